@@ -1,0 +1,25 @@
+"""Where moorage keeps its state."""
+
+import os
+from pathlib import Path
+
+
+class Home:
+    """The folder from the argument, else `MOORAGE_HOME`, else the platform's user data folder."""
+
+    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+        chosen = root or os.environ.get("MOORAGE_HOME")
+        if not chosen:
+            import platformdirs
+
+            chosen = platformdirs.user_data_path("moorage", appauthor=False)
+        self.root = Path(chosen).expanduser().absolute()
+        self.database = self.root / "archive.sqlite3"
+        self.archive_lock = self.root / "archive.lock"
+        self.files = self.root / "files"
+        self.scratch = self.root / "scratch"
+        self.receiver = self.root / "receiver"
+        self.stages = self.receiver / "stages"
+        self.serve_lock = self.receiver / "serve.lock"
+        self.serve_address = self.receiver / "serve.json"
+        self.extension = self.root / "extension"

@@ -1,0 +1,28 @@
+"""Numbers and foreign text as they appear in messages."""
+
+import re
+
+# Terminal controls, and the bidirectional overrides that can make text read as something else.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def inert(text: str) -> str:
+    """`text` with nothing left in it that a terminal would obey."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = inert(" ".join(text.split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
