@@ -1,0 +1,91 @@
+"""Ties the providers' file ids ("assets") to names, messages and stored bytes.
+
+Each fact is a row of its own and is never overwritten, so exports and their parts may arrive in any order.
+"""
+
+import mimetypes
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal
+
+from moorage.archive import tombstones
+from moorage.archive.model import Attachment
+from moorage.archive.views import AttachmentView
+from moorage.core.home import Home
+
+# "member_name" is what a ZIP member was called, a weaker name. "tried": a sender has asked the site for the bytes.
+Fact = Literal["sha256", "name", "member_name", "media_type", "tried"]
+HAS_BYTES = "EXISTS (SELECT 1 FROM asset_facts f WHERE f.asset_id = a.asset_id AND f.fact = 'sha256')"
+
+
+def note(db: sqlite3.Connection, asset_id: str, fact: Fact, value: str) -> None:
+    db.execute("INSERT OR IGNORE INTO asset_facts VALUES (?, ?, ?)", (asset_id, fact, value))
+
+
+def link(db: sqlite3.Connection, provider: str, conversation_id: str, message_id: str, asset_id: str) -> bool:
+    """Record which message a file came from. True if that is news."""
+    values = (conversation_id, provider, message_id, asset_id)
+    return db.execute("INSERT OR IGNORE INTO asset_links VALUES (?, ?, ?, ?)", values).rowcount > 0
+
+
+def links_of(db: sqlite3.Connection, provider: str, conversation_id: str) -> list[tuple[str, str]]:
+    """(message id, asset id) pairs."""
+    return db.execute(
+        "SELECT message_id, asset_id FROM asset_links WHERE conversation_id = ? AND provider = ? ORDER BY 1, 2",
+        (conversation_id, provider),
+    ).fetchall()
+
+
+def mark_tried(db: sqlite3.Connection, row_id: int) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO asset_facts SELECT asset_id, 'tried', '' FROM attachments WHERE conversation = ?",
+        (row_id,),
+    )
+
+
+def is_attached(db: sqlite3.Connection, asset_id: str) -> bool:
+    return db.execute("SELECT 1 FROM attachments WHERE asset_id = ?", (asset_id,)).fetchone() is not None
+
+
+def is_forgotten(db: sqlite3.Connection, asset_id: str) -> bool:
+    """A forgotten conversation's file is let back in when a conversation that is kept has it too."""
+    return tombstones.holds(db, asset_id) and not is_attached(db, asset_id)
+
+
+def has_bytes(db: sqlite3.Connection, asset_id: str) -> bool:
+    query = "SELECT 1 FROM asset_facts WHERE asset_id = ? AND fact = 'sha256'"
+    return db.execute(query, (asset_id,)).fetchone() is not None
+
+
+def split_by_availability(db: sqlite3.Connection, row_ids: Iterable[int]) -> tuple[set[str], set[str]]:
+    """The assets of these conversations whose bytes are stored, and those whose bytes are not."""
+    held: set[str] = set()
+    missing: set[str] = set()
+    query = f"SELECT asset_id, {HAS_BYTES} FROM attachments a WHERE conversation = ?"
+    for row_id in row_ids:
+        for asset_id, stored in db.execute(query, (row_id,)):
+            (held if stored else missing).add(asset_id)
+    return held, missing
+
+
+def describe(db: sqlite3.Connection, home: Home, attachment: Attachment) -> AttachmentView:
+    facts: dict[str, list[str]] = defaultdict(list)
+    for fact, value in db.execute(
+        "SELECT fact, value FROM asset_facts WHERE asset_id = ? ORDER BY 1, 2", (attachment.asset_id,)
+    ):
+        facts[fact].append(value)
+    # An export can hold a reduced copy beside the original, under one id.
+    file = db.execute(
+        """SELECT media_type, path FROM files JOIN asset_facts ON sha256 = value
+           WHERE asset_id = ? AND fact = 'sha256' ORDER BY size DESC, sha256""",
+        (attachment.asset_id,),
+    ).fetchone()
+    name = attachment.name or next(iter(facts["name"] + facts["member_name"]), attachment.asset_id)
+    types = (file and file["media_type"], attachment.media_type, *facts["media_type"])
+    return {
+        "name": name,
+        "mediaType": next(filter(None, types), None) or mimetypes.guess_type(f"file.{name.rpartition('.')[2]}")[0],
+        "available": file is not None,
+        "path": str(home.files / file["path"]) if file else None,
+    }

@@ -1,0 +1,135 @@
+"""Derives conversations, messages and the index from raw records."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+from moorage.archive import assets, conversation_rows, records
+from moorage.archive.database import transaction
+from moorage.archive.index_text import index_columns
+from moorage.archive.merge import merge
+from moorage.archive.model import Attachment, Conversation, Notice, Parser
+from moorage.archive.tree import arrange
+from moorage.core.errors import StorageError
+
+Change = Literal["new", "updated", "unchanged"]
+_INDEX_BACKLOG_CHARACTERS = 16_000_000
+_INDEX_COLUMNS = "rowid, title, user, assistant, tool, system"
+
+
+class Derived(NamedTuple):
+    row_id: int
+    kind: str
+    change: Change
+    notices: list[Notice]
+
+
+class Deriver:
+    """Writes derived rows inside one transaction; get one from `deriving`."""
+
+    def __init__(self, db: sqlite3.Connection, parse: Parser) -> None:
+        self._db = db
+        self._parse = parse
+        # FTS5 starts a new segment whenever other writes come between its own, so index rows are written in bulk.
+        self._backlog: dict[int, tuple[str, ...]] = {}
+        self._backlog_characters = 0
+
+    def add_version(self, record: records.RawRecord, version: Conversation) -> Derived:
+        """Store a raw record, of which `version` is the reading, and bring its conversation up to date."""
+        is_first = not records.has_versions(self._db, version.provider, version.id)
+        records.insert(self._db, record)
+        if not is_first:
+            return self.derive(version.provider, version.id)
+        _finish(self._db, version)
+        return self._write(version, record.digest)
+
+    def derive(self, provider: str, conversation_id: str) -> Derived:
+        newest, conversation = merged_from_raw(self._db, self._parse, provider, conversation_id)
+        return self._write(conversation, newest)
+
+    def remove(self, row_id: int, stored: Conversation) -> None:
+        if self._backlog.pop(row_id, None) is None:
+            self._db.execute(
+                f"INSERT INTO search (search, {_INDEX_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
+                (row_id, *index_columns(stored)),
+            )
+        conversation_rows.delete(self._db, row_id)
+
+    def clear(self) -> None:
+        """Remove all derived rows, unless one of them is the last copy of its conversation."""
+        orphan = self._db.execute(
+            """SELECT conversation_id FROM conversations c WHERE NOT EXISTS (SELECT 1 FROM records r
+               WHERE r.conversation_id = c.conversation_id AND r.provider = c.provider AND r.status = 'version')"""
+        ).fetchone()
+        if orphan:
+            message = (
+                f"Conversation {orphan[0]} has lost its raw record. Import its export again or restore a backup first."
+            )
+            raise StorageError("archive.record-missing", message)
+        self._db.execute("INSERT INTO search (search) VALUES ('delete-all')")
+        for table in ("messages", "attachments", "conversations"):
+            self._db.execute(f"DELETE FROM {table}")
+
+    def flush_index(self) -> None:
+        self._db.executemany(
+            f"INSERT INTO search ({_INDEX_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
+            [(row_id, *columns) for row_id, columns in sorted(self._backlog.items())],
+        )
+        self._backlog.clear()
+        self._backlog_characters = 0
+
+    def _write(self, conversation: Conversation, newest: bytes) -> Derived:
+        notices = conversation.notices
+        known = conversation_rows.find(self._db, conversation.provider, conversation.id)
+        if known is not None:
+            stored = conversation_rows.load(self._db, known)
+            if stored == conversation:
+                self._db.execute("UPDATE conversations SET newest_record = ? WHERE id = ?", (newest, known))
+                return Derived(known, conversation.kind, "unchanged", notices)
+            self.remove(known, stored)
+        row_id = conversation_rows.insert(self._db, conversation, newest, known)
+        self._backlog[row_id] = columns = index_columns(conversation)
+        self._backlog_characters += sum(map(len, columns))
+        if self._backlog_characters > _INDEX_BACKLOG_CHARACTERS:
+            self.flush_index()
+        return Derived(row_id, conversation.kind, "new" if known is None else "updated", notices)
+
+
+@contextmanager
+def deriving(db: sqlite3.Connection, parse: Parser) -> Iterator[Deriver]:
+    """A write transaction in which raw records, derived rows and the index change together or not at all."""
+    with transaction(db):
+        deriver = Deriver(db, parse)
+        yield deriver
+        deriver.flush_index()
+
+
+def merged_from_raw(
+    db: sqlite3.Connection, parse: Parser, provider: str, conversation_id: str
+) -> tuple[bytes, Conversation]:
+    """What the stored versions add up to, and the digest of the newest one."""
+    newest, conversation = merge(
+        (digest, parse(raw)) for digest, raw in records.versions(db, provider, conversation_id)
+    )
+    _finish(db, conversation)
+    return newest, conversation
+
+
+def _finish(db: sqlite3.Connection, conversation: Conversation) -> None:
+    """Arrange the tree, and add the files that an export's library ties to the conversation."""
+    arrange(conversation)
+    links = assets.links_of(db, conversation.provider, conversation.id)
+    if not links:
+        return
+    by_id = {message.id: message for message in conversation.messages}
+    attached = {file.asset_id for message in conversation.messages for file in message.attachments}
+    for message_id, asset_id in links:
+        if asset_id in attached:
+            continue
+        attached.add(asset_id)
+        message = by_id.get(message_id)
+        if message and not message.hidden:
+            message.attachments += (Attachment(asset_id),)
+        else:
+            conversation.loose_attachments += (Attachment(asset_id),)

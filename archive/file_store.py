@@ -1,0 +1,54 @@
+"""Attachment bytes, stored once under their SHA-256."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from moorage.core.home import Home
+from moorage.core.private_files import draft, publish
+
+_HEAD_BYTES = 8192
+
+
+class StoredFile(NamedTuple):
+    sha256: str
+    size: int
+    media_type: str | None
+    path: str
+
+
+def store(home: Home, blocks: Iterable[bytes]) -> StoredFile:
+    """Write a file durably. Its path comes from its content alone, never from a name that it arrived with."""
+    import filetype
+
+    digest, size, head = hashlib.sha256(), 0, b""
+    with draft(home.scratch) as (file, draft_path):
+        for block in blocks:
+            digest.update(block)
+            file.write(block)
+            size += len(block)
+            head += block[: _HEAD_BYTES - len(head)]
+        kind = filetype.guess(head) if head else None
+        sha256 = digest.hexdigest()
+        path = f"{sha256[:2]}/{sha256}" + (f".{kind.extension}" if kind else "")
+        publish(file, draft_path, home.files / path)
+    return StoredFile(sha256, size, kind.mime if kind else None, path)
+
+
+def register(db: sqlite3.Connection, file: StoredFile) -> None:
+    db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", file)
+
+
+def find_intact(db: sqlite3.Connection, home: Home, sha256: str) -> StoredFile | None:
+    row = db.execute("SELECT * FROM files WHERE sha256 = ?", (sha256,)).fetchone()
+    return StoredFile(*row) if row and is_intact(home.files / row["path"], sha256) else None
+
+
+def is_intact(path: Path, sha256: str) -> bool:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    except FileNotFoundError:
+        return False

@@ -1,0 +1,135 @@
+"""The shapes that the archive answers in. They are the JSON that users script against: add keys, never change them."""
+
+from typing import Any, Literal, TypedDict
+
+Method = Literal["file", "extension", "session"]
+Outcome = Literal["complete", "partial", "failed"]
+
+
+class Summary(TypedDict):
+    conversationId: str
+    provider: str
+    kind: str
+    title: str | None
+    url: str | None
+    createdAt: str | None
+    updatedAt: str | None
+    messageCount: int
+    projectId: str | None
+    project: str | None
+    gptId: str | None
+    accounts: list[str]
+
+
+class AttachmentView(TypedDict):
+    name: str
+    mediaType: str | None
+    available: bool
+    path: str | None
+
+
+class CitationView(TypedDict):
+    title: str
+    url: str
+
+
+class MessageView(TypedDict):
+    id: str
+    parentId: str | None
+    role: str
+    kind: str
+    text: str
+    hidden: bool
+    onCurrentBranch: bool
+    createdAt: str | None
+    model: str | None
+    attachments: list[AttachmentView]
+    citations: list[CitationView]
+    earlierTexts: list[str]
+
+
+class ConversationView(Summary):
+    messages: list[MessageView]
+    otherAttachments: list[AttachmentView]
+
+
+class Listing(TypedDict):
+    total: int
+    conversations: list[Summary]
+
+
+class Hit(TypedDict):
+    messageId: str
+    role: str
+    snippet: str
+    matches: list[tuple[int, int]]
+    onCurrentBranch: bool
+
+
+class SearchResult(Summary):
+    hits: list[Hit]
+
+
+class SearchResults(TypedDict):
+    total: int
+    results: list[SearchResult]
+
+
+class Stats(TypedDict):
+    conversations: int
+    messages: int
+    attachments: int
+    unavailableAttachments: int
+    providers: dict[str, int]
+    projects: int
+    memories: int
+    files: int
+    rawRecords: int
+    unreadableRecords: int
+    runs: int
+    oldest: str | None
+    newest: str | None
+    bytes: int
+    home: str
+
+
+class ConversationCounts(TypedDict):
+    found: int
+    new: int
+    updated: int
+    unchanged: int
+    skipped: int
+    failed: int
+
+
+class AttachmentCounts(TypedDict):
+    stored: int
+    unavailable: int
+
+
+class RunWarning(TypedDict):
+    code: str
+    message: str
+    conversationId: str | None
+
+
+class Source(TypedDict):
+    path: str
+    bytes: int
+
+
+class RunReport(TypedDict):
+    runId: str
+    outcome: Outcome
+    method: Method
+    account: str | None
+    startedAt: str | None
+    finishedAt: str | None
+    sources: list[Source]
+    bundle: dict[str, Any] | None
+    conversations: ConversationCounts
+    attachments: AttachmentCounts
+    projects: int
+    memories: int
+    otherRecords: int
+    warnings: list[RunWarning]
