@@ -1,0 +1,212 @@
+"""Opens files, folders and ZIPs, nested ones too, into one flat list of members. Nothing is unpacked by name."""
+
+import lzma
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from moorage.core.errors import InputError
+from moorage.core.home import Home
+from moorage.core.private_files import disk_full, make_folder
+from moorage.core.wording import one_line, size_text
+from moorage.importer import limits, zip_salvage
+from moorage.importer.asset_ids import is_surely_an_asset
+
+BLOCK_BYTES = 1024 * 1024
+_JUNK = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$|desktop\.ini$)")
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+
+
+class MemberError(Exception):
+    """A member could not be read to its end. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    # For messages: "export.zip: conversations.json".
+    label: str
+    # Within its ZIP or folder, with forward slashes.
+    path: str
+    size: int
+    source: Callable[[], Iterator[bytes]]
+    # The user named this very file, so it is not to be passed over.
+    named: bool = False
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+    def blocks(self) -> Iterator[bytes]:
+        try:
+            yield from self.source()
+        except _READ_ERRORS as error:
+            if "password" in str(error):
+                raise MemberError("it is encrypted; unpack the ZIP and give the folder") from error
+            raise MemberError(getattr(error, "strerror", None) or str(error) or "it ends early") from error
+
+    def head(self) -> bytes:
+        try:
+            return next(self.blocks(), b"")
+        except MemberError:
+            return b""
+
+
+@dataclass
+class Contents:
+    members: list[Member] = field(default_factory=list)
+    # Containers that could be read only in part, each as a sentence.
+    damage: list[str] = field(default_factory=list)
+
+
+def open_paths(paths: dict[Path, str], home: Home, stack: ExitStack) -> Contents:
+    """`paths` maps each path to its name in messages. The members can be read until `stack` closes."""
+    opener = _Opener(home, stack)
+    for path, label in paths.items():
+        try:
+            opener.add_path(path, label)
+        except OSError as error:
+            if error.filename is None or Path(error.filename) != path:
+                raise
+            message = f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+            raise InputError("import.unreadable-path", message) from error
+    return opener.contents
+
+
+def printable(name: str) -> str:
+    """File names can hold bytes that are no text at all."""
+    return one_line(name, 1000)
+
+
+class _Opener:
+    def __init__(self, home: Home, stack: ExitStack) -> None:
+        self.contents = Contents()
+        self._home = home
+        self._stack = stack
+        self._expansion_left = 0
+
+    def add_path(self, path: Path, label: str) -> None:
+        if path.is_dir():
+            self._add_folder(path, label)
+        elif path.is_file():
+            self._add_file(path, label, path.name, named=True)
+        else:
+            # A pipe can be read only once, and a ZIP only by seeking.
+            with path.open("rb") as pipe:
+                self._add_open_file(self._spool(iter(partial(pipe.read, BLOCK_BYTES), b"")), label, path.name)
+
+    def _add_folder(self, top: Path, label: str) -> None:
+        def note(error: OSError) -> None:
+            self.contents.damage.append(f"{printable(str(error.filename))} cannot be read: {error.strerror}.")
+
+        for folder, subfolders, names in os.walk(top, onerror=note):
+            subfolders[:] = sorted(name for name in subfolders if Path(folder, name).absolute() != self._home.root)
+            for path in sorted(Path(folder, name) for name in names):
+                inner = printable(path.relative_to(top).as_posix())
+                if not _JUNK.search(inner) and path.is_file():
+                    try:
+                        self._add_file(path, f"{label}/{inner}", inner, named=False)
+                    except PermissionError as error:
+                        note(error)
+
+    def _add_file(self, path: Path, label: str, inner: str, *, named: bool) -> None:
+        if named or _is_inner_zip(inner):
+            self._add_open_file(self._stack.enter_context(path.open("rb")), label, inner, named=named)
+        else:
+            self.contents.members.append(Member(label, inner, path.stat().st_size, partial(_path_blocks, path)))
+
+    def _add_open_file(self, file: IO[bytes], label: str, inner: str, *, named: bool = True) -> None:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        if file.read(4) in (b"PK\x03\x04", b"PK\x05\x06"):
+            self._expansion_left = max(limits.EXPANSION_ALWAYS_ALLOWED, size * limits.EXPANSION_RATIO)
+            self._add_zip(file, label, depth=1)
+        else:
+            self.contents.members.append(Member(label, printable(inner), size, partial(_file_blocks, file), named))
+
+    def _add_zip(self, file: IO[bytes], label: str, depth: int) -> None:
+        if depth > limits.ZIP_DEPTH:
+            message = (
+                f"{label} lies more than {limits.ZIP_DEPTH} ZIPs deep. Unpack the outer ones and give the inner one."
+            )
+            raise InputError("import.limit", message)
+        members = [member for member in self._zip_members(file, label) if not _JUNK.search(member.path)]
+        self._expansion_left -= sum(member.size for member in members)
+        if self._expansion_left < 0:
+            message = (
+                f"{label} would unpack to {size_text(sum(member.size for member in members))}, over "
+                f"{limits.EXPANSION_RATIO:,} times the size of the download, which no real export does. "
+                "Download the export again."
+            )
+            raise InputError("import.limit", message)
+        for member in members:
+            if not _is_inner_zip(member.path):
+                self.contents.members.append(member)
+                continue
+            make_folder(self._home.scratch)
+            if shutil.disk_usage(self._home.scratch).free < member.size:
+                raise disk_full(self._home.root)
+            self._add_zip(self._spool(member.blocks(), member.label), member.label, depth + 1)
+
+    def _zip_members(self, file: IO[bytes], label: str) -> list[Member]:
+        found: list[tuple[str, int, Callable[[], Iterator[bytes]]]]
+        if archive := _open_by_directory(file):
+            found = [
+                (info.filename, info.file_size, partial(_zip_blocks, archive, info)) for info in archive.infolist()
+            ]
+        else:
+            length = file.seek(0, os.SEEK_END)
+            entries = list(zip_salvage.find_entries(file, length))
+            found = [(entry.name, entry.size, partial(zip_salvage.read_entry, file, entry)) for entry in entries]
+            where = f", in or after {printable(entries[-1].name)}" if entries else ""
+            self.contents.damage.append(
+                f"{label} is cut off or damaged: it ends at byte {length:,}{where}. Download it again to get the rest."
+            )
+        paths = ((printable(name).replace("\\", "/"), size, source) for name, size, source in found)
+        return [Member(f"{label}: {path}", path, size, source) for path, size, source in paths if path[-1:] != "/"]
+
+    def _spool(self, blocks: Iterator[bytes], label: str = "") -> IO[bytes]:
+        """A copy that has no name on disk, so that a kill leaves nothing behind."""
+        make_folder(self._home.scratch)
+        copy = self._stack.enter_context(tempfile.TemporaryFile(dir=self._home.scratch))  # noqa: SIM115
+        try:
+            copy.writelines(blocks)
+        except MemberError as error:
+            self.contents.damage.append(f"{label} could not be read to its end: {error}.")
+        return copy
+
+
+def _is_inner_zip(path: str) -> bool:
+    return path.lower().endswith(".zip") and not is_surely_an_asset(path) and "/mnt/data/" not in path
+
+
+def _open_by_directory(file: IO[bytes]) -> zipfile.ZipFile | None:
+    try:
+        archive = zipfile.ZipFile(file)
+    except _READ_ERRORS:
+        return None
+    # In a cut-off ZIP, the directory that is found may be that of a ZIP inside it.
+    return archive if min((info.header_offset for info in archive.infolist()), default=0) == 0 else None
+
+
+def _zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
+    with archive.open(info) as file:
+        yield from iter(partial(file.read, BLOCK_BYTES), b"")
+
+
+def _path_blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from _file_blocks(file)
+
+
+def _file_blocks(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    yield from iter(partial(file.read, BLOCK_BYTES), b"")

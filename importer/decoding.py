@@ -1,0 +1,54 @@
+"""One record's bytes to Python values that SQLite can store."""
+
+import json
+import re
+from array import array
+from itertools import accumulate
+
+import msgspec
+
+from moorage.importer import limits
+
+_UNSTORABLE = re.compile(r"(\\\\)|\\u0000|[\ud800-\udfff]")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
+_BRACKET_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+TOO_DEEP = f"it nests deeper than the limit of {limits.JSON_DEPTH} levels"
+
+
+class UnreadableError(Exception):
+    """A record cannot be understood. The message completes the sentence "... was not read, because"."""
+
+
+def decode(raw: bytes) -> object:
+    """Lone surrogates, NUL and bytes that are not UTF-8 become U+FFFD; the raw record keeps the originals."""
+    if _depth(raw) > limits.JSON_DEPTH and _depth(_STRING.sub(b"", raw)) > limits.JSON_DEPTH:
+        raise UnreadableError(TOO_DEEP)
+    try:
+        if b"\\u0000" not in raw:
+            try:
+                return msgspec.json.decode(raw)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                pass
+        return decode_text(raw.decode(errors="replace"))
+    except RecursionError:
+        raise UnreadableError(TOO_DEEP) from None
+
+
+def decode_text(text: str) -> object:
+    try:
+        plain = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
+    except (ValueError, RecursionError) as error:
+        raise UnreadableError("it is not valid JSON") from error
+    return json.loads(_UNSTORABLE.sub(lambda found: found[1] or "\ufffd", plain))
+
+
+def is_utf8(raw: bytes) -> bool:
+    try:
+        return raw.isascii() or bool(raw.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _depth(raw: bytes) -> int:
+    return max(accumulate(array("b", raw.translate(_BRACKET_STEPS, _NOT_BRACKETS))), default=0)

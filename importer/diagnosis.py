@@ -1,0 +1,63 @@
+"""Says what a file without conversations is, and what to give instead."""
+
+from moorage.importer.containers import Member
+from moorage.importer.json_stream import as_utf8
+
+_GIVE_AN_EXPORT = "Give the ZIP that ChatGPT, Claude, Grok or Google Takeout sent you, or the conversations.json in it."
+_OTHER_ARCHIVES = (b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!", b"BZh", b"\xfd7zXZ")
+_NAMES_SHOWN = 5
+
+
+def what_it_is(member: Member) -> str:
+    head = member.head()
+    text = b"".join(as_utf8([head])).decode(errors="replace").lstrip("\ufeff \t\r\n")
+    if known := _known_mistake(member, text):
+        return known
+    if not text:
+        return f"{member.label} is empty, so the download may have failed. {_GIVE_AN_EXPORT}"
+    if head.startswith(_OTHER_ARCHIVES):
+        return f"{member.label} is a compressed file, but not a ZIP. Unpack it and give the folder."
+    if not text.strip("[]{}, \t\r\n"):
+        return f"{member.label} is JSON with nothing in it. Check that the export is of the right account."
+    what = {"[": "JSON, but holds no conversations", "{": "JSON, but holds no conversations", "<": "a web page"}
+    return f"{member.label} is {what.get(text[0], 'neither JSON nor a ZIP')}. {_GIVE_AN_EXPORT}"
+
+
+def what_they_are(members: list[Member], label: str) -> str:
+    """For input in which nothing at all could be imported."""
+    if named := [member for member in members if member.named]:
+        return " ".join(map(what_it_is, named[:_NAMES_SHOWN]))
+    for member in members:
+        if member.name.lower().endswith((".html", ".json")):
+            if known := _known_mistake(member, member.head().decode(errors="replace")):
+                return known
+            if member.name.startswith("conversations"):
+                return what_it_is(member)
+    holds = f"It holds {some_names(members)}" if members else "It is empty"
+    return f"{label} has no conversations in it. {holds}. {_GIVE_AN_EXPORT}"
+
+
+def some_names(members: list[Member]) -> str:
+    more = f" and {len(members) - _NAMES_SHOWN:,} more" if len(members) > _NAMES_SHOWN else ""
+    return ", ".join(member.path for member in members[:_NAMES_SHOWN]) + more
+
+
+def _known_mistake(member: Member, text: str) -> str | None:
+    if text.lstrip().startswith("<"):
+        if member.name.replace(" ", "") == "MyActivity.html" or "mdl-" in text or "My Activity" in text:
+            return (
+                f"{member.label} is Google Takeout's HTML. Export again from Takeout: under My Activity, "
+                "choose Gemini Apps, and set the format of activity records to JSON."
+            )
+        if member.name == "chat.html" or "jsonData" in text or "ChatGPT Data Export" in text:
+            return (
+                f"{member.label} is the viewer page of a ChatGPT export. "
+                "Give the export's ZIP instead, or the conversations.json that came with this page."
+            )
+    elif '"data_files"' in text:
+        # Its links give access to the export, so they are never repeated.
+        return (
+            f"{member.label} is Claude's list of download links, and holds no chats. Open it, follow the link for "
+            "conversations-000.zip in a browser that is signed in to Claude, and import that ZIP."
+        )
+    return None

@@ -1,0 +1,130 @@
+"""Decides what each record of a member is. This is the slow part of an import, so it runs outside any transaction."""
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from moorage.archive import records
+from moorage.archive.model import Conversation, Notice
+from moorage.importer import limits, providers
+from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode, is_utf8
+from moorage.importer.json_stream import Item, read_items
+from moorage.importer.providers import gemini
+from moorage.importer.providers.fields import first_string, obj
+
+_EMPTY = Notice("empty-entries", "entries that hold nothing.")
+_OTHER_ACTIVITY = Notice("not-a-prompt", "Gemini activity that is no prompt, such as feedback. It is kept raw.")
+_ID_IN_BROKEN_JSON = re.compile(rb'"conversation_id"\s*:\s*"([\w-]{1,128})"')
+_LOOKS_LIKE_A_RECORD = re.compile(rb'"(?:mapping|chat_messages|responses|safeHtmlItem)"\s*:')
+_REASONS = {
+    "malformed": "it is not valid JSON",
+    "cut-off": "the file ends inside it",
+    "too-deep": TOO_DEEP,
+    "too-large": f"it is larger than the limit of {limits.RECORD_BYTES // 1024**2} MiB",
+}
+
+
+class Held(NamedTuple):
+    """These very bytes are in the archive already."""
+
+    row: sqlite3.Row
+
+
+class Version(NamedTuple):
+    raw: bytes
+    digest: bytes
+    conversation: Conversation
+
+
+class Aside(NamedTuple):
+    """No conversation, and no fault. It counts as skipped if it has a reason, and is kept raw if it has bytes."""
+
+    raw: bytes
+    reason: Notice | None
+
+
+class Unreadable(NamedTuple):
+    item: Item
+    number: int
+    reason: str
+    # It has the keys of a known format, so its file is an export.
+    familiar: bool
+    provider: str | None = None
+    conversation_id: str | None = None
+
+
+Entry = Held | Version | Aside | Unreadable
+
+
+class NoExportError(Exception):
+    """A member holds no record of any known format. `damage` is set if it looks like a broken export."""
+
+    def __init__(self, damage: str | None = None) -> None:
+        self.damage = damage
+
+
+def read_entries(db: sqlite3.Connection, blocks: Iterable[bytes]) -> Iterator[Entry]:
+    """Nothing is given until one record shows that this is an export, so other JSON never reaches the archive."""
+    entries = (_classify(db, item, number) for number, item in enumerate(read_items(blocks, providers.is_record), 1))
+    leading: list[Entry] = []
+    strangers = stranger_bytes = 0
+    for entry in entries:
+        leading.append(entry)
+        if _shows_an_export(entry):
+            yield from leading
+            yield from entries
+            return
+        if isinstance(entry, Unreadable):
+            strangers += 1
+            stranger_bytes += len(entry.item.raw)
+        too_many = strangers > limits.LEADING_STRANGERS or len(leading) > 100 * limits.LEADING_STRANGERS
+        if too_many or stranger_bytes > limits.LEADING_STRANGER_BYTES:
+            break
+    raise NoExportError(next(filter(None, map(_damage, leading)), None))
+
+
+def _shows_an_export(entry: Entry) -> bool:
+    if isinstance(entry, Unreadable):
+        return entry.familiar
+    return not isinstance(entry, Aside) or entry.reason == _OTHER_ACTIVITY
+
+
+def _damage(entry: Entry) -> str | None:
+    if not isinstance(entry, Unreadable) or entry.item.fault is None:
+        return None
+    raw, offset, fault, _ = entry.item
+    if fault == "cut-off":
+        return f"it is cut off at byte {offset + len(raw):,}, before one whole conversation"
+    if fault == "malformed" and not _LOOKS_LIKE_A_RECORD.search(raw):
+        return None
+    return f"the record at byte {offset:,} was not read, because {entry.reason}"
+
+
+def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
+    if item.fault:
+        found = _ID_IN_BROKEN_JSON.search(item.raw)
+        return Unreadable(item, number, _REASONS[item.fault], False, None, found[1].decode() if found else None)
+    if item.key is not None:
+        return Aside(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
+    digest = records.digest_of(item.raw)
+    if row := records.held_version(db, digest, item.raw):
+        return Held(row)
+    value = None
+    try:
+        value = decode(item.raw)
+        if value is None or value == {}:
+            return Aside(b"", _EMPTY)
+        if gemini.is_activity(obj(value)) and gemini.is_other_activity(obj(value)):
+            return Aside(item.raw, _OTHER_ACTIVITY)
+        conversation = providers.read(value)
+    except UnreadableError as error:
+        known = providers.format_of(value)
+        conversation_id = first_string(obj(obj(value).get("conversation") or value), "conversation_id", "id", "uuid")
+        if value is None:
+            item = item._replace(fault="too-deep" if str(error) == TOO_DEEP else "malformed")
+        return Unreadable(item, number, str(error), known is not None, known and known.provider, conversation_id)
+    if not is_utf8(item.raw):
+        notice = "Some of its bytes are not UTF-8 and show as \ufffd. Import the file as it was downloaded, not a re-saved copy."
+        conversation.notices.append(Notice("not-utf8", notice))
+    return Version(item.raw, digest, conversation)

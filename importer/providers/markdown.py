@@ -1,0 +1,65 @@
+"""Writes the Markdown that stands in for a site's widgets."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from moorage.archive.model import Citation
+
+_CODE = re.compile(r"^[ \t]*(`{3,}+|~{3,}+).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.MULTILINE | re.DOTALL)
+_HOST = re.compile(r"https?://(?:www\.)?([^/?#\s]+)", re.IGNORECASE)
+
+
+def citation(title: object, url: object) -> Citation | None:
+    """Only a web address makes a citation."""
+    if not isinstance(url, str) or not (host := _HOST.match(url)):
+        return None
+    return Citation(" ".join(title.split()) if isinstance(title, str) and title.strip() else host[1], url)
+
+
+def link(source: Citation) -> str:
+    title = re.sub(r"([\\\[\]<>`*])", r"\\\1", source.title)
+    url = re.sub(r"[\s()<>]", lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), source.url)
+    return f"[{title}]({url})"
+
+
+def cited(sources: Iterable[Citation]) -> str:
+    links = ", ".join(map(link, dict.fromkeys(sources)))
+    return f"({links})" if links else ""
+
+
+def spaced(found: re.Match[str], replacement: str) -> str:
+    """The replacement for a marker, set off from the word before it."""
+    before = found.string[found.start() - 1 : found.start()]
+    return f" {replacement}" if replacement and before.strip() else replacement
+
+
+def fenced(code: str, language: str = "") -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall(r"`+", code)), 0)
+    return f"{fence}{re.sub(r'[^A-Za-z0-9+#-]', '', language)}\n{code.strip(chr(10))}\n{fence}"
+
+
+def document(title: str, content: str, language: str | None) -> str:
+    """A canvas or an artifact: prose when it has no language, else a code block."""
+    body = content.strip() if language is None else fenced(content, language)
+    return f"**{' '.join(title.split())}**\n\n{body}" if title.strip() else body
+
+
+def artifact_language(media_type: str, language: str) -> str | None:
+    if media_type.endswith(("/markdown", "/plain")):
+        return None
+    subtype = re.split(r"[/.]", media_type)[-1].removesuffix("+xml")
+    return language or {"react": "jsx", "code": ""}.get(subtype, subtype)
+
+
+def tag_attributes(text: str) -> dict[str, str]:
+    return dict(re.findall(r'\b([\w-]{1,40})="([^"]*)"', text))
+
+
+def outside_code(text: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to the prose, leaving code blocks and spans as they are."""
+    pieces = []
+    at = 0
+    for code in _CODE.finditer(text):
+        pieces += [change(text[at : code.start()]), code[0]]
+        at = code.end()
+    return "".join([*pieces, change(text[at:])])

@@ -1,0 +1,128 @@
+"""Stores a run's records, a batch to a transaction."""
+
+import sqlite3
+from collections.abc import Iterable
+
+from moorage.archive import assets, records, runs, tombstones
+from moorage.archive.deriving import Change, Deriver, deriving
+from moorage.archive.model import Notice
+from moorage.importer import providers
+from moorage.importer.entries import Aside, Entry, Held, Unreadable, Version
+from moorage.importer.report import Tally
+
+# Large enough to make commits cheap; small enough to bound memory and to let another import take its turn.
+_BATCH_BYTES = 8 * 1024 * 1024
+_BATCH_ENTRIES = 2000
+_FORGOTTEN = Notice(
+    "forgotten", "conversations that you had moorage forget. `moorage forget --undo ID` lets one back in."
+)
+
+
+class RecordIntake:
+    def __init__(self, db: sqlite3.Connection, tally: Tally) -> None:
+        self.row_ids: set[int] = set()
+        self._db = db
+        self._tally = tally
+        self._batch: list[tuple[str, Entry]] = []
+        self._batch_bytes = 0
+
+    def add(self, source: str, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self._batch.append((source, entry))
+            if isinstance(entry, Held):
+                self._batch_bytes += len(entry.row["body"])
+            else:
+                self._batch_bytes += len(entry.item.raw if isinstance(entry, Unreadable) else entry.raw)
+            if self._batch_bytes > _BATCH_BYTES or len(self._batch) >= _BATCH_ENTRIES:
+                self.commit()
+
+    def commit(self) -> None:
+        batch, self._batch, self._batch_bytes = self._batch, [], 0
+        with deriving(self._db, providers.parse) as deriver:
+            for source, entry in batch:
+                match entry:
+                    case Held(row):
+                        self._count(row["id"], row["provider"], row["conversation_id"], row["kind"], "unchanged")
+                    case Version():
+                        self._store_version(deriver, source, entry)
+                    case Aside(raw, reason):
+                        self.keep(raw, "side", source)
+                        if reason:
+                            self._tally.skip(reason)
+                    case Unreadable():
+                        self._store_unreadable(source, entry)
+            self._tally.save(self._db)
+
+    def keep(
+        self,
+        raw: bytes,
+        status: records.Status,
+        source: str,
+        conversation_id: str | None = None,
+        provider: str | None = None,
+    ) -> None:
+        """Store bytes that make no conversation, unless they belong to a forgotten one. Call inside a transaction."""
+        digest = records.digest_of(raw)
+        if not raw or any(tombstones.holds(self._db, name) for name in (digest.hex(), conversation_id) if name):
+            return
+        if not records.is_version(self._db, digest):
+            records.insert(self._db, self._record(raw, digest, status, source, provider, conversation_id))
+        self._tally.report["otherRecords"] += status == "side"
+
+    def _store_version(self, deriver: Deriver, source: str, entry: Version) -> None:
+        version = entry.conversation
+        if tombstones.holds(self._db, version.id):
+            # A later version can have files that the forgotten one lacked.
+            asset_ids = {file.asset_id for message in version.messages for file in message.attachments}
+            tombstones.add(self._db, version.id, [one for one in asset_ids if not assets.is_attached(self._db, one)])
+            self._tally.skip(_FORGOTTEN)
+            return
+        reading_notices, version.notices = version.notices, []
+        record = self._record(entry.raw, entry.digest, "version", source, version.provider, version.id)
+        derived = deriver.add_version(record, version)
+        self._tally.notice(reading_notices + derived.notices, version.id)
+        self._count(derived.row_id, version.provider, version.id, version.kind, derived.change)
+
+    def _store_unreadable(self, source: str, entry: Unreadable) -> None:
+        raw, offset, fault, key = entry.item
+        if entry.conversation_id and tombstones.holds(self._db, entry.conversation_id):
+            self._tally.skip(_FORGOTTEN)
+            return
+        self.keep(raw, "unreadable", source, entry.conversation_id, entry.provider)
+        if key is None and (raw or fault == "too-large"):
+            self._tally.count("failed")
+        what = f"{source}: entry {entry.number:,}, at byte {offset:,}, was not read, because {entry.reason}."
+        if fault == "cut-off":
+            message = (
+                f"{source} is cut off at byte {offset + len(raw):,}. Every whole record before that was read. "
+                "Download it again and import it to get the rest."
+            )
+            self._tally.warn("cut-off", message, entry.conversation_id)
+        elif fault == "too-large":
+            self._tally.warn("record-too-large", f"{what} It is not kept, so keep the export.")
+        else:
+            self._tally.warn("record-unreadable", f"{what} It is kept raw.", entry.conversation_id, incomplete=True)
+
+    def _count(self, row_id: int, provider: str, conversation_id: str, kind: str, change: Change) -> None:
+        report = self._tally.report
+        self.row_ids.add(row_id)
+        if report["account"]:
+            runs.label(self._db, provider, conversation_id, report["account"])
+        if kind == "chat":
+            self._tally.count(change)
+        else:
+            report["projects" if kind == "project" else "memories"] += 1
+
+    def _record(
+        self,
+        raw: bytes,
+        digest: bytes,
+        status: records.Status,
+        source: str,
+        provider: str | None,
+        conversation_id: str | None,
+    ) -> records.RawRecord:
+        run_id = self._tally.report["runId"]
+        return records.RawRecord(
+            digest, status, provider, conversation_id, source, run_id, len(raw), records.compress(raw)
+        )

@@ -1,0 +1,102 @@
+"""The account of one run, kept up to date as it goes, so that even a killed run says how far it came."""
+
+import sqlite3
+import time
+import uuid
+from collections import Counter
+from typing import Any, Literal
+
+from moorage.archive import runs
+from moorage.archive.model import Notice
+from moorage.archive.views import Method, RunReport, Source
+from moorage.core.times import iso_time
+from moorage.core.wording import counted, one_line
+from moorage.importer import limits
+
+Fate = Literal["new", "updated", "unchanged", "skipped", "failed"]
+# Warnings that mean some of the input is not in the archive, not even raw.
+_LOSSES = frozenset({"cut-off", "container-damaged", "member-missing", "member-unreadable", "record-too-large"})
+
+
+def losses(report: RunReport) -> list[str]:
+    return [warning["message"] for warning in report["warnings"] if warning["code"] in _LOSSES]
+
+
+class Tally:
+    def __init__(
+        self, method: Method, account: str | None, sources: list[Source], bundle: dict[str, Any] | None
+    ) -> None:
+        self.report: RunReport = {
+            "runId": str(uuid.uuid4()),
+            "outcome": "partial",
+            "method": method,
+            "account": account,
+            "startedAt": iso_time(time.time()),
+            "finishedAt": None,
+            "sources": sources,
+            "bundle": bundle,
+            "conversations": {"found": 0, "new": 0, "updated": 0, "unchanged": 0, "skipped": 0, "failed": 0},
+            "attachments": {"stored": 0, "unavailable": 0},
+            "projects": 0,
+            "memories": 0,
+            "otherRecords": 0,
+            "warnings": [],
+        }
+        self._saved_warnings = 0
+        self._unlisted_warnings = 0
+        self._incomplete = False
+        self._unknown_types: Counter[str] = Counter()
+        self._first_with_type: dict[str, str] = {}
+        self._skipped: Counter[Notice] = Counter()
+
+    def count(self, fate: Fate) -> None:
+        self.report["conversations"]["found"] += 1
+        self.report["conversations"][fate] += 1
+
+    def skip(self, reason: Notice) -> None:
+        self.count("skipped")
+        self._skipped[reason] += 1
+
+    def warn(self, code: str, message: str, conversation_id: str | None = None, *, incomplete: bool = False) -> None:
+        """`incomplete` makes the outcome partial."""
+        self._incomplete |= incomplete or code in _LOSSES
+        if len(self.report["warnings"]) < limits.WARNINGS or code in _LOSSES:
+            self._list(code, message, conversation_id)
+        else:
+            self._unlisted_warnings += 1
+
+    def notice(self, notices: list[Notice], conversation_id: str) -> None:
+        for code, detail in notices:
+            if code == "unknown-content-type":
+                self._unknown_types[detail] += 1
+                self._first_with_type.setdefault(detail, conversation_id)
+            else:
+                self.warn(code, detail, conversation_id)
+
+    def finish(self) -> None:
+        for content_type, number in self._unknown_types.items():
+            message = (
+                f"The content type {one_line(content_type, 80)!r} is unknown ({counted(number, 'message')}). "
+                "It is kept, and its text is searchable."
+            )
+            self.warn("unknown-content-type", message, self._first_with_type[content_type])
+        for (code, reason), number in self._skipped.items():
+            self._list(code, f"Skipped {number:,}: {reason}", None)
+        if self._unlisted_warnings:
+            self._list("more-warnings", f"{counted(self._unlisted_warnings, 'more warning')} did not fit here.", None)
+        partial = self._incomplete or self.report["conversations"]["failed"]
+        self.report["outcome"] = "partial" if partial else "complete"
+        self.report["finishedAt"] = iso_time(time.time())
+
+    def fail(self, code: str, message: str) -> None:
+        self._list(code, message, None)
+        self.report["outcome"] = "failed"
+        self.report["finishedAt"] = iso_time(time.time())
+
+    def save(self, db: sqlite3.Connection) -> None:
+        """Call inside the transaction that stores what was counted."""
+        runs.save(db, self.report, self._saved_warnings)
+        self._saved_warnings = len(self.report["warnings"])
+
+    def _list(self, code: str, message: str, conversation_id: str | None) -> None:
+        self.report["warnings"].append({"code": code, "message": message, "conversationId": conversation_id})

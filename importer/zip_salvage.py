@@ -1,0 +1,118 @@
+"""Reads a ZIP whose directory is missing or damaged, as after a cut-off download, from its members' own headers."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+_HEADER = struct.Struct("<4s2xHH4xIIIHH")
+_SIGNATURE = b"PK\x03\x04"
+_DESCRIPTOR = b"PK\x07\x08"
+_STORED, _DEFLATED = 0, 8
+_ENCRYPTED, _SIZES_FOLLOW_DATA = 0x1, 0x8
+_IN_ZIP64_FIELD = 0xFFFFFFFF
+_BLOCK = 1024 * 1024
+
+
+class Entry(NamedTuple):
+    name: str
+    start: int
+    end: int
+    size: int
+    deflated: bool
+    # None if the member was cut short.
+    crc: int | None
+
+
+def find_entries(file: IO[bytes], length: int) -> Iterator[Entry]:
+    at = 0
+    while True:
+        file.seek(at)
+        header = file.read(_HEADER.size)
+        if len(header) < _HEADER.size or not header.startswith(_SIGNATURE):
+            return
+        _, flags, method, crc, packed, size, name_length, extra_length = _HEADER.unpack(header)
+        if flags & _ENCRYPTED or method not in (_STORED, _DEFLATED):
+            return
+        name = file.read(name_length).decode(errors="replace")
+        start = at + _HEADER.size + name_length + extra_length
+        if flags & _SIZES_FOLLOW_DATA:
+            end, size = _measure_deflated(file, start) if method == _DEFLATED else _measure_stored(file, start)
+            file.seek(end)
+            trailer = file.read(28)
+            sums = trailer.removeprefix(_DESCRIPTOR)
+            crc = int.from_bytes(sums[:4], "little") if len(sums) >= 4 else None
+            at = end + (trailer.find(_SIGNATURE) if _SIGNATURE in trailer else len(trailer))
+        else:
+            if packed == _IN_ZIP64_FIELD:
+                size, packed = _zip64_sizes(file.read(extra_length))
+            at = end = start + packed
+        yield Entry(name, start, min(end, length), size, method == _DEFLATED, crc if end <= length else None)
+        if at >= length:
+            return
+
+
+def read_entry(file: IO[bytes], entry: Entry) -> Iterator[bytes]:
+    """Gives all that there is, and then raises if that was not the whole member."""
+    crc = 0
+    blocks = _span(file, entry.start, entry.end)
+    for block in _inflate(blocks, zlib.decompressobj(-zlib.MAX_WBITS)) if entry.deflated else blocks:
+        crc = zlib.crc32(block, crc)
+        yield block
+    if crc != entry.crc:
+        raise EOFError("the ZIP ends inside it" if entry.crc is None else "its checksum is wrong")
+
+
+def _span(file: IO[bytes], start: int, end: int | None = None) -> Iterator[bytes]:
+    while True:
+        file.seek(start)
+        block = file.read(_BLOCK if end is None else max(0, min(_BLOCK, end - start)))
+        if not block:
+            return
+        start += len(block)
+        yield block
+
+
+def _inflate(blocks: Iterator[bytes], inflater: "zlib._Decompress") -> Iterator[bytes]:
+    for block in blocks:
+        while output := inflater.decompress(block, _BLOCK):
+            yield output
+            if inflater.eof:
+                return
+            block = inflater.unconsumed_tail
+        if inflater.eof:
+            return
+
+
+def _measure_deflated(file: IO[bytes], start: int) -> tuple[int, int]:
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    size = 0
+    try:
+        for block in _inflate(_span(file, start), inflater):
+            size += len(block)
+    except zlib.error:
+        pass
+    return file.tell() - len(inflater.unused_data), size
+
+
+def _measure_stored(file: IO[bytes], start: int) -> tuple[int, int]:
+    """The data ends at the first descriptor that states the distance to it."""
+    at, carried = start, b""
+    for block in _span(file, start):
+        window = carried + block
+        found = -1
+        while (found := window.find(_DESCRIPTOR, found + 1)) >= 0:
+            size = at - len(carried) + found - start
+            if window[found + 8 : found + 12] == (size & _IN_ZIP64_FIELD).to_bytes(4, "little"):
+                return start + size, size
+        at, carried = at + len(block), window[-12:]
+    return at, at - start
+
+
+def _zip64_sizes(extra: bytes) -> tuple[int, int]:
+    while len(extra) >= 20:
+        kind, length, size, packed = struct.unpack_from("<HHQQ", extra)
+        if kind == 1:
+            return size, packed
+        extra = extra[4 + length :]
+    return _IN_ZIP64_FIELD, _IN_ZIP64_FIELD
