@@ -1,0 +1,36 @@
+"""moorage keeps your AI chat history on your own disk. The names in `__all__` are its whole public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from moorage.api import Archive
+    from moorage.core.conversation_url import (
+        extract_durable_conversation_id,
+        is_durable_conversation_url,
+        is_safe_chatgpt_conversation_url,
+    )
+    from moorage.core.errors import MoorageError
+
+__all__ = [
+    "Archive",
+    "MoorageError",
+    "extract_durable_conversation_id",
+    "is_durable_conversation_url",
+    "is_safe_chatgpt_conversation_url",
+]
+
+# Every part is a subpackage of this one, so importing here would load all of them with each of them.
+_MODULE_OF = {
+    "Archive": "moorage.api",
+    "MoorageError": "moorage.core.errors",
+    "extract_durable_conversation_id": "moorage.core.conversation_url",
+    "is_durable_conversation_url": "moorage.core.conversation_url",
+    "is_safe_chatgpt_conversation_url": "moorage.core.conversation_url",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'moorage' has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name]), name)

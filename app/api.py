@@ -1,0 +1,225 @@
+"""The archive, for Python programs and for the CLI. Results are the same dictionaries that `--json` prints.
+
+Whatever writes is imported where it is used, so that a search does not wait for the importer to load.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypedDict, Unpack
+
+from moorage.archive import reading, runs, search, tombstones
+from moorage.archive.database import open_archive, snapshot, storage_errors
+from moorage.archive.filters import Filters
+from moorage.archive.model import ROLES
+from moorage.archive.views import ConversationView, Listing, RunReport, SearchResults, Stats, Summary
+from moorage.core.account_label import account_label
+from moorage.core.errors import InputError, NotFoundError
+from moorage.core.home import Home
+from moorage.core.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from moorage.archive.backup import BackedUp
+    from moorage.archive.export_original import Exported
+    from moorage.archive.forgetting import Forgotten
+    from moorage.archive.restoring import Restored
+    from moorage.archive.verifying import Verdict
+    from moorage.importer.reindexing import Reindexed
+
+StrPath = str | os.PathLike[str]
+
+
+class FilterArguments(TypedDict, total=False):
+    provider: str | None
+    account: str | None
+    project: str | None
+    model: str | None
+    since: date | str | None
+    until: date | str | None
+    kind: str | None
+
+
+class Archive:
+    """One home's archive. Use it from one thread, and close it, or use it in a `with` block."""
+
+    def __init__(self, home: StrPath | None = None) -> None:
+        self._home = Home(home)
+        self._db = open_archive(self._home)
+
+    @classmethod
+    def open(cls, home: StrPath | None = None) -> Self:
+        """Open the archive in `home`, else in `MOORAGE_HOME`, else in the user's data folder; create it if need be."""
+        return cls(home)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def import_paths(self, *paths: StrPath, account: str | None = None, progress: Progress = no_progress) -> RunReport:
+        """Import files, ZIPs and folders as one run."""
+        from moorage.importer.run import import_paths
+
+        label = None if account is None else account_label(account)
+        with storage_errors(self._home):
+            return import_paths(self._db, self._home, [Path(path) for path in paths], account=label, progress=progress)
+
+    def search(
+        self,
+        query: str,
+        *,
+        role: str | None = None,
+        everything: bool = False,
+        limit: int = 20,
+        offset: int = 0,
+        **filters: Unpack[FilterArguments],
+    ) -> SearchResults:
+        """Ranked conversations. `everything` adds custom instructions, memory and projects."""
+        if role is not None and role not in ROLES:
+            raise InputError("search.bad-role", f"{role!r} is no role. Use one of {', '.join(ROLES)}.")
+        with self._reading():
+            return search.search(
+                self._db, query, _filters(filters), role=role, everything=everything, limit=limit, offset=offset
+            )
+
+    def get(self, conversation: str, *, everything: bool = False) -> ConversationView:
+        """The transcript, by id, id prefix or URL. `everything` gives all branches and hidden messages."""
+        with self._reading():
+            row_id = reading.resolve(self._db, conversation)
+            return reading.conversation_view(self._db, self._home, row_id, everything=everything)
+
+    def conversations(
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[FilterArguments]
+    ) -> Listing:
+        """Summaries, newest first."""
+        with self._reading():
+            return reading.listing(self._db, _filters(filters), limit, offset)
+
+    def iterate(self, *, everything: bool = False, **filters: Unpack[FilterArguments]) -> Iterator[ConversationView]:
+        """Each conversation with its messages, newest first, one in memory at a time."""
+        for summary in self.conversations(**filters)["conversations"]:
+            yield self.get(f"{summary['provider']}:{summary['conversationId']}", everything=everything)
+
+    def __iter__(self) -> Iterator[ConversationView]:
+        return self.iterate()
+
+    def stats(self) -> Stats:
+        with self._reading():
+            return reading.stats(self._db, self._home)
+
+    def runs(self) -> list[RunReport]:
+        with self._reading():
+            return runs.all_reports(self._db)
+
+    def run(self, run_id: str) -> RunReport:
+        with self._reading():
+            return runs.one_report(self._db, run_id)
+
+    def verify(self, progress: Progress = no_progress) -> "Verdict":
+        from moorage.archive.verifying import verify
+        from moorage.importer.providers import parse
+
+        with storage_errors(self._home):
+            return verify(self._db, self._home, parse, progress)
+
+    def reindex(self, progress: Progress = no_progress) -> "Reindexed":
+        from moorage.importer.reindexing import reindex
+
+        with storage_errors(self._home):
+            return reindex(self._db, self._home, progress)
+
+    def backup(self, path: StrPath, progress: Progress = no_progress) -> "BackedUp":
+        from moorage.archive.backup import back_up
+
+        with storage_errors(self._home):
+            return back_up(self._home, Path(path).absolute(), progress)
+
+    def restore(self, path: StrPath, progress: Progress = no_progress) -> "Restored":
+        from moorage.archive.restoring import restore
+        from moorage.importer.providers import parse
+
+        with storage_errors(self._home):
+            return restore(self._db, self._home, parse, Path(path), progress)
+
+    def export_original(
+        self, path: StrPath, *conversations: str, progress: Progress = no_progress, **filters: Unpack[FilterArguments]
+    ) -> "Exported":
+        """Write the named conversations, or all, that pass the filters."""
+        from moorage.archive.export_original import export_original
+        from moorage.importer.providers import parse
+
+        target = Path(path).absolute()
+        if target.parent.resolve() == self._home.root.resolve() and target.name.startswith("archive."):
+            raise InputError("export.bad-target", f"{target} belongs to the archive itself. Give --out another file.")
+        with self._reading():
+            row_ids = reading.matching_rows(self._db, _filters(filters))
+            if named := {reading.resolve(self._db, conversation) for conversation in conversations}:
+                row_ids = [row_id for row_id in row_ids if row_id in named]
+            if not row_ids:
+                message = "No conversation fits, so nothing was written. Try the same filters with `moorage list`."
+                raise NotFoundError("export.nothing", message)
+            return export_original(self._db, parse, row_ids, target, progress)
+
+    def to_forget(self, *conversations: str) -> list[Summary]:
+        """What `forget` would erase."""
+        from moorage.archive.forgetting import rows_to_forget
+
+        with self._reading():
+            return [reading.summary(self._db, row_id) for row_id in rows_to_forget(self._db, list(conversations))]
+
+    def forget(self, *conversations: str) -> "Forgotten":
+        """Erase every trace, without asking. Later imports leave these conversations out."""
+        from moorage.archive.forgetting import forget
+        from moorage.importer.providers import parse
+        from moorage.receiver_client import discard_stages
+
+        with storage_errors(self._home):
+            forgotten = forget(self._db, self._home, parse, list(conversations))
+            discard_stages(self._home)
+        return forgotten
+
+    def allow_again(self, conversation: str) -> None:
+        """Let later imports bring back a forgotten conversation, named by its full id or URL."""
+        with storage_errors(self._home):
+            if not tombstones.lift(self._db, reading.id_in(conversation)):
+                message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
+                raise NotFoundError("conversation.not-found", message)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with storage_errors(self._home), snapshot(self._db):
+            yield
+
+
+def _filters(arguments: FilterArguments) -> Filters:
+    if unknown := arguments.keys() - FilterArguments.__annotations__.keys():
+        raise TypeError(f"unknown filter {min(unknown)!r}")
+    return Filters(
+        provider=arguments.get("provider"),
+        account=arguments.get("account"),
+        project=arguments.get("project"),
+        model=arguments.get("model"),
+        since=_moment(arguments.get("since"), time.min),
+        until=_moment(arguments.get("until"), time.max),
+        kind=arguments.get("kind", "chat"),
+    )
+
+
+def _moment(value: date | str | None, time_of_day: time) -> float | None:
+    """A date stands for its whole day, in UTC."""
+    if isinstance(value, str):
+        try:
+            value = (date if len(value) <= len("2026-01-31") else datetime).fromisoformat(value)
+        except ValueError:
+            message = f"{value!r} is no date. Write it as 2026-01-31, or with a time as 2026-01-31T09:00:00Z."
+            raise InputError("filter.bad-time", message) from None
+    if value is None:
+        return None
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time_of_day)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

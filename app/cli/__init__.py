@@ -1,0 +1,1 @@
+"""The command line. Modules here load with every command, so each imports what is heavy only where it is used."""

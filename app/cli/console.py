@@ -1,0 +1,133 @@
+"""What all commands share: `--home` and `--json`, the filter options, output, and progress bars."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from moorage.core.home import Home
+from moorage.core.progress import Progress, no_progress
+from moorage.core.wording import inert
+
+if TYPE_CHECKING:
+    from moorage.api import Archive
+
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., object])
+DONE_IN_PART = 3
+_SECONDS_BEFORE_A_BAR = 0.4
+# JSON leaves these as they are, and a terminal would obey them.
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        context.meta[f"moorage.{option.name}"] = value
+
+
+def _shared_options() -> list[click.Parameter]:
+    home_help = "The folder that holds the archive. Default: MOORAGE_HOME, else your user data folder."
+    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    return [
+        click.Option(["--home"], type=click.Path(file_okay=False), help=home_help, **shared),
+        click.Option(["--json"], is_flag=True, help="Print JSON.", **shared),
+    ]
+
+
+class Command(click.Command):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params += _shared_options()
+
+
+class Group(click.Group):
+    """Takes the shared options too, so that they may stand before or after a command's name."""
+
+    command_class = Command
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params += _shared_options()
+
+
+def text(value: object) -> str:
+    """The type of free text. A shell can pass bytes that are no text, which SQLite could not bind."""
+    return str(value).encode(errors="replace").decode()
+
+
+def filter_options(function: Function) -> Function:
+    options = (
+        click.option("--provider", type=click.Choice(["chatgpt", "claude", "gemini", "grok"]), help="Only this site."),
+        click.option("--account", type=text, metavar="LABEL", help="Only what was imported under this label."),
+        click.option("--project", type=text, metavar="NAME", help="Only this project (name or id) or GPT (id)."),
+        click.option("--model", type=text, metavar="MODEL", help="Only chats in which this model answered."),
+        click.option("--since", type=text, metavar="DATE", help="Only chats active on or after this day (UTC)."),
+        click.option("--until", type=text, metavar="DATE", help="Only chats begun on or before this day (UTC)."),
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def home() -> Home:
+    return Home(click.get_current_context().meta.get("moorage.home"))
+
+
+def wants_json() -> bool:
+    return "moorage.json" in click.get_current_context().meta
+
+
+def open_archive() -> "Archive":
+    from moorage.api import Archive
+
+    return Archive.open(home().root)
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    encoded = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
+
+
+def emit(result: Result, lines: Callable[[Result], Iterable[str]]) -> None:
+    """Print a result as JSON, or as `lines` words it. `lines` must pass foreign text through `inert` or `one_line`."""
+    output = as_json(result, indent=2) if wants_json() else "\n".join(lines(result))
+    if output:
+        click.echo(output)
+
+
+def tell(message: str) -> None:
+    click.echo(inert(message), err=True)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Progress]:
+    """A bar on a terminal's stderr, which appears only once the work has proved to be long."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    started = time.monotonic()
+    shown: Progress | None = None
+
+    def update(done: int, total: int) -> None:
+        nonlocal shown
+        if shown is None and time.monotonic() - started > _SECONDS_BEFORE_A_BAR:
+            shown = _start_bar(stack, description)
+        if shown:
+            shown(done, total)
+
+    with ExitStack() as stack:
+        yield update
+
+
+def _start_bar(stack: ExitStack, description: str) -> Progress:
+    from rich import progress
+    from rich.console import Console
+
+    bar = stack.enter_context(progress.Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
+    task = bar.add_task(description)
+    return lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,100 @@
+"""`import` and `runs`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from moorage.cli.console import DONE_IN_PART, Command, emit, open_archive, progress_bar, tell, text, wants_json
+from moorage.core.wording import counted, one_line, size_text
+
+if TYPE_CHECKING:
+    from moorage.archive.views import RunReport, RunWarning
+
+_WARNINGS_SHOWN = 10
+
+
+@click.command("import", cls=Command)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.option("--account", type=text, metavar="LABEL", help="A name for the account, such as personal or work.")
+def import_(paths: tuple[str, ...], account: str | None) -> int:
+    """Import exports: files, ZIPs or folders.
+
+    The provider is told by the content. Nothing is ever deleted, so exports may come in any order, and more than once.
+    Exit status 3 means that part of the input could not be read; the report says which.
+    """
+    with open_archive() as archive, progress_bar("Importing") as progress:
+        report = archive.import_paths(*paths, account=account, progress=progress)
+    emit(report, report_lines)
+    if not wants_json():
+        tell_warnings(report)
+    return DONE_IN_PART if report["outcome"] == "partial" else 0
+
+
+@click.command(cls=Command)
+@click.argument("run_id", required=False, type=text)
+def runs(run_id: str | None) -> None:
+    """Show past imports, and where each one came from."""
+    with open_archive() as archive:
+        if run_id:
+            emit(archive.run(run_id), _run_lines)
+        else:
+            emit({"runs": archive.runs()}, lambda result: _table_lines(result["runs"]))
+
+
+def report_lines(report: "RunReport") -> Iterator[str]:
+    counts = report["conversations"]
+    headline = {"complete": "Import complete", "partial": "Import done in part", "failed": "Import failed"}
+    state = headline[report["outcome"]] if report["finishedAt"] else "Import not finished (still running, or stopped)"
+    fates = ", ".join(f"{number:,} {fate}" for fate, number in counts.items() if fate != "found")
+    yield f"{click.style(state, bold=True)}: {counted(counts['found'], 'conversation')} found: {fates}."
+    stored, unavailable = report["attachments"]["stored"], report["attachments"]["unavailable"]
+    if stored or unavailable:
+        yield f"Attachments: {stored:,} stored, {unavailable:,} unavailable (their bytes were not in the input)."
+    kept = {"project": report["projects"], "memory file": report["memories"], "other record": report["otherRecords"]}
+    if any(kept.values()):
+        yield f"Also kept: {', '.join(counted(number, noun) for noun, number in kept.items() if number)}."
+
+
+def tell_warnings(report: "RunReport") -> None:
+    warnings = report["warnings"]
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        tell(_warning_line(warning))
+    if len(warnings) > _WARNINGS_SHOWN:
+        tell(f"{len(warnings) - _WARNINGS_SHOWN:,} more warnings: see `moorage runs {report['runId'][:8]}`.")
+
+
+def _warning_line(warning: "RunWarning") -> str:
+    about = f" (conversation {warning['conversationId']})" if warning["conversationId"] else ""
+    return one_line(f"Warning: {warning['message']}{about}", 2000)
+
+
+def _run_lines(report: "RunReport") -> Iterator[str]:
+    yield f"Run {report['runId']}, started {report['startedAt']}, by {report['method']}"
+    if report["account"]:
+        yield f"Account: {one_line(report['account'])}"
+    for source in report["sources"]:
+        yield f"From: {one_line(source['path'], 1000)}" + (
+            f" ({size_text(source['bytes'])})" if source["bytes"] else ""
+        )
+    if bundle := report["bundle"]:
+        sender = f"{bundle['extractor']['name']} {bundle['extractor']['version']}"
+        yield f"Sent by: {one_line(sender)}, SHA-256 {bundle['file']['sha256']}"
+    yield from report_lines(report)
+    yield from map(_warning_line, report["warnings"])
+
+
+def _table_lines(reports: "list[RunReport]") -> Iterator[str]:
+    if not reports:
+        yield "Nothing has been imported yet. Begin with `moorage import EXPORT.zip`."
+    for report in reports:
+        counts = report["conversations"]
+        sources = one_line(", ".join(source["path"] for source in report["sources"]))
+        outcome = report["outcome"] if report["finishedAt"] else "unfinished"
+        yield (
+            f"{report['runId'][:8]}  {(report['startedAt'] or '')[:16]}Z  {outcome:<10}  {report['method']:<9}  "
+            f"{counts['found']:>6,} found {counts['new']:>6,} new  {sources}"
+        )
+
+
+COMMANDS = [import_, runs]

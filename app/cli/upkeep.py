@@ -1,0 +1,134 @@
+"""`verify`, `reindex`, `backup`, `restore`, `export` and `forget`."""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from moorage.cli.browsing import summary_line
+from moorage.cli.console import Command, emit, filter_options, open_archive, progress_bar, tell, text
+from moorage.core.errors import InputError
+from moorage.core.wording import counted, inert, size_text
+
+if TYPE_CHECKING:
+    from moorage.archive.forgetting import Forgotten
+    from moorage.archive.verifying import Verdict
+
+
+@click.command(cls=Command)
+def verify() -> int:
+    """Check every digest, and that messages and index follow from the raw records."""
+    with open_archive() as archive, progress_bar("Verifying") as progress:
+        verdict = archive.verify(progress)
+    emit(verdict, _verdict_lines)
+    return 0 if verdict["ok"] else 1
+
+
+@click.command(cls=Command)
+def reindex() -> None:
+    """Rebuild all messages and the search index from the raw records."""
+    with open_archive() as archive, progress_bar("Rebuilding") as progress:
+        result = archive.reindex(progress)
+    line = f"Rebuilt {counted(result['conversations'], 'conversation')}."
+    if result["recovered"] or result["unreadableRecords"]:
+        line += f" Of the unreadable records, {result['recovered']:,} can now be read and {result['unreadableRecords']:,} cannot."
+    emit(result, lambda _: [line])
+
+
+@click.command(cls=Command)
+@click.argument("path", type=click.Path(readable=False))
+def backup(path: str) -> None:
+    """Write the whole archive to one verified file.
+
+    An earlier backup at PATH is replaced only once the new one has been read back and checked.
+    """
+    with open_archive() as archive, progress_bar("Backing up") as progress:
+        result = archive.backup(path, progress)
+    contents = f"{counted(result['conversations'], 'conversation')} and {counted(result['files'], 'file')}"
+    emit(result, lambda _: [inert(f"Backed up {contents} to {result['path']} ({size_text(result['bytes'])}).")])
+
+
+@click.command(cls=Command)
+@click.argument("path", type=click.Path(readable=False))
+def restore(path: str) -> None:
+    """Merge a backup into the archive. Nothing is deleted."""
+    with open_archive() as archive, progress_bar("Restoring") as progress:
+        result = archive.restore(path, progress)
+    counts = result["conversations"]
+    fates = ", ".join(f"{number:,} {fate}" for fate, number in counts.items() if fate != "found")
+    emit(
+        result,
+        lambda _: [
+            f"Restored {counted(counts['found'], 'conversation')} ({fates}) and {counted(result['files'], 'file')}."
+        ],
+    )
+
+
+@click.command(cls=Command)
+@click.argument("conversations", metavar="[CONVERSATION]...", nargs=-1, type=text)
+@click.option(
+    "--format",
+    type=click.Choice(["original"]),
+    required=True,
+    expose_value=False,
+    help="original: the provider's own JSON.",
+)
+@click.option("--out", type=click.Path(readable=False), required=True, help="The file to write.")
+@filter_options
+def export(conversations: tuple[str, ...], out: str, **filters: Any) -> None:
+    """Write conversations to a file that other tools can read."""
+    with open_archive() as archive, progress_bar("Exporting") as progress:
+        result = archive.export_original(out, *conversations, progress=progress, **filters)
+    emit(result, lambda _: [inert(f"Wrote {counted(result['conversations'], 'conversation')} to {result['path']}.")])
+    if len(result["providers"]) > 1:
+        tell(
+            f"Warning: the file mixes {' and '.join(result['providers'])}. For other tools, export each with --provider."
+        )
+    if result["fullerInArchive"]:
+        tell(
+            f"Warning: for {counted(result['fullerInArchive'], 'conversation')}, the newest record lacks messages "
+            "that older ones have. `moorage backup` keeps them all."
+        )
+
+
+@click.command(cls=Command)
+@click.argument("conversations", metavar="CONVERSATION...", nargs=-1, required=True, type=text)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--undo", is_flag=True, help="Let later imports bring these back. Takes full ids or URLs.")
+def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
+    """Erase every trace of conversations. Later imports leave them out."""
+    with open_archive() as archive:
+        if undo:
+            for conversation in conversations:
+                archive.allow_again(conversation)
+            emit({"ok": True}, lambda _: ["The next import that holds them will bring them back."])
+            return
+        doomed = archive.to_forget(*conversations)
+        if doomed and not yes:
+            click.echo("\n".join(map(summary_line, doomed)), err=True)
+            click.echo(f"Erase {counted(len(doomed), 'conversation')} for good? [y/N] ", nl=False, err=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise InputError("forget.not-confirmed", "Nothing was erased. Answer y, or pass --yes.")
+        emit(archive.forget(*conversations), _forgotten_lines)
+
+
+def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
+    yield from (inert(problem["message"]) for problem in verdict["problems"])
+    checked = (
+        f"{counted(verdict['rawRecords'], 'raw record')}, {counted(verdict['files'], 'file')}, "
+        f"{counted(verdict['conversations'], 'conversation')} and the index"
+    )
+    yield f"Checked {checked}: {'all is intact' if verdict['ok'] else counted(len(verdict['problems']), 'problem')}."
+
+
+def _forgotten_lines(result: "Forgotten") -> Iterator[str]:
+    yield (
+        f"Erased {counted(result['conversations'], 'conversation')}, with {counted(result['messages'], 'message')}, "
+        f"{counted(result['rawRecords'], 'raw record')} and {counted(result['files'], 'file')}."
+    )
+    yield "The text may still be in:"
+    yield from (f"- {inert(place)}" for place in result["mayRemain"])
+
+
+COMMANDS = [verify, reindex, backup, restore, export, forget]

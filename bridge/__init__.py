@@ -1,0 +1,1 @@
+"""Receives history from a browser extension: protocol, pairing, staging and transports."""
