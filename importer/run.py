@@ -28,6 +28,14 @@ from moorage.importer.report import Tally
 _VIEWER_PAGES = ("chat.html", "index.html", "report.html", "archive_browser.html")
 
 
+class NothingFoundError(InputError):
+    """The input holds no conversation. The failed run is on record, and `report` is its report."""
+
+    def __init__(self, message: str, report: RunReport) -> None:
+        super().__init__("import.no-conversations", message)
+        self.report = report
+
+
 def import_paths(
     db: sqlite3.Connection,
     home: Home,
@@ -184,12 +192,12 @@ class _Run:
         self._problems.append(message)
         self._tally.warn("member-unreadable", message)
 
-    def _nothing_found(self, label: str) -> InputError:
+    def _nothing_found(self, label: str) -> NothingFoundError:
         message = " ".join(self._problems) or diagnosis.what_they_are(self._contents.members, label)
         self._tally.fail("import.no-conversations", message)
         with transaction(self._db):
             self._tally.save(self._db)
-        return InputError("import.no-conversations", message)
+        return NothingFoundError(message, self._tally.report)
 
 
 def _may_hold_conversations(member: Member) -> bool:

@@ -1,0 +1,63 @@
+"""Who may talk to the receiver: whoever shows the code, or holds a remembered key. No I/O."""
+
+import secrets
+from base64 import b64encode
+
+from moorage.bridge import signatures
+from moorage.bridge.effects import Announce, Effect, Send
+from moorage.bridge.memory import Memory
+from moorage.bridge.pairing_code import GUESSES_PER_CODE, PairingCode, same_code
+from moorage.bridge.protocol import Challenge, Proof, reply
+from moorage.bridge.transfer import Peer, Transfer
+
+
+class Admission:
+    def __init__(self, memory: Memory, address: str) -> None:
+        self.code = PairingCode()
+        self._memory = memory
+        self._address = address
+        self._public_key = signatures.public_key_of(memory.private_key)
+
+    def is_paired(self, browser_key: str | None) -> bool:
+        pairing = self._memory.pairings.get(signatures.key_id(browser_key)) if browser_key else None
+        return pairing is not None and pairing.public_key == browser_key
+
+    def is_a_guess(self, peer: Peer, code: str | None, transfer: Transfer | None) -> bool:
+        known = self.is_paired(peer.browser_key) or same_code(code, transfer.code if transfer else None)
+        return bool(code) and not known
+
+    def refusal(self, peer: Peer, offer_id: str, code: str | None, transfer: Transfer | None) -> list[Effect]:
+        """Nothing if the peer may go on."""
+        before = self.code.digits
+        if code and self.is_a_guess(peer, code, transfer):
+            admitted = self.code.try_code(code)
+        else:
+            admitted = bool(code) or self.is_paired(peer.browser_key)
+        if admitted:
+            peer.trusted = True
+            return []
+        cause = "The pairing code is wrong." if code else "This sender is not paired, and gave no pairing code."
+        reason = f"{cause} Enter the code that `moorage serve` shows now."
+        effects: list[Effect] = [Send(peer, reply("rejected", offer_id, reason=reason, code="wrong-code"))]
+        if self.code.digits != before:
+            why = f"{GUESSES_PER_CODE} wrong codes were tried. If that was not you, another program is guessing."
+            effects.append(Announce({"event": "pairing-code", "pairingCode": self.code.digits, "reason": why}))
+        return effects
+
+    def answer_challenge(self, peer: Peer, challenge: Challenge) -> list[Effect]:
+        nonce = b64encode(secrets.token_bytes(32)).decode()
+        terms = (self._address, self._public_key, challenge.browser_key, nonce, challenge.nonce)
+        peer.challenge = (challenge.browser_key, signatures.statement("browser", *terms))
+        signature = signatures.sign(self._memory.private_key, signatures.statement("receiver", *terms))
+        answer = reply("identity", challenge.offer_id, receiverKey=self._public_key, nonce=nonce, signature=signature)
+        return [Send(peer, answer)]
+
+    def check_proof(self, peer: Peer, proof: Proof) -> list[Effect]:
+        challenge, peer.challenge = peer.challenge, None
+        if challenge is None or not signatures.is_signed(challenge[0], proof.signature, challenge[1]):
+            reason = "The signature does not answer this receiver's challenge. Check the address, and connect again."
+            return [Send(peer, reply("rejected", proof.offer_id, reason=reason, code="bad-proof"))]
+        peer.browser_key = challenge[0]
+        paired = self.is_paired(peer.browser_key)
+        peer.trusted |= paired
+        return [Send(peer, reply("recognized", proof.offer_id, paired=paired))]

@@ -1,0 +1,40 @@
+"""Decides what a chunk does to its transfer. Offsets decide; a sequence number is only echoed. No I/O."""
+
+from moorage.bridge.effects import Append, Effect, Send
+from moorage.bridge.protocol import MAX_CHUNK_BYTES, MAX_IN_FLIGHT, Chunk, reply
+from moorage.bridge.transfer import Peer, Transfer
+
+
+def fault_in(transfer: Transfer, peer: Peer, chunk: Chunk) -> str | None:
+    size = len(chunk.data)
+    end = chunk.offset + size
+    if not 0 < size <= MAX_CHUNK_BYTES:
+        return f"A chunk has {size:,} bytes; it must have 1 to {MAX_CHUNK_BYTES:,}."
+    if end > transfer.length:
+        return f"A chunk ends at byte {end:,}, past the {transfer.length:,} bytes that were offered."
+    if chunk.final != (end == transfer.length):
+        return f"A chunk that ends at byte {end:,} of {transfer.length:,} has the wrong value of final."
+    if chunk.offset > transfer.committed and not _may_wait(transfer, peer, chunk):
+        return f"There is a gap: a chunk starts at byte {chunk.offset:,}, but the next byte is {transfer.committed:,}."
+    return None
+
+
+def take(transfer: Transfer, peer: Peer, chunk: Chunk) -> list[Effect]:
+    """Write and acknowledge this chunk, and those that were waiting for it."""
+    waiting = sorted([*transfer.early_chunks, chunk], key=lambda one: one.offset)
+    effects: list[Effect] = []
+    while waiting and waiting[0].offset <= transfer.committed:
+        due = waiting.pop(0)
+        if fresh := due.data[transfer.committed - due.offset :]:
+            effects.append(Append(transfer.id, transfer.committed, fresh))
+            transfer.committed += len(fresh)
+        effects.append(Send(peer, reply("ack", transfer.id, sequence=due.sequence, committedOffset=transfer.committed)))
+    transfer.early_chunks = waiting
+    return effects
+
+
+def _may_wait(transfer: Transfer, peer: Peer, chunk: Chunk) -> bool:
+    """Requests that are sent side by side can overtake one another, but only within the window."""
+    room = MAX_IN_FLIGHT - 1
+    within_window = chunk.offset <= transfer.committed + room * MAX_CHUNK_BYTES
+    return peer.transport == "http" and within_window and len(transfer.early_chunks) < room

@@ -1,0 +1,113 @@
+"""The transfer port: admits only browser extensions, bounds what they can hold, and routes to the two bindings."""
+
+import asyncio
+import re
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from moorage.bridge.http_exchange import Exchange, RefusedError
+from moorage.bridge.protocol import VERSION as PROTOCOL_VERSION
+from moorage.bridge.relay_transport import Relay
+from moorage.bridge.service import Service
+from moorage.bridge.websocket_transport import WebSocketLink
+from moorage.core.version import VERSION
+
+_EXTENSION_ORIGIN = re.compile(
+    r"chrome-extension://[a-p]{32}|moz-extension://[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
+_METHODS = {"/v1/hello": "GET", "/v1/transfer": "GET", "/v1/messages": "POST", "/v1/poll": "POST"}
+# Connections that have had their answer and are only being let down gently.
+_MOST_LINGERING = 64
+
+
+def own_hosts(port: int) -> tuple[str, str]:
+    """Any other Host header means that a web page has pointed its own name at this machine."""
+    return f"127.0.0.1:{port}", f"localhost:{port}"
+
+
+class Listener:
+    def __init__(self, service: Service, bound: socket.socket) -> None:
+        self._service = service
+        self._limits = service.limits
+        self._socket = bound
+        self._hosts = own_hosts(bound.getsockname()[1])
+        self._relay = Relay(service)
+        self._served = 0
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        server = await asyncio.start_server(self._connected, sock=self._socket, limit=self._limits.message_bytes // 2)
+        try:
+            yield
+        finally:
+            server.close()
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self._tasks) >= self._limits.connections + _MOST_LINGERING:
+            writer.transport.abort()
+            return
+        task = asyncio.create_task(self._handle(Exchange(reader, writer, self._limits)))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: writer.transport.abort())
+
+    async def _handle(self, exchange: Exchange) -> None:
+        if self._served >= self._limits.connections:
+            reason = f"The receiver already has {self._limits.connections} connections. Try again in a few seconds."
+            exchange.respond(503, {"error": reason}, [("Retry-After", "2")])
+        else:
+            self._served += 1
+            try:
+                with suppress(OSError):
+                    await self._serve(exchange)
+            finally:
+                self._served -= 1
+        await exchange.finish()
+
+    async def _serve(self, exchange: Exchange) -> None:
+        seconds = self._limits.seconds_to_authenticate
+        link = None
+        try:
+            async with asyncio.timeout(seconds) as deadline:
+                await exchange.read_head()
+                self._admit(exchange)
+                if exchange.path == "/v1/transfer" and exchange.method == "GET":
+                    link = WebSocketLink(exchange, self._service)
+                    await link.serve(exchange.origin or "", lambda: deadline.reschedule(None))
+                else:
+                    await self._answer(exchange, lambda: deadline.reschedule(None))
+        except RefusedError as refusal:
+            exchange.respond(refusal.status, {"error": refusal.reason})
+        except TimeoutError:
+            reason = f"No request with a pairing code or a pairing was complete within {seconds:g} seconds."
+            if link:
+                link.close(reason)
+            else:
+                exchange.respond(408, {"error": reason})
+
+    def _admit(self, exchange: Exchange) -> None:
+        if (exchange.header("host") or "").lower() not in self._hosts:
+            raise RefusedError(403, f"The Host must be {' or '.join(self._hosts)}.")
+        origin = exchange.header("origin")
+        # A web page cannot read an answer without sending its Origin, so leaving it out is for tools such as curl.
+        if not (_EXTENSION_ORIGIN.fullmatch(origin or "") or (origin is None and exchange.path == "/v1/hello")):
+            raise RefusedError(403, "Only a browser extension's Origin is admitted here. The panel is on another port.")
+        exchange.origin = origin
+        if exchange.path not in _METHODS:
+            raise RefusedError(404, f"There is no such route. Use one of {', '.join(_METHODS)}.")
+        if exchange.method not in (_METHODS[exchange.path], "OPTIONS"):
+            raise RefusedError(405, f"This route takes {_METHODS[exchange.path]}.")
+
+    async def _answer(self, exchange: Exchange, on_trusted: Callable[[], None]) -> None:
+        if exchange.method == "OPTIONS":
+            allowed = {"Allow-Methods": _METHODS[exchange.path], "Allow-Headers": "content-type", "Max-Age": "600"}
+            exchange.respond(204, None, [(f"Access-Control-{name}", value) for name, value in allowed.items()])
+        elif exchange.path == "/v1/hello":
+            exchange.respond(200, {"name": "moorage", "version": VERSION, "protocolVersions": [PROTOCOL_VERSION]})
+        else:
+            await self._relay.serve(exchange, exchange.origin or "", on_trusted)

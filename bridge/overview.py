@@ -1,0 +1,39 @@
+"""The receiver's state as the panel, the prompt and `moorage offers` show it."""
+
+from moorage.bridge import consent
+from moorage.bridge.protocol import Json
+from moorage.bridge.service import Service
+from moorage.bridge.transfer import Transfer
+from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
+
+
+def transfer_views(service: Service) -> list[Json]:
+    return [transfer_view(service, t) for t in service.receiver.transfers.values() if not t.history]
+
+
+def transfer_view(service: Service, transfer: Transfer) -> Json:
+    record, memory = transfer.record, service.receiver.memory
+    ending = record.ending or {}
+    source_id = extract_durable_conversation_id(transfer.bundle.source_url)
+    paired = service.receiver.admission.is_paired(transfer.browser_key)
+    return {
+        "offerId": transfer.id,
+        "bundle": record.bundle,
+        "state": record.state,
+        "origin": record.origin,
+        "transport": record.transport,
+        "connected": transfer.peer is not None,
+        "paired": paired,
+        "canRemember": transfer.browser_key is not None and not paired,
+        "partOfRun": transfer.bundle.extraction is not None,
+        "sourceLink": chatgpt_conversation_url(source_id) if source_id else None,
+        "account": record.account,
+        "proposedAccount": consent.proposed_label(memory, transfer),
+        "otherAccounts": consent.labels_of_other_accounts(memory, transfer),
+        "committedOffset": transfer.committed,
+        "importProgress": service.import_progress.get(transfer.id),
+        "outcome": ending.get("outcome"),
+        "reason": transfer.hitch or ending.get("reason"),
+        "setAsidePath": str(service.stages.path(transfer.id)) if record.set_aside else None,
+        "report": transfer.report,
+    }

@@ -1,0 +1,203 @@
+"""Transfer protocol v1 on the wire: the senders' messages as models, and the receiver's as plain objects."""
+
+import base64
+import binascii
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import from_json
+
+CHANNEL = "quixi-extension-import"
+VERSION = 1
+MAX_CHUNK_BYTES = 262_144
+MAX_IN_FLIGHT = 4
+MAX_FILE_BYTES = 4 * 1024**3
+MAX_BUNDLE_JSON_BYTES = 65_536
+MAX_INVENTORY_ITEMS = 2000
+
+Json = dict[str, Any]
+Uuid = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")]
+Count = Annotated[int, Field(ge=0, le=2**53)]
+Base64 = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]+={0,2}$", min_length=16, max_length=256)]
+_OFFICIAL_FORMATS = {"openai": "chatgpt-official-export", "anthropic": "claude-official-export"}
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, strict=True, frozen=True)
+
+
+class Extractor(Wire):
+    name: str = Field(max_length=64)
+    version: str = Field(max_length=32)
+    source: Literal["official_export", "page_extraction"]
+
+
+class BundleFile(Wire):
+    name: str = Field(min_length=1, max_length=255, pattern=r"^[^/\\\x00-\x1f\x7f-\x9f]+$")
+    media_type: Literal["application/json", "application/zip"]
+    byte_length: int = Field(ge=1, le=MAX_FILE_BYTES)
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
+class Discovered(Wire):
+    conversations: Count
+    attachments: Count
+    unavailable_attachments: Count
+
+
+class Checkpoint(Wire):
+    cursor: str | None = Field(None, max_length=1024)
+    since_update_time: float | None = None
+
+
+class Extraction(Wire):
+    """Ours: which run of the extension a bundle belongs to, and whose history that run reads."""
+
+    id: Uuid
+    user_id: str = Field(max_length=128)
+    workspace_id: str = Field(max_length=128)
+
+
+class Bundle(Wire):
+    version: int = Field(ge=1, le=1)
+    bundle_id: Uuid
+    method: Literal["extension"]
+    provider: Literal["openai", "anthropic"]
+    extractor: Extractor
+    source_format_version: str = Field(max_length=128)
+    captured_at: Count
+    file: BundleFile
+    discovered: Discovered
+    source_url: str | None = Field(None, max_length=2048)
+    checkpoint: Checkpoint | None = None
+    extraction: Extraction | None = None
+
+    @model_validator(mode="after")
+    def _has_a_known_format(self) -> Self:
+        from_page = self.extractor.source == "page_extraction" and self.provider == "openai"
+        official = self.source_format_version == _OFFICIAL_FORMATS[self.provider]
+        if not official and not (from_page and self.source_format_version.startswith("chatgpt-web")):
+            raise ValueError("sourceFormatVersion names no format that is known for this provider and source")
+        return self
+
+
+class Tagged(Wire):
+    channel: Literal["quixi-extension-import"]
+    version: int = Field(ge=1, le=1)
+    offer_id: Uuid
+    pairing_code: str | None = None
+
+
+class Offer(Tagged):
+    kind: Literal["offer"]
+    # Checked apart, since a bad bundle earns a reason and not silence.
+    bundle: Any = None
+
+
+class Chunk(Tagged):
+    kind: Literal["chunk"]
+    sequence: Count
+    offset: Count
+    final: bool
+    data: bytes = Field(repr=False)
+
+
+class Resume(Tagged):
+    kind: Literal["resume"]
+
+
+class Cancel(Tagged):
+    kind: Literal["cancel"]
+    reason: str = Field("", max_length=1024)
+
+
+class Check(Tagged):
+    kind: Literal["check"]
+
+
+class Challenge(Tagged):
+    kind: Literal["challenge"]
+    browser_key: Base64
+    nonce: Base64
+
+
+class Proof(Tagged):
+    kind: Literal["proof"]
+    signature: Base64
+
+
+class Listed(Wire):
+    id: str = Field(max_length=128)
+    updated_at: float | None = None
+
+
+class Inventory(Tagged):
+    kind: Literal["inventory"]
+    items: list[Listed] = Field(max_length=MAX_INVENTORY_ITEMS)
+    files: bool = False
+
+
+class Poll(Wire):
+    offer_id: Uuid
+    pairing_code: str
+
+
+Message = Offer | Chunk | Resume | Cancel | Check | Challenge | Proof | Inventory
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
+
+
+def read_text(text: str | bytes) -> Message | None:
+    """One JSON message, or None if it is to be dropped."""
+    fields = _object_in(text)
+    try:
+        data = base64.b64decode(fields["bytesBase64"], validate=True) if fields.get("kind") == "chunk" else None
+    except (KeyError, TypeError, ValueError, binascii.Error):
+        return None
+    return _validated({**fields, "data": data})
+
+
+def read_binary(frame: bytes) -> Chunk | None:
+    """A chunk as a 4-byte big-endian header length, its JSON without the bytes, and the bytes."""
+    end = 4 + int.from_bytes(frame[:4], "big")
+    message = _validated({**_object_in(frame[4:end]), "data": frame[end:]}) if end <= len(frame) else None
+    return message if isinstance(message, Chunk) else None
+
+
+def read_poll(text: bytes) -> Poll | None:
+    try:
+        return Poll.model_validate(_object_in(text))
+    except ValidationError:
+        return None
+
+
+def read_bundle(value: object) -> Bundle:
+    """Raises ValueError with the cause."""
+    if len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_BUNDLE_JSON_BYTES:
+        raise ValueError(f"it is larger than {MAX_BUNDLE_JSON_BYTES:,} bytes as JSON")
+    try:
+        return Bundle.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "bundle"
+        raise ValueError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+def reply(kind: str, offer_id: str, **fields: object) -> Json:
+    return {"channel": CHANNEL, "version": VERSION, "kind": kind, "offerId": offer_id, **fields}
+
+
+def _object_in(text: str | bytes) -> Json:
+    try:
+        value = from_json(text, allow_inf_nan=False, cache_strings=False)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _validated(fields: Json) -> Message | None:
+    try:
+        return _MESSAGE.validate_python(fields)
+    except ValidationError:
+        return None

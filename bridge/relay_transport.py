@@ -1,0 +1,95 @@
+"""The HTTP binding. HTTP has no lasting connection, so a peer is whoever shows the same origin, offer and code."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+
+from moorage.bridge.http_exchange import Exchange, RefusedError
+from moorage.bridge.protocol import Json, read_poll, read_text
+from moorage.bridge.service import Service
+from moorage.bridge.transfer import Peer
+
+_MAILBOX_MESSAGES = 64
+Key = tuple[str, str, str | None]
+
+
+class _Mailbox:
+    def __init__(self, peer: Peer, forget: Callable[[], object]) -> None:
+        self.peer = peer
+        self.requests = 0
+        self.stirred = asyncio.Event()
+        self._messages: deque[Json] = deque(maxlen=_MAILBOX_MESSAGES)
+        self._forget = forget
+
+    def send(self, message: Json) -> None:
+        self._messages.append(message)
+        self.stirred.set()
+
+    def close(self, reason: str) -> None:
+        self._forget()
+        self.stirred.set()
+
+    def empty(self) -> list[Json]:
+        messages = list(self._messages)
+        self._messages.clear()
+        self.stirred.clear()
+        return messages
+
+
+class Relay:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._mailboxes: dict[Key, _Mailbox] = {}
+
+    async def serve(self, exchange: Exchange, origin: str, on_trusted: Callable[[], None]) -> None:
+        polling = exchange.path == "/v1/poll"
+        body = await exchange.read_body()
+        message = read_poll(body) if polling else read_text(body)
+        if message is None:
+            if polling:
+                raise RefusedError(400, "A poll is a JSON object with offerId and pairingCode.")
+            exchange.respond(200, [])
+            return
+        key = (origin, message.offer_id, message.pairing_code)
+        mailbox = self._mailbox(key)
+        mailbox.requests += 1
+        try:
+            await self._service.deliver(mailbox.peer, message)
+            if mailbox.peer.trusted:
+                on_trusted()
+                if polling and not await self._wait(exchange, mailbox):
+                    return
+            exchange.respond(200, mailbox.empty())
+        finally:
+            mailbox.requests -= 1
+            if not mailbox.requests and not self._service.receiver.is_bound(mailbox.peer):
+                self._mailboxes.pop(key, None)
+                await self._service.disconnect(mailbox.peer)
+
+    def _mailbox(self, key: Key) -> _Mailbox:
+        if key not in self._mailboxes:
+            if len(self._mailboxes) >= self._service.limits.mailboxes:
+                raise RefusedError(503, "Too many transfers are open over HTTP. Try again in two minutes.")
+            self._mailboxes[key] = mailbox = _Mailbox(Peer(key[0], "http"), lambda: self._mailboxes.pop(key, None))
+            self._service.connect(mailbox.peer, mailbox)
+        return self._mailboxes[key]
+
+    async def _wait(self, exchange: Exchange, mailbox: _Mailbox) -> bool:
+        """False if the poller hung up, in which case its messages stay for its next request."""
+        stirred = asyncio.create_task(mailbox.stirred.wait())
+        hung_up = asyncio.create_task(_hang_up(exchange))
+        try:
+            timeout = self._service.limits.seconds_of_polling
+            done, _ = await asyncio.wait((stirred, hung_up), timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stirred.cancel()
+            hung_up.cancel()
+            await asyncio.wait((stirred, hung_up))
+        return hung_up not in done
+
+
+async def _hang_up(exchange: Exchange) -> None:
+    try:
+        await exchange.reader.read(1)
+    except OSError:
+        return

@@ -1,0 +1,96 @@
+"""Where a transfer's bytes wait for their import. Each call returns only when its change is on disk."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from moorage.bridge.protocol import read_bundle
+from moorage.bridge.transfer import Record
+from moorage.core.private_files import make_file, make_folder, write_atomically
+
+
+class Stages(Protocol):
+    def load(self) -> Iterator[tuple[Record, int]]: ...
+    def open(self, record: Record) -> None: ...
+    def save(self, record: Record) -> None: ...
+    def append(self, offer_id: str, offset: int, data: bytes) -> None: ...
+    def measure(self, offer_id: str) -> tuple[int, str]: ...
+    def discard_bytes(self, offer_id: str) -> None: ...
+    def remove(self, offer_id: str) -> None: ...
+    def path(self, offer_id: str) -> Path: ...
+    def free_bytes(self) -> int: ...
+
+
+class DiskStages:
+    """A folder for each transfer, with `transfer.json` and `bytes`. The length of `bytes` is the committed offset."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        make_folder(folder)
+
+    def load(self) -> Iterator[tuple[Record, int]]:
+        """Each saved transfer, oldest first, with its committed offset."""
+        found = []
+        for folder in self._folder.iterdir():
+            try:
+                record = Record.model_validate_json((folder / "transfer.json").read_bytes())
+                read_bundle(record.bundle)
+            except (OSError, ValueError):
+                # A kill came before the accept was on disk, so nothing here was ever acknowledged.
+                shutil.rmtree(folder, ignore_errors=True)
+                continue
+            found.append((record, self._settle(record)))
+        return iter(sorted(found, key=lambda pair: pair[0].changed_at))
+
+    def open(self, record: Record) -> None:
+        make_file(self.path(record.offer_id))
+        self.save(record)
+
+    def save(self, record: Record) -> None:
+        write_atomically(self._folder / record.offer_id / "transfer.json", record.model_dump_json().encode())
+
+    def append(self, offer_id: str, offset: int, data: bytes) -> None:
+        with self.path(offer_id).open("r+b", buffering=0) as file:
+            try:
+                file.seek(offset)
+                rest = memoryview(data)
+                while rest:
+                    rest = rest[file.write(rest) :]
+                os.fsync(file.fileno())
+            except OSError:
+                with suppress(OSError):
+                    file.truncate(offset)
+                raise
+
+    def measure(self, offer_id: str) -> tuple[int, str]:
+        """Length and SHA-256, read back from the disk: these are the bytes that the importer will get."""
+        with self.path(offer_id).open("rb") as file:
+            return os.fstat(file.fileno()).st_size, hashlib.file_digest(file, "sha256").hexdigest()
+
+    def discard_bytes(self, offer_id: str) -> None:
+        self.path(offer_id).unlink(missing_ok=True)
+
+    def remove(self, offer_id: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._folder / offer_id)
+
+    def path(self, offer_id: str) -> Path:
+        return self._folder / offer_id / "bytes"
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self._folder).free
+
+    def _settle(self, record: Record) -> int:
+        """A kill may have left bytes that were written but not yet synced; they count once they are."""
+        if record.ending:
+            return 0
+        make_file(self.path(record.offer_id))
+        with self.path(record.offer_id).open("r+b") as file:
+            os.fsync(file.fileno())
+            status = os.fstat(file.fileno())
+        record.changed_at = max(record.changed_at, status.st_mtime)
+        return status.st_size

@@ -1,0 +1,80 @@
+"""The WebSocket binding: a text frame is a JSON message, and a binary frame is a chunk."""
+
+import json
+from collections.abc import Callable
+
+from websockets.datastructures import Headers
+from websockets.frames import CloseCode, Frame, Opcode
+from websockets.http11 import Request
+from websockets.protocol import State
+from websockets.server import ServerProtocol
+
+from moorage.bridge.http_exchange import Exchange, RefusedError
+from moorage.bridge.protocol import Json, read_binary, read_text
+from moorage.bridge.service import Service
+from moorage.bridge.transfer import Peer
+
+
+class WebSocketLink:
+    def __init__(self, exchange: Exchange, service: Service) -> None:
+        """Answers the handshake. No extension is agreed: per-message deflate makes a transfer five times slower."""
+        response = ServerProtocol().accept(Request(exchange.path, Headers(exchange.headers)))
+        if response.status_code != 101:
+            raise RefusedError(426, "This route takes a WebSocket handshake.")
+        exchange.writer.write(response.serialize())
+        self._exchange = exchange
+        self._service = service
+        self._protocol = ServerProtocol(state=State.OPEN, max_size=service.limits.message_bytes)
+        self._fragments = bytearray()
+        self._binary = False
+
+    async def serve(self, origin: str, on_trusted: Callable[[], None]) -> None:
+        peer = Peer(origin, "websocket")
+        self._service.connect(peer, self)
+        try:
+            data = self._exchange.unread()
+            while True:
+                self._protocol.receive_data(data)
+                for frame in self._protocol.events_received():
+                    if isinstance(frame, Frame) and (payload := self._assemble(frame)) is not None:
+                        if message := read_binary(payload) if self._binary else read_text(payload):
+                            await self._service.deliver(peer, message)
+                        if peer.trusted:
+                            on_trusted()
+                self._flush()
+                if self._protocol.state is not State.OPEN or not (data := await self._exchange.reader.read(512 * 1024)):
+                    return
+        finally:
+            await self._service.disconnect(peer)
+
+    def send(self, message: Json) -> None:
+        if self._protocol.state is State.OPEN:
+            self._protocol.send_text(json.dumps(message).encode())
+            self._flush()
+
+    def close(self, reason: str) -> None:
+        if self._protocol.state is State.OPEN:
+            self._protocol.send_close(CloseCode.POLICY_VIOLATION, reason)
+            self._flush()
+        # A peer that never answers the close must not keep its place.
+        self._exchange.writer.close()
+
+    def _assemble(self, frame: Frame) -> bytes | None:
+        """The whole message, once this frame ends one. The protocol object bounds the sum of the fragments."""
+        if frame.opcode not in (Opcode.TEXT, Opcode.BINARY, Opcode.CONT):
+            return None
+        if frame.opcode is not Opcode.CONT:
+            self._binary = frame.opcode is Opcode.BINARY
+        self._fragments += frame.data
+        if not frame.fin:
+            return None
+        payload, self._fragments = bytes(self._fragments), bytearray()
+        return payload
+
+    def _flush(self) -> None:
+        transport = self._exchange.writer.transport
+        data = b"".join(self._protocol.data_to_send())
+        if data and not transport.is_closing():
+            transport.write(data)
+        if transport.get_write_buffer_size() > self._service.limits.unsent_bytes:
+            transport.abort()
