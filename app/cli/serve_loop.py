@@ -1,0 +1,52 @@
+"""Runs the server in a terminal until it is told to stop."""
+
+import asyncio
+import signal
+import sys
+import webbrowser
+from contextlib import suppress
+
+import click
+
+from moorage.bridge.protocol import Json
+from moorage.cli.console import as_json
+from moorage.cli.serve_prompt import Prompt
+from moorage.cli.serve_text import event_lines
+from moorage.core.home import Home
+from moorage.server import serving
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+async def serve_until_stopped(home: Home, port: int, *, json_lines: bool, open_panel: bool) -> None:
+    def show(event: Json) -> None:
+        # A reader that has gone, as in `serve | head -1`, is no reason to break a transfer.
+        with suppress(OSError):
+            click.echo(as_json(event) if json_lines else "\n".join(event_lines(event)))
+
+    stopped = stop_signal()
+    async with serving(home, port, show) as server:
+        helpers = []
+        if open_panel:
+            helpers.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
+        if not json_lines and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            helpers.append(asyncio.create_task(Prompt(server.service).run()))
+        await stopped.wait()
+        for helper in helpers:
+            helper.cancel()
+    if not json_lines:
+        click.echo("\nStopped. Unfinished transfers go on when you start `moorage serve` again.", err=True)
+
+
+def stop_signal() -> asyncio.Event:
+    """Set by the first Ctrl-C or SIGTERM. A second one ends the process at once, which loses nothing either."""
+    stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def stop(*_: object) -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(stopped.set)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, stop)
+    return stopped

@@ -1,0 +1,99 @@
+"""Asks at the terminal about each offer that waits, until it is answered there or anywhere else."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from moorage.bridge import consent
+from moorage.bridge.overview import transfer_view
+from moorage.bridge.service import Service
+from moorage.bridge.transfer import Transfer
+from moorage.core.account_label import account_label
+from moorage.core.errors import InputError, MoorageError
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+class _AnsweredElsewhereError(Exception):
+    pass
+
+
+class Prompt:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        # None marks the end of input.
+        self._lines: asyncio.Queue[str | None] = asyncio.Queue()
+
+    async def run(self) -> None:
+        if hasattr(signal, "SIGTTIN"):
+            # Else `moorage serve &` would be suspended by its first read.
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        threading.Thread(target=self._read_lines, args=(asyncio.get_running_loop(),), daemon=True).start()
+        with suppress(EOFError):
+            while True:
+                transfers = self._service.receiver.transfers.values()
+                if waiting := next((one for one in transfers if one.record.state == "offered"), None):
+                    with suppress(_AnsweredElsewhereError, MoorageError):
+                        await self._ask_about(waiting)
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    async def _ask_about(self, transfer: Transfer) -> None:
+        receiver, view = self._service.receiver, transfer_view(self._service, transfer)
+        # What was typed before the question is no answer to it.
+        while not self._lines.empty():
+            if self._lines.get_nowait() is None:
+                raise EOFError
+        if not await self._confirm(transfer, f"Accept {transfer.id[:8]}?", default=None):
+            await self._service.step(partial(receiver.turn_down, transfer.id))
+            return
+        account = await self._ask_label(transfer, view["proposedAccount"] or "personal")
+        rest_of_run = view["partOfRun"] and await self._confirm(transfer, "And the rest of this run?", default=True)
+        remember = view["canRemember"] and await self._confirm(transfer, "Remember this browser?", default=False)
+        await self._service.step(
+            partial(receiver.accept, transfer.id, account, rest_of_run=rest_of_run, remember=remember)
+        )
+
+    async def _ask_label(self, transfer: Transfer, proposed: str) -> str:
+        while True:
+            try:
+                account = account_label(await self._ask(transfer, f"Account label [{proposed}]:") or proposed)
+            except InputError as error:
+                click.echo(error.message)
+                continue
+            warning = consent.label_warning(self._service.receiver.memory, transfer, account)
+            if warning is None or await self._confirm(transfer, f"{warning} Use {account!r} anyway?", default=False):
+                return account
+
+    async def _confirm(self, transfer: Transfer, question: str, *, default: bool | None) -> bool:
+        hint = {None: "y/n", True: "Y/n", False: "y/N"}[default]
+        while True:
+            typed = (await self._ask(transfer, f"{question} [{hint}]")).lower()
+            answer = {"y": True, "yes": True, "n": False, "no": False, "": default}.get(typed)
+            if answer is not None:
+                return answer
+
+    async def _ask(self, transfer: Transfer, question: str) -> str:
+        click.echo(f"{question} ", nl=False)
+        while transfer.record.state == "offered":
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_BETWEEN_LOOKS):
+                    line = await self._lines.get()
+                if line is None:
+                    raise EOFError
+                return line.strip()
+        raise _AnsweredElsewhereError
+
+    def _read_lines(self, loop: asyncio.AbstractEventLoop) -> None:
+        # Not sys.stdin: a thread that waits in its buffer makes the interpreter abort on exit.
+        with suppress(RuntimeError):
+            with suppress(OSError):
+                while typed := os.read(sys.stdin.fileno(), 4096):
+                    for line in typed.decode(sys.stdin.encoding, "replace").splitlines():
+                        loop.call_soon_threadsafe(self._lines.put_nowait, line)
+            loop.call_soon_threadsafe(self._lines.put_nowait, None)

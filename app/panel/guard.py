@@ -1,0 +1,79 @@
+"""Lets a request reach the panel only with its secret, on its own host, and for changes only from its own page."""
+
+import hmac
+
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from moorage.bridge.listener import own_hosts
+from moorage.core.errors import ReceiverError
+
+_COOKIE = "moorage"
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+_OPEN_THE_LINK = "Open the panel with the link that `moorage serve` printed. The link is new each time it starts."
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, port: int, path: str, token: str) -> None:
+        self._app = app
+        self._hosts = own_hosts(port)
+        self._base = f"/{path}/"
+        self._token = token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                added = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
+                message = {**message, "headers": [*message.get("headers", ()), *added]}
+            await send(message)
+
+        answer = self._own_answer(HTTPConnection(scope))
+        if answer is None:
+            await self._app(scope, receive, send_with_headers)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            await answer(scope, receive, send_with_headers)
+
+    def _own_answer(self, request: HTTPConnection) -> Response | None:
+        host = request.headers.get("host", "").lower()
+        if host not in self._hosts:
+            return _refusal(request, 403, f"The Host must be {' or '.join(self._hosts)}.")
+        origin = request.headers.get("origin")
+        if origin not in (None, f"http://{host}"):
+            return _refusal(request, 403, "Only the panel's own page may use it.")
+        if self._is_token(request.headers.get("authorization", "").removeprefix("Bearer ")):
+            return None
+        if not request.scope["path"].startswith(self._base):
+            return _refusal(request, 401, _OPEN_THE_LINK)
+        reads = request.scope.get("method") in ("GET", "HEAD")
+        if reads and self._is_token(request.query_params.get("token")):
+            # The redirect takes the secret out of the address bar. Cookies go to every port, hence their secret path.
+            response = RedirectResponse(self._base, 303)
+            response.set_cookie(_COOKIE, self._token, path=self._base, httponly=True, samesite="strict")
+            return response
+        if not self._is_token(request.cookies.get(_COOKIE)):
+            return _refusal(request, 401, _OPEN_THE_LINK)
+        return (
+            None if reads or origin else _refusal(request, 403, "A change needs the panel's own Origin, or the token.")
+        )
+
+    def _is_token(self, candidate: str | None) -> bool:
+        return hmac.compare_digest((candidate or "").encode(errors="replace"), self._token.encode())
+
+
+def _refusal(request: HTTPConnection, status: int, message: str) -> Response:
+    if "/api/" in request.scope["path"]:
+        return JSONResponse(ReceiverError("panel.refused", message).to_json(), status)
+    return PlainTextResponse(message, status)

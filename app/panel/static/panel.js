@@ -1,0 +1,69 @@
+/** Keeps the page in step with the receiver. Text from outside is only ever set as text, never as HTML. */
+
+import { call } from "./api.js";
+import { byId, element, setText } from "./dom.js";
+import { TransferCard } from "./transfer-card.js";
+
+const REFRESH_MS = 400;
+/** @type {Map<string, TransferCard>} */
+const cards = new Map();
+let shownPairings = "";
+let actionTrouble = "";
+
+/**
+ * @param {string} route
+ * @param {object} body
+ */
+async function act(route, body) {
+  actionTrouble = await call(route, body).then(() => "", (error) => error.message);
+  await refresh();
+}
+
+async function refresh() {
+  const trouble = await call("state").then(show).then(() => actionTrouble, (error) => error.message);
+  setText(byId("trouble"), trouble);
+  byId("trouble").hidden = !trouble;
+}
+
+/** @param {import("./api.js").State} state */
+function show(state) {
+  setText(byId("address"), state.url);
+  setText(byId("code"), state.pairingCode);
+  byId("guessed").hidden = !state.codeWasGuessedAt;
+  byId("no-transfers").hidden = state.transfers.length > 0;
+  const waiting = state.transfers.filter((transfer) => transfer.state === "offered").length;
+  document.title = waiting ? `(${waiting}) moorage` : "moorage";
+
+  for (const [offerId, card] of cards) {
+    if (state.transfers.some((transfer) => transfer.offerId === offerId)) continue;
+    card.root.remove();
+    cards.delete(offerId);
+  }
+  for (const transfer of state.transfers) {
+    const card = cards.get(transfer.offerId) ?? new TransferCard(transfer, state.ownOrigin, act);
+    if (!cards.has(transfer.offerId)) byId("transfers").prepend(card.root);
+    cards.set(transfer.offerId, card);
+    card.update(transfer);
+  }
+  showPairings(state.pairings);
+}
+
+/** @param {import("./api.js").Pairing[]} pairings */
+function showPairings(pairings) {
+  // Rebuilding the list each time would take the keyboard's focus away.
+  if (JSON.stringify(pairings) === shownPairings) return;
+  shownPairings = JSON.stringify(pairings);
+  byId("pairings-section").hidden = pairings.length === 0;
+  const rows = pairings.map(({ id, account, createdAt }) => {
+    const revoke = element("button", "Revoke");
+    revoke.addEventListener("click", () => act("pairings/revoke", { id }));
+    return element("li", element("span", `Browser ${id}, paired on ${createdAt.slice(0, 10)} for ${account}`), revoke);
+  });
+  byId("pairings").replaceChildren(...rows);
+}
+
+byId("new-code").addEventListener("click", () => act("code/replace", {}));
+for (;;) {
+  await refresh();
+  await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+}

@@ -1,0 +1,58 @@
+"""Connects the receiver to the importer and the archive."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from moorage.archive import reading
+from moorage.archive.database import open_archive, snapshot, storage_errors
+from moorage.bridge.memory import Memory, save_memory
+from moorage.bridge.protocol import Inventory, Json
+from moorage.bridge.transfer import ImportResult, Record
+from moorage.core.errors import MoorageError, StorageError
+from moorage.core.home import Home
+from moorage.core.progress import Progress
+from moorage.core.wording import counted
+from moorage.importer.report import losses
+from moorage.importer.run import NothingFoundError, import_paths
+
+
+class ArchiveHost:
+    """Each call opens its own connection, since it runs in a thread of its own."""
+
+    def __init__(self, home: Home, on_event: Callable[[Json], None]) -> None:
+        self._home = home
+        self._on_event = on_event
+
+    def import_stage(self, path: Path, record: Record, progress: Progress) -> ImportResult:
+        """`complete` lets the sender delete its copy, so it needs every record stored, if only raw."""
+        try:
+            with closing(open_archive(self._home)) as db, storage_errors(self._home):
+                report = import_paths(
+                    db, self._home, [path], account=record.account, bundle=record.bundle, progress=progress
+                )
+        except NothingFoundError as error:
+            return ImportResult(dict(error.report), False, error.message)
+        except MoorageError as error:
+            return ImportResult(None, False, error.message, retryable=isinstance(error, StorageError))
+        counts, announced = report["conversations"], record.bundle["discovered"]["conversations"]
+        if lost := losses(report):
+            return ImportResult(dict(report), False, lost[0])
+        if counts["found"] < announced:
+            reason = (
+                f"The sender announced {counted(announced, 'conversation')}, but its file holds {counts['found']:,}."
+            )
+            return ImportResult(dict(report), False, reason)
+        unread = f"Stored raw, but not read: {counted(counts['failed'], 'record')}." if counts["failed"] else None
+        return ImportResult(dict(report), True, unread)
+
+    def wanted(self, request: Inventory) -> list[str]:
+        listed = {item.id: item.updated_at for item in request.items}
+        with closing(open_archive(self._home)) as db, storage_errors(self._home), snapshot(db):
+            return reading.wanted(db, "chatgpt", listed, files=request.files)
+
+    def save_memory(self, memory: Memory) -> None:
+        save_memory(self._home, memory)
+
+    def announce(self, event: Json) -> None:
+        self._on_event(event)
