@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
+
+from support.commands import Moorage, Serve
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test can reach the user's own archive, even by mistake."""
+    monkeypatch.setenv("MOORAGE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def moorage(home):
+    return Moorage(home)
+
+
+@pytest.fixture
+def start_serve(moorage):
+    started = []
+
+    def start(port=0):
+        started.append(Serve(moorage, port))
+        return started[-1]
+
+    yield start
+    for serve in started:
+        serve.kill()
+
+
+@pytest.fixture
+def serve(start_serve):
+    return start_serve()
+
+
+@pytest.fixture
+def playwright():
+    # One for each test: while it lives, its thread cannot run another event loop.
+    with sync_playwright() as started:
+        yield started
