@@ -1,0 +1,10 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["build/", ".venv/"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "prefer-const": ["error", { destructuring: "all" }], "no-implied-eval": "error" } },
+  { files: ["extension/**", "app/**"], languageOptions: { globals: { ...globals.browser, chrome: "readonly" } } },
+  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+];
