@@ -1,0 +1,170 @@
+/** Connects the page's fields and buttons to the run. */
+
+import { byId, counted, setText } from "./dom.js";
+import { asProblem, Problem } from "./problem.js";
+import { addressOf } from "./receiver/connection.js";
+import { Courier } from "./receiver/courier.js";
+import { pin, pinnedKey } from "./receiver/identity.js";
+import { deliveryText, showRun } from "./run-view.js";
+import { Journal } from "./run/journal.js";
+import { sendExport } from "./run/official-export.js";
+import { Run } from "./run/run.js";
+import { checkAccount } from "./site/account-check.js";
+import { Backend } from "./site/backend.js";
+import { FILE_HOSTS } from "./site/files.js";
+import { SITE, SiteTab } from "./site/tab.js";
+import { clock } from "./store/worker-client.js";
+
+const field = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (byId(id));
+const courier = new Courier(() => ({ address: field("address").value, code: field("code").value }), clock);
+
+/**
+ * It must be the first thing that a click does, or Chrome refuses to ask.
+ * @param {boolean} withFiles
+ */
+async function askPermission(withFiles) {
+  const origins = withFiles ? [`${SITE}*`, FILE_HOSTS] : [`${SITE}*`];
+  if (!(await chrome.permissions.request({ origins }))) throw new Problem("permission_denied");
+}
+
+/** @param {Journal} journal */
+function wireRun(journal) {
+  /** @type {Problem | null} */
+  let problem = null;
+  let busy = false;
+  const show = () => showRun(run, problem, busy);
+  const run = new Run(journal, courier, clock, show);
+
+  /** @param {() => Promise<void>} action */
+  const perform = (action) => async () => {
+    [problem, busy] = [null, true];
+    const acting = action();
+    show();
+    await acting.catch((error) => (problem = asProblem(error)));
+    busy = false;
+    show();
+    // The pressed button may be gone, and the keyboard's focus with it.
+    /** @type {HTMLElement | null} */ (byId("controls").querySelector("button:not([hidden])"))?.focus({
+      preventScroll: true,
+    });
+  };
+  /** @param {() => Promise<void>} action */
+  const connected = (action) =>
+    perform(async () => {
+      await askPermission(field("files").checked);
+      await courier.meet();
+      await chrome.storage.local.set({ address: field("address").value });
+      await action();
+    });
+
+  byId("start").addEventListener(
+    "click",
+    connected(() => run.start(field("files").checked)),
+  );
+  byId("resume").addEventListener(
+    "click",
+    connected(() => run.resume()),
+  );
+  byId("retry").addEventListener(
+    "click",
+    connected(() => run.retryFailed()),
+  );
+  byId("pause").addEventListener(
+    "click",
+    perform(() => run.pause()),
+  );
+  byId("cancel").addEventListener("click", () => {
+    const unsent = run.state.fetched.size - run.state.imported;
+    if (!unsent || confirm(`Throw away ${counted(unsent, "chat")} that moorage has not imported yet?`))
+      perform(() => run.cancel())();
+  });
+  byId("open-site").addEventListener("click", () => chrome.tabs.create({ url: SITE }));
+  field("code").addEventListener(
+    "keydown",
+    ({ key }) => key === "Enter" && byId(byId("resume").hidden ? "start" : "resume").click(),
+  );
+  show();
+}
+
+function wireExport() {
+  let stop = new AbortController();
+  byId("export-cancel").addEventListener("click", () => stop.abort());
+  field("export-file").addEventListener("change", async () => {
+    const file = field("export-file").files?.[0];
+    if (!file) return;
+    const say = (/** @type {string} */ text) => setText(byId("export-status"), text);
+    stop = new AbortController();
+    [field("export-file").disabled, byId("export-cancel").hidden] = [true, false];
+    say(`Checking ${file.name}…`);
+    try {
+      const { counts, reason } = await sendExport(file, courier, stop.signal, (progress) =>
+        say(deliveryText(progress)),
+      );
+      const fates = Object.entries(counts ?? {}).map(([fate, number]) => `${number} ${fate}`);
+      say(`Imported ${file.name}: ${fates.join(", ")}. ${reason ?? ""}`.trim());
+    } catch (error) {
+      say(stop.signal.aborted ? "Cancelled." : asProblem(error).message);
+    }
+    [field("export-file").disabled, field("export-file").value, byId("export-cancel").hidden] = [false, "", true];
+  });
+}
+
+function wireCheck() {
+  byId("check").addEventListener("click", async () => {
+    const tab = new SiteTab(clock);
+    const report = field("check-report");
+    [field("check").disabled, byId("check-result").hidden, report.value] = [true, false, "Checking…"];
+    try {
+      await askPermission(false);
+      // A check reports a refusal; it does not wait it out.
+      const backend = new Backend(tab, clock, new AbortController().signal, () => {
+        backend.otherPacer.nextAt = 0;
+        throw new Problem("unavailable", "(Status 429.)");
+      });
+      const browser = /Chrome\/\d+/.exec(navigator.userAgent)?.[0];
+      report.value = await checkAccount(
+        backend,
+        `moorage extension ${chrome.runtime.getManifest().version}, ${browser}`,
+      );
+    } catch (error) {
+      report.value = asProblem(error).message;
+    }
+    await tab.release();
+    field("check").disabled = false;
+  });
+  byId("check-copy").addEventListener("click", () => navigator.clipboard.writeText(field("check-report").value));
+}
+
+async function wirePairing() {
+  const show = async () => {
+    const pinned = await Promise.resolve(field("address").value)
+      .then(addressOf)
+      .then(pinnedKey, () => undefined);
+    byId("remembered").hidden = !pinned;
+  };
+  const { address } = await chrome.storage.local.get("address");
+  if (typeof address === "string" && field("address").value === field("address").defaultValue)
+    field("address").value = address;
+  field("address").addEventListener("input", show);
+  chrome.storage.local.onChanged.addListener(show);
+  byId("forget").addEventListener("click", () => pin(addressOf(field("address").value), null));
+  await show();
+}
+
+// One page at a time may hold the run's files. Holding a lock also keeps Chrome from freezing this tab.
+navigator.locks
+  .request("run", { signal: AbortSignal.timeout(2000) }, async () => {
+    await wirePairing();
+    wireExport();
+    wireCheck();
+    const own = await chrome.tabs.getCurrent();
+    if (own?.id) await chrome.tabs.update(own.id, { autoDiscardable: false });
+    wireRun(await Journal.load());
+    await new Promise(() => {});
+  })
+  .catch((error) => {
+    const problem = error.name === "TimeoutError" ? new Problem("already_open") : asProblem(error);
+    setText(byId("problem"), problem.message);
+    byId("problem").dataset.code = problem.code;
+    byId("problem").hidden = false;
+  });

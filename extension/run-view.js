@@ -1,0 +1,145 @@
+/** Shows a run in plain words. */
+
+import { byId, counted, element, setCounts, setText, sizeText } from "./dom.js";
+
+/** @import { Problem } from "./problem.js" */
+/** @import { DeliveryProgress } from "./receiver/courier.js" */
+/** @import { Run } from "./run/run.js" */
+
+const LONG_RUN_CHATS = 200;
+const MINUTE = 60_000;
+
+/**
+ * @param {Run} run
+ * @param {Problem | null} ownProblem What went wrong before the run was reached.
+ * @param {boolean} busy A button's work is under way.
+ */
+export function showRun(run, ownProblem, busy) {
+  const { state, reader } = run;
+  const active = run.isReading || run.isDelivering;
+  const unfinished = state.account !== null && !state.finished;
+  const done = state.finished && !active;
+  const problems = [ownProblem, run.readProblem, run.deliveryProblem].flatMap((problem) => problem ?? []);
+  const codes = problems.map(({ code }) => code);
+  const counting = state.listingDone && (reader?.progress.phase ?? "reading") === "reading";
+  const stopped = !run.isReading && (!state.listingDone || state.left > 0 || !run.isDelivering);
+  const shown = {
+    start: !unfinished && !active,
+    resume: unfinished && (stopped || problems.length > 0),
+    pause: run.isReading && !run.tryingAgainAt,
+    cancel: unfinished || active,
+    retry: done && (state.failed.size > 0 || state.gaps.length > 0),
+    "open-site": codes.some((code) =>
+      ["session_expired", "bot_check", "workspace_changed", "tab_unusable"].includes(code),
+    ),
+    problem: problems.length > 0,
+    bar: counting && !done,
+    shortcut: counting && reader !== null && state.left > LONG_RUN_CHATS && reader.timeLeft > 60 * MINUTE,
+    failures: state.failed.size + state.gaps.length > 0,
+  };
+  for (const [id, visible] of Object.entries(shown)) byId(id).hidden = !visible;
+  for (const button of byId("controls").querySelectorAll("button")) button.disabled = busy;
+  const files = /** @type {HTMLInputElement} */ (byId("files"));
+  files.disabled = !shown.start;
+  if (unfinished) files.checked = state.withFiles;
+
+  const again = run.tryingAgainAt ? ` Trying again by itself at ${timeOfDay(run.tryingAgainAt)}.` : "";
+  setText(byId("problem"), [...new Set(problems.map(({ message }) => message))].join(" ") + again);
+  byId("problem").dataset.code = codes.join(" ");
+  setText(byId("status"), done ? closingWords(run) : statusOf(run));
+  setText(byId("pace"), counting ? paceOf(run) : listingOf(run));
+  setText(byId("delivery"), deliveryText(run.delivery));
+  setText(byId("estimate"), reader ? durationText(reader.timeLeft) : "");
+  byId("bar").setAttribute("value", String(1 - state.left / (state.listed.size - state.archived.size || 1)));
+  setCounts(byId("counts"), counting ? countsOf(run) : {});
+  showFailures(run);
+}
+
+/** @param {DeliveryProgress | null} delivery */
+export function deliveryText(delivery) {
+  switch (delivery?.phase) {
+    case "waiting":
+      return "Waiting for you to accept the offer in moorage: in its panel, or in its terminal.";
+    case "sending":
+      return `Sending ${sizeText(delivery.total)} to moorage: ${Math.floor((10 * delivery.sent) / delivery.total) * 10}%.`;
+    case "importing":
+      return "moorage is importing.";
+    case "reconnecting":
+      return `${delivery.problem.message} Reconnecting by itself.`;
+    default:
+      return "";
+  }
+}
+
+/** @param {Run} run */
+function statusOf({ state, reader, isReading, isDelivering, tryingAgainAt }) {
+  const whose = state.account?.name ? ` of ${state.account.name}` : "";
+  if (reader?.progress.phase === "signing-in") return "Looking for your ChatGPT tab…";
+  if (reader)
+    return `${reader.progress.phase === "listing" ? "Listing" : "Reading"} the chats${whose}. Keep this tab open.`;
+  if (!state.account || (isReading && !tryingAgainAt)) return "";
+  if (state.listingDone && !state.left && isDelivering) return "All chats are read.";
+  return "Paused. What was read is kept, and Resume goes on from there.";
+}
+
+/** @param {Run} run */
+function listingOf({ reader }) {
+  const { listed, slowedUntil = 0 } = reader?.progress ?? {};
+  return [listed ? `${counted(listed, "chat")} so far.` : "", slowedText(slowedUntil)].join(" ").trim();
+}
+
+/** @param {Run} run */
+function paceOf({ state, reader }) {
+  if (!reader || !state.left) return "";
+  return `${counted(state.left, "chat")} to go, ${durationText(reader.timeLeft)}. ${slowedText(reader.progress.slowedUntil ?? 0)}`.trim();
+}
+
+/** @param {number} until */
+function slowedText(until) {
+  return until > Date.now() ? `ChatGPT asked us to slow down; going on at ${timeOfDay(until)}.` : "";
+}
+
+/** @param {Run} run */
+function closingWords({ state }) {
+  const { listed, imported, failed, gaps, unread } = state;
+  const raw = unread ? ` moorage keeps but could not read ${unread} of them; “moorage runs” says which.` : "";
+  if (failed.size || gaps.length)
+    return `Done in part: ${counted(imported, "chat")} imported. What is missing is listed below.${raw}`;
+  if (!listed.size) return "Done. ChatGPT lists no chats in this account and workspace.";
+  return imported ? `Done: ${counted(imported, "chat")} imported.${raw}` : "Done. Your archive was already up to date.";
+}
+
+/** @param {Run} run */
+function countsOf({ state }) {
+  return {
+    listed: state.listed.size,
+    "already archived": state.archived.size,
+    fetched: state.fetched.size,
+    failed: state.failed.size,
+    imported: state.imported,
+    ...(state.withFiles ? { files: state.filesFetched.size, "files unavailable": state.filesMissing } : undefined),
+  };
+}
+
+/** @param {Run} run */
+function showFailures({ state }) {
+  const chats = Array.from(
+    state.failed,
+    ([id, reason]) => `“${state.listed.get(id)?.title ?? "Untitled"}” (${id}): ${reason}`,
+  );
+  const lines = [...state.gaps, ...chats];
+  if (byId("failures").textContent !== lines.join(""))
+    byId("failures").replaceChildren(...lines.map((line) => element("li", line)));
+}
+
+/** @param {number} milliseconds */
+function durationText(milliseconds) {
+  const minutes = Math.round(milliseconds / MINUTE);
+  if (minutes < 1) return "less than a minute";
+  return `about ${minutes < 90 ? counted(minutes, "minute") : counted(Math.round(minutes / 60), "hour")}`;
+}
+
+/** @param {number} time */
+function timeOfDay(time) {
+  return new Date(time).toLocaleTimeString([], { timeStyle: "short" });
+}

@@ -1,0 +1,46 @@
+/**
+ * What one receiver has imported of one account: each chat's listed update time. Being kept chat by chat, it cannot
+ * move past one that was not fetched. List times are compared with list times, as the record's own differ.
+ */
+
+/** @import { Account } from "../site/backend.js" */
+/** @import { Listed } from "../site/shapes.js" */
+/** @typedef {Record<string, [updateTime: Listed["update_time"], withFiles: boolean]>} Checkpoint */
+
+/**
+ * @param {string} receiverId
+ * @param {Account} account
+ * @param {Listed[]} chats
+ * @param {boolean} withFiles
+ * @returns {Promise<Set<string>>} The ids that are new or changed.
+ */
+export async function pastCheckpoint(receiverId, account, chats, withFiles) {
+  const checkpoint = await load(keyOf(receiverId, account));
+  const isKnown = (/** @type {Listed} */ { id, update_time }) =>
+    update_time !== null && checkpoint[id]?.[0] === update_time && (checkpoint[id][1] || !withFiles);
+  return new Set(chats.filter((chat) => !isKnown(chat)).map(({ id }) => id));
+}
+
+/**
+ * Call only after a `complete` import.
+ * @param {string} receiverId
+ * @param {Account} account
+ * @param {Checkpoint} imported
+ */
+export async function advanceCheckpoint(receiverId, account, imported) {
+  const key = keyOf(receiverId, account);
+  await chrome.storage.local.set({ [key]: { ...(await load(key)), ...imported } });
+}
+
+/**
+ * @param {string} receiverId
+ * @param {Account} account
+ */
+function keyOf(receiverId, { userId, workspaceId }) {
+  return `checkpoint ${receiverId} ${userId} ${workspaceId}`;
+}
+
+/** @param {string} key */
+async function load(key) {
+  return /** @type {Checkpoint} */ ((await chrome.storage.local.get(key))[key] ?? {});
+}

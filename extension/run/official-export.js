@@ -1,0 +1,83 @@
+/** Sends an export file that the user chose. It is read where it lies, and never copied. */
+
+import { Problem } from "../problem.js";
+import { newOffer, OfferEnded } from "../receiver/courier.js";
+import { inWorker } from "../store/worker-client.js";
+
+/** @import { Courier, DeliveryProgress } from "../receiver/courier.js" */
+/** @import { Offer } from "../receiver/sender.js" */
+
+const LARGEST_FILE = 4 * 1024 ** 3;
+const SNIFF_BYTES = 1024 * 1024;
+const UNFINISHED = "unfinished export";
+
+/**
+ * Choosing the same file again after an interruption goes on where that left off.
+ * @param {File} file
+ * @param {Courier} courier
+ * @param {AbortSignal} signal
+ * @param {(progress: DeliveryProgress) => void} onProgress
+ */
+export async function sendExport(file, courier, signal, onProgress) {
+  if (file.size > LARGEST_FILE) throw new Problem("too_large");
+  const { isZip, provider } = await sniff(file);
+  await courier.meet();
+  const sha256 = await inWorker("hash", file).catch(() => Promise.reject(new Problem("file_changed")));
+  const earlier = /** @type {Offer | undefined} */ ((await chrome.storage.local.get(UNFINISHED))[UNFINISHED]);
+  const name = file.name
+    .toWellFormed()
+    .replace(/[/\\\p{Cc}]/gu, "_")
+    .slice(-255)
+    .toWellFormed();
+  const offer =
+    earlier?.bundle.file.sha256 === sha256
+      ? earlier
+      : newOffer(
+          { name, mediaType: isZip ? "application/zip" : "application/json", byteLength: file.size, sha256 },
+          "official_export",
+          {
+            provider,
+            sourceFormatVersion: provider === "openai" ? "chatgpt-official-export" : "claude-official-export",
+            sourceUrl: null,
+            discovered: { conversations: 0, attachments: 0, unavailableAttachments: 0 },
+          },
+        );
+  await chrome.storage.local.set({ [UNFINISHED]: offer });
+  try {
+    const { imported } = await courier.deliver(offer, file, signal, onProgress);
+    await chrome.storage.local.remove(UNFINISHED);
+    return imported;
+  } catch (error) {
+    if (error instanceof OfferEnded || signal.aborted) await chrome.storage.local.remove(UNFINISHED);
+    throw error;
+  }
+}
+
+/**
+ * This only names the provider in the offer. The importer judges each record for itself.
+ * @param {Blob} file
+ */
+export async function sniff(file) {
+  const head = new Uint8Array(await file.slice(0, SNIFF_BYTES).arrayBuffer());
+  const isZip = head[0] === 0x50 && head[1] === 0x4b && head.length > 30;
+  // Without its NULs, UTF-16 reads as ASCII.
+  const text = isZip ? await firstMember(head) : new TextDecoder().decode(head).replaceAll("\0", "");
+  const key = /"(mapping|chat_messages)"\s*:/.exec(text)?.[1];
+  if (!isZip && !key) throw new Problem("not_an_export");
+  const directory = isZip && !key ? await file.slice(-SNIFF_BYTES).text() : "";
+  const isClaude = key === "chat_messages" || /users\.json|projects(\.json|\/)|memories/.test(directory);
+  return { isZip, provider: isClaude ? "anthropic" : "openai" };
+}
+
+/**
+ * As much of the start of a ZIP's first member as these bytes give.
+ * @param {Uint8Array<ArrayBuffer>} head
+ */
+async function firstMember(head) {
+  const header = new DataView(head.buffer);
+  const data = new Blob([head.subarray(30 + header.getUint16(26, true) + header.getUint16(28, true))]);
+  if (header.getUint16(8, true) === 0) return data.text();
+  const reader = data.stream().pipeThrough(new DecompressionStream("deflate-raw")).getReader();
+  const first = await reader.read().catch(() => null);
+  return new TextDecoder().decode(first?.value);
+}

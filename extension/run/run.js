@@ -1,0 +1,182 @@
+/** One run: reading and delivering go on side by side, and either can stop without the other. */
+
+import { asProblem, isProblem } from "../problem.js";
+import { OfferEnded } from "../receiver/courier.js";
+import { SiteTab } from "../site/tab.js";
+import { advanceCheckpoint } from "./checkpoint.js";
+import { Reader } from "./reader.js";
+
+/** @import { Problem } from "../problem.js" */
+/** @import { Courier, DeliveryProgress } from "../receiver/courier.js" */
+/** @import { Clock } from "../store/worker-client.js" */
+/** @import { Journal } from "./journal.js" */
+/** @typedef {{stop: AbortController, done: Promise<void>}} Activity */
+
+const TRY_AGAIN_MS = 5 * 60_000;
+
+export class Run {
+  /** @type {Reader | null} */
+  reader = null;
+  /** @type {Problem | null} */
+  readProblem = null;
+  /** @type {number | null} When reading goes on by itself. */
+  tryingAgainAt = null;
+  /** @type {DeliveryProgress | null} */
+  delivery = null;
+  /** @type {Problem | null} */
+  deliveryProblem = null;
+  #journal;
+  #courier;
+  #clock;
+  #onChange;
+  #tab;
+  /** @type {Activity | null} */
+  #reading = null;
+  /** @type {Activity | null} */
+  #delivering = null;
+  #mayDeliver = false;
+
+  /**
+   * @param {Journal} journal
+   * @param {Courier} courier
+   * @param {Clock} clock
+   * @param {() => void} onChange
+   */
+  constructor(journal, courier, clock, onChange) {
+    this.#journal = journal;
+    this.#courier = courier;
+    this.#clock = clock;
+    this.#onChange = onChange;
+    this.#tab = new SiteTab(clock);
+  }
+
+  get state() {
+    return this.#journal.state;
+  }
+
+  get isReading() {
+    return this.#reading !== null;
+  }
+
+  get isDelivering() {
+    return this.#delivering !== null;
+  }
+
+  /** @param {boolean} withFiles */
+  async start(withFiles) {
+    await this.cancel();
+    await this.resume(withFiles);
+  }
+
+  async resume(withFiles = false) {
+    if (this.tryingAgainAt) await this.pause();
+    this.deliveryProblem = null;
+    this.#mayDeliver = true;
+    if (!this.#reading) {
+      const stop = new AbortController();
+      this.#reading = { stop, done: this.#read(withFiles, stop.signal).finally(() => this.#ended("reading")) };
+    }
+    this.#changed();
+  }
+
+  async retryFailed() {
+    await this.#journal.record({ type: "retry" });
+    await this.resume();
+  }
+
+  /** What has been read so far is still delivered. */
+  async pause() {
+    this.#reading?.stop.abort();
+    await this.#reading?.done;
+  }
+
+  /** Throws away what was read but not yet imported. */
+  async cancel() {
+    this.#mayDeliver = false;
+    this.#delivering?.stop.abort();
+    await Promise.all([this.pause(), this.#delivering?.done]);
+    await this.#journal.discard();
+    this.readProblem = this.deliveryProblem = null;
+  }
+
+  /**
+   * @param {boolean} withFiles
+   * @param {AbortSignal} signal
+   */
+  async #read(withFiles, signal) {
+    do {
+      this.readProblem = this.tryingAgainAt = null;
+      const { listingDone, left, filesDue } = this.state;
+      this.reader = new Reader(this.#journal, this.#tab, this.#clock, signal, () => this.#changed());
+      try {
+        try {
+          if (!listingDone || left || filesDue) await this.reader.read(this.#courier, withFiles);
+        } finally {
+          this.reader = null;
+          if (this.#mayDeliver && this.state.open.pieces.length && !this.state.filesDue) await this.#journal.seal();
+          await this.#journal.tidy();
+        }
+      } catch (error) {
+        if (!signal.aborted) this.readProblem = asProblem(error);
+      }
+      // A run of many hours meets sleep and lost connections, and must not then wait for the user.
+      if (
+        isProblem(this.readProblem, "unavailable", "tab_unusable", "receiver_down", "receiver_busy") &&
+        this.state.account
+      ) {
+        this.tryingAgainAt = this.#clock.now() + TRY_AGAIN_MS;
+        this.#changed();
+        await this.#clock.sleep(TRY_AGAIN_MS, signal).catch(() => (this.readProblem = this.tryingAgainAt = null));
+      }
+    } while (this.tryingAgainAt);
+    await this.#tab.release();
+  }
+
+  /** @param {AbortSignal} signal */
+  async #deliver(signal) {
+    try {
+      while (this.state.sealed.length) await this.#deliverOldest(signal);
+    } catch (error) {
+      if (!signal.aborted) this.deliveryProblem = asProblem(error);
+      // Nobody wants what a run goes on reading after its offer was turned down.
+      if (isProblem(error, "declined")) this.#reading?.stop.abort();
+    }
+    this.delivery = null;
+  }
+
+  /** @param {AbortSignal} signal */
+  async #deliverOldest(signal) {
+    const { account, listed, sealed } = this.state;
+    const [{ number, offer, finished }] = sealed;
+    const file = await this.#journal.bundle(number);
+    const { imported, receiverId } = await this.#courier
+      .deliver(offer, file, signal, (progress) => {
+        this.delivery = progress;
+        this.#onChange();
+      })
+      .catch(async (error) => {
+        if (error instanceof OfferEnded)
+          await this.#journal.record({ type: "offer-ended", offerId: crypto.randomUUID() });
+        throw error;
+      });
+    const entries = finished.map(({ id, withFiles }) => [id, [listed.get(id)?.update_time ?? null, withFiles]]);
+    if (account) await advanceCheckpoint(receiverId, account, Object.fromEntries(entries));
+    await this.#journal.record({ type: "imported", unread: imported.counts?.failed ?? 0 });
+    await this.#journal.tidy();
+  }
+
+  /** @param {"reading" | "delivering"} activity */
+  #ended(activity) {
+    if (activity === "reading") this.#reading = null;
+    else this.#delivering = null;
+    this.#changed();
+  }
+
+  #changed() {
+    if (this.#mayDeliver && this.state.sealed.length && !this.#delivering && !this.deliveryProblem) {
+      const stop = new AbortController();
+      this.#delivering = { stop, done: this.#deliver(stop.signal).finally(() => this.#ended("delivering")) };
+    }
+    this.#onChange();
+  }
+}

@@ -1,0 +1,121 @@
+/** Lists every chat of the account: active, archived, starred, and those in each project. */
+
+import { isProblem } from "../problem.js";
+import { changed, cursorIn, listedIn, projectsIn } from "./shapes.js";
+
+/** @import { Backend } from "./backend.js" */
+/** @import { Listed } from "./shapes.js" */
+/** @typedef {{chats: Listed[], projects: object[], gaps: string[]}} Listing `gaps` says what could not be listed. */
+
+const PAGE = 100;
+// Pages overlap, so that a chat that is deleted meanwhile cannot pull another one into the crack between two.
+const OVERLAP = 10;
+
+/**
+ * @param {Pick<Backend, "json" | "renew">} backend
+ * @param {(count: number) => void} onProgress
+ * @returns {Promise<Listing>}
+ */
+export async function listEverything(backend, onProgress) {
+  /** @type {Map<string, Listed>} */
+  const chats = new Map();
+  /** @type {ReturnType<typeof projectsIn>} */
+  const projects = [];
+  /** @type {string[]} */
+  const gaps = [];
+  /** @param {Listed[]} items */
+  const add = (items) => {
+    for (const item of items) chats.set(item.id, item);
+    onProgress(chats.size);
+  };
+
+  /**
+   * A part that keeps failing costs only what is left of it, and is named in the closing account.
+   * @param {string} name
+   * @param {() => Promise<void>} walk
+   * @param {boolean} [essential] Without any of this part, there is no run.
+   */
+  async function part(name, walk, essential = false) {
+    try {
+      await walk();
+    } catch (error) {
+      if (!isProblem(error, "unavailable", "format_changed") || error.status === 0 || (essential && !chats.size))
+        throw error;
+      gaps.push(`${name} could not be listed in full. ${error.detail}`);
+    }
+  }
+
+  await part("Your chats", () => walkByOffset(backend, "", add), true);
+  await part("Archived chats", () => walkByOffset(backend, "&is_archived=true", add));
+  await part("Starred chats", () => walkByOffset(backend, "&is_starred=true", add));
+  const sidebar = "/backend-api/gizmos/snorlax/sidebar?conversations_per_gizmo=0";
+  await part("Projects", () => walkByCursor(backend, sidebar, null, (page) => projects.push(...projectsIn(page))));
+  for (const { id } of projects) {
+    const route = `/backend-api/gizmos/${encodeURIComponent(id)}/conversations?limit=50`;
+    await part(`Project ${id}`, () => walkByCursor(backend, route, "0", (page) => add(listedIn(page))));
+  }
+  return { chats: [...chats.values()], projects: projects.map(({ item }) => item), gaps };
+}
+
+/**
+ * `total` is no count, and the list is in order of update, so it shifts while it is read.
+ * @param {Pick<Backend, "json" | "renew">} backend
+ * @param {string} filter
+ * @param {(items: Listed[]) => void} add
+ */
+async function walkByOffset(backend, filter, add) {
+  /** @type {Map<string, Listed["update_time"]>} */
+  const seen = new Map();
+
+  /** @param {number} offset */
+  async function read(offset) {
+    const route = `/backend-api/conversations?offset=${offset}&limit=${PAGE}&order=updated${filter}`;
+    let page = await backend.json(route, "the list of chats");
+    // Without a good token, the list is not refused but empty.
+    if (listedIn(page).length === 0 && (await backend.renew())) page = await backend.json(route, "the list of chats");
+    const items = listedIn(page);
+    const unchanged = items.filter((item) => seen.get(item.id) === item.update_time).length;
+    for (const item of items) seen.set(item.id, item.update_time);
+    add(items);
+    const size = Math.min(PAGE, page.limit || PAGE);
+    const step = size - Math.min(OVERLAP, size >> 1);
+    return { step, last: items.length < size, joins: unchanged > 0, news: items.length - unchanged };
+  }
+
+  let pages = 0;
+  for (let offset = 0, stale = 0; ; pages++) {
+    const { step, last, joins, news } = await read(offset);
+    stale = news ? 0 : stale + 1;
+    // Stepping back rereads pages, but only a list that ignores the offset can be stale for longer than it is long.
+    if (stale > 2 * (seen.size / step + 2)) throw changed("the list of chats repeats itself");
+    if (offset > 0 && !joins) offset = Math.max(0, offset - step);
+    else if (last) break;
+    else offset += step;
+  }
+  // A chat that was touched meanwhile has moved to the head.
+  for (let offset = 0; pages > 0;) {
+    const { step, last, joins } = await read(offset);
+    if (joins || last) break;
+    offset += step;
+  }
+}
+
+/**
+ * @param {Pick<Backend, "json">} backend
+ * @param {string} route
+ * @param {string | null} cursor
+ * @param {(page: Record<string, any>) => void} take
+ */
+async function walkByCursor(backend, route, cursor, take) {
+  const followed = new Set();
+  do {
+    if (followed.has(cursor)) throw changed("a list's cursor repeats itself");
+    followed.add(cursor);
+    const page = await backend.json(
+      cursor === null ? route : `${route}&cursor=${encodeURIComponent(cursor)}`,
+      "a project list",
+    );
+    take(page);
+    cursor = cursorIn(page);
+  } while (cursor !== null);
+}
