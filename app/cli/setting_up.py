@@ -1,1 +1,74 @@
-COMMANDS = []
+"""`extension` and `demo`."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from moorage.cli.browsing import search_lines
+from moorage.cli.console import Command, emit, home, tell
+from moorage.cli.importing import report_lines
+from moorage.core.errors import MoorageError
+from moorage.core.wording import inert
+
+if TYPE_CHECKING:
+    from moorage.demo import Demo
+
+
+@click.command(cls=Command)
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: a folder in the home."
+)
+def extension(out: Path | None) -> None:
+    """Put the browser extension where Chrome can load it, and say how."""
+    from moorage.extension_files import copy_extension, extension_id
+
+    target = (out or home().extension).absolute()
+    copy_extension(target)
+    steps = [
+        f"The extension is in {inert(str(target))}",
+        "1. Open chrome://extensions, and turn on Developer mode.",
+        "2. Press Load unpacked, and choose that folder. (After an update, press the extension's reload arrow.)",
+        "3. Run `moorage serve`, then click moorage in the browser's extensions menu.",
+    ]
+    emit({"path": str(target), "id": extension_id()}, lambda _: steps)
+
+
+@click.command(cls=Command)
+@click.option("--exit", "then_exit", is_flag=True, help="End afterwards, and do not leave the panel up.")
+def demo(then_exit: bool) -> None:
+    """Watch a whole import from a synthetic ChatGPT. Your own archive and browser are not touched."""
+    import asyncio
+
+    if find_spec("playwright") is None:
+        message = "The demo needs Playwright. Install moorage with its `demo` extra, or run `pip install playwright`."
+        raise MoorageError("demo.extra-missing", message, stage="set-up", retry_hint="install-extra")
+    asyncio.run(_demo(then_exit))
+
+
+async def _demo(then_exit: bool) -> None:
+    from moorage.cli.serve_loop import stop_signal
+    from moorage.demo import demonstration
+
+    async with demonstration(tell) as shown:
+        stopped = stop_signal()
+        emit({"report": shown.report, "search": shown.search}, lambda _: _demo_lines(shown))
+        if not then_exit:
+            tell(f"\nThe panel is at {shown.panel_url}")
+            tell(f"In another shell, try: moorage --home {shown.home} search lighthouse")
+            tell("Ctrl-C ends the demo, and deletes its archive.")
+            await stopped.wait()
+
+
+def _demo_lines(shown: "Demo") -> Iterator[str]:
+    from moorage.demo import QUERY
+
+    yield ""
+    yield from report_lines(shown.report)
+    yield f"\n$ moorage search {QUERY}"
+    yield from search_lines(shown.search)
+
+
+COMMANDS = [extension, demo]
