@@ -20,7 +20,7 @@ export function showRun(run, ownProblem, busy) {
   const unfinished = state.account !== null && !state.finished;
   const done = state.finished && !active;
   const problems = [ownProblem, run.readProblem, run.deliveryProblem].flatMap((problem) => problem ?? []);
-  const codes = problems.map(({ code }) => code);
+  const codes = [...new Set(problems.map(({ code }) => code))];
   const counting = state.listingDone && (reader?.progress.phase ?? "reading") === "reading";
   const stopped = !run.isReading && (!state.listingDone || state.left > 0 || !run.isDelivering);
   const shown = {

@@ -69,7 +69,8 @@ export class Run {
   }
 
   async resume(withFiles = false) {
-    if (this.tryingAgainAt) await this.pause();
+    // Reading that is winding down, or waiting to try again, has to end before it can begin anew.
+    if (!this.reader) await this.pause();
     this.deliveryProblem = null;
     this.#mayDeliver = true;
     if (!this.#reading) {
