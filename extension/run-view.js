@@ -8,6 +8,7 @@ import { byId, counted, element, setCounts, setText, sizeText } from "./dom.js";
 
 const LONG_RUN_CHATS = 200;
 const MINUTE = 60_000;
+const TITLE = document.title;
 
 /**
  * @param {Run} run
@@ -46,7 +47,11 @@ export function showRun(run, ownProblem, busy) {
   const again = run.tryingAgainAt ? ` Trying again by itself at ${timeOfDay(run.tryingAgainAt)}.` : "";
   setText(byId("problem"), [...new Set(problems.map(({ message }) => message))].join(" ") + again);
   byId("problem").dataset.code = codes.join(" ");
-  setText(byId("status"), done ? closingWords(run) : statusOf(run));
+  // Step 3 can lie below the window's edge, and this tab behind others.
+  const mustAccept = run.delivery?.phase === "waiting";
+  const status = done ? closingWords(run) : statusOf(run);
+  setText(byId("status"), mustAccept ? `${status} Now accept the offer in moorage.` : status);
+  document.title = `${mustAccept || problems.length ? "(!) " : ""}${TITLE}`;
   setText(byId("pace"), counting ? paceOf(run) : listingOf(run));
   setText(byId("delivery"), deliveryText(run.delivery));
   setText(byId("estimate"), reader ? durationText(reader.timeLeft) : "");

@@ -10,7 +10,9 @@ export const SITE = "https://chatgpt.com/";
 const LOOK_AGAIN_MS = 3000;
 const PING_MS = 8000;
 const LOAD_MS = 30_000;
-const LONGEST_JOB_MS = 5 * 60_000;
+// Deep pages of the list have been seen to take over 20 s, and to stall for good.
+const LONGEST_JOB_MS = 90_000;
+const LONGEST_DOWNLOAD_MS = 10 * 60_000;
 const MOST_RESTARTS = 5;
 const GATEWAY_TIMEOUT = 504;
 
@@ -63,7 +65,7 @@ export class SiteTab {
    */
   async #follow(tabId, job, signal) {
     const call = inject(tabId, job);
-    const deadline = this.#clock.now() + LONGEST_JOB_MS;
+    const deadline = this.#clock.now() + (job.kind === "bytes" ? LONGEST_DOWNLOAD_MS : LONGEST_JOB_MS);
     while (this.#clock.now() < deadline) {
       const answer = await Promise.race([call, this.#clock.sleep(LOOK_AGAIN_MS)]);
       if (answer !== undefined) return answer;

@@ -1,7 +1,10 @@
+import threading
+
 import pytest
 
 from moorage import Archive
 from moorage.fixtures.chatgpt import TEAM
+from support.commands import PATIENCE
 from support.extension_user import numbered_chats, raw_records
 
 pytestmark = pytest.mark.browser
@@ -68,6 +71,19 @@ def test_pitfall_14_a_failing_deep_page_keeps_the_rest_and_is_reported(user, sit
     assert user.finish(serve)["imported"] == 205
     assert user.text("status") == "Done: 205 chats imported."
     assert set(site.reads.values()) == {1}
+
+
+def test_a_list_that_stalls_is_given_up_and_reported(user, site, add, serve):
+    add(*numbered_chats(2))
+    released = threading.Event()
+    site.on_request = lambda request: "is_archived" in request.query and released.wait(PATIENCE)
+    # Each look at the page's clock finds a minute gone.
+    user.page.evaluate("() => { const real = Date.now; let ahead = 0; Date.now = () => real() + (ahead += 60_000); }")
+    try:
+        assert user.run(serve)["imported"] == 2
+    finally:
+        released.set()
+    assert user.text("failures") == "Archived chats could not be listed in full. (Status 504.)"
 
 
 def test_items_without_an_update_time_are_never_taken_for_unchanged(user, site, add, serve):

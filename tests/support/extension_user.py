@@ -1,4 +1,4 @@
-"""A person at a real Chromium with the shipped extension. The browser has none of Playwright's anti-throttling flags."""
+"""A person at a real Chromium, started without Playwright's anti-throttling flags, with the shipped extension."""
 
 import json
 import os
