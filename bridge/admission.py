@@ -7,7 +7,7 @@ from moorage.bridge import signatures
 from moorage.bridge.effects import Announce, Effect, Send
 from moorage.bridge.memory import Memory
 from moorage.bridge.pairing_code import GUESSES_PER_CODE, PairingCode, same_code
-from moorage.bridge.protocol import Challenge, Proof, reply
+from moorage.bridge.protocol import Challenge, Check, Message, Offer, Poll, Proof, Resume, reply
 from moorage.bridge.transfer import Peer, Transfer
 
 
@@ -26,11 +26,11 @@ class Admission:
         known = self.is_paired(peer.browser_key) or same_code(code, transfer.code if transfer else None)
         return bool(code) and not known
 
-    def refusal(self, peer: Peer, offer_id: str, code: str | None, transfer: Transfer | None) -> list[Effect]:
+    def refusal(self, peer: Peer, message: Message | Poll, transfer: Transfer | None) -> list[Effect]:
         """Nothing if the peer may go on."""
-        before = self.code.digits
+        before, code = self.code.digits, message.pairing_code
         if code and self.is_a_guess(peer, code, transfer):
-            admitted = self.code.try_code(code)
+            admitted = self.code.try_code(code, repeats_count=isinstance(message, Offer | Resume | Check))
         else:
             admitted = bool(code) or self.is_paired(peer.browser_key)
         if admitted:
@@ -38,7 +38,7 @@ class Admission:
             return []
         cause = "The pairing code is wrong." if code else "This sender is not paired, and gave no pairing code."
         reason = f"{cause} Enter the code that `moorage serve` shows now."
-        effects: list[Effect] = [Send(peer, reply("rejected", offer_id, reason=reason, code="wrong-code"))]
+        effects: list[Effect] = [Send(peer, reply("rejected", message.offer_id, reason=reason, code="wrong-code"))]
         if self.code.digits != before:
             why = f"{GUESSES_PER_CODE} wrong codes were tried. If that was not you, another program is guessing."
             effects.append(Announce({"event": "pairing-code", "pairingCode": self.code.digits, "reason": why}))

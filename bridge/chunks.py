@@ -26,7 +26,7 @@ def take(transfer: Transfer, peer: Peer, chunk: Chunk) -> list[Effect]:
     while waiting and waiting[0].offset <= transfer.committed:
         due = waiting.pop(0)
         if fresh := due.data[transfer.committed - due.offset :]:
-            effects.append(Append(transfer.id, transfer.committed, fresh))
+            effects.append(Append(transfer, transfer.committed, fresh))
             transfer.committed += len(fresh)
         effects.append(Send(peer, reply("ack", transfer.id, sequence=due.sequence, committedOffset=transfer.committed)))
     transfer.early_chunks = waiting

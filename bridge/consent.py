@@ -26,8 +26,9 @@ def account_for_run(memory: Memory, transfer: Transfer, now: float) -> str | Non
     return consent.account if consent and consent.expires_at > now else None
 
 
-def withdraw_run(memory: Memory, transfer: Transfer) -> None:
-    memory.run_consents.pop(_run_key(transfer) or "", None)
+def withdraw_run(memory: Memory, transfer: Transfer) -> bool:
+    """Whether there was a consent to withdraw."""
+    return memory.run_consents.pop(_run_key(transfer) or "", None) is not None
 
 
 def proposed_label(memory: Memory, transfer: Transfer) -> str | None:

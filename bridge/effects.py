@@ -6,7 +6,7 @@ That order is the durability rule: an `Append` stands before the `Send` of its a
 from typing import NamedTuple
 
 from moorage.bridge.protocol import Inventory, Json
-from moorage.bridge.transfer import Peer, Record
+from moorage.bridge.transfer import Peer, Record, Transfer
 
 
 class Send(NamedTuple):
@@ -26,11 +26,15 @@ class Announce(NamedTuple):
 
 
 class OpenStage(NamedTuple):
-    record: Record
+    """A failure is answered with `Lifecycle.open_failed`."""
+
+    transfer: Transfer
 
 
 class Append(NamedTuple):
-    offer_id: str
+    """A failure is answered with `Lifecycle.append_failed`."""
+
+    transfer: Transfer
     offset: int
     data: bytes
 
@@ -47,24 +51,28 @@ class RemoveStage(NamedTuple):
     offer_id: str
 
 
+class ClearStages(NamedTuple):
+    pass
+
+
 class SaveMemory(NamedTuple):
     pass
 
 
 class Verify(NamedTuple):
-    """In the background; answered with `Receiver.verified`."""
+    """In the background; answered with `Lifecycle.verified` or `verify_failed`."""
 
-    offer_id: str
+    transfer: Transfer
 
 
 class Import(NamedTuple):
-    """In the background; answered with `Receiver.import_started`, then `imported` or `import_stopped`."""
+    """In the background; answered with `Lifecycle.import_started`, then `imported` or `import_stopped`."""
 
-    record: Record
+    transfer: Transfer
 
 
 class StopImport(NamedTuple):
-    offer_id: str
+    transfer: Transfer
 
 
 class AnswerInventory(NamedTuple):
@@ -81,9 +89,24 @@ Effect = (
     | SaveRecord
     | DiscardBytes
     | RemoveStage
+    | ClearStages
     | SaveMemory
     | Verify
     | Import
     | StopImport
     | AnswerInventory
 )
+
+
+def not_about(offer_id: str, effects: list[Effect]) -> list[Effect]:
+    """What is still to be done after a write for that transfer has failed. Above all, its ack is not."""
+    return [effect for effect in effects if _offer_id_of(effect) != offer_id]
+
+
+def _offer_id_of(effect: Effect) -> str | None:
+    match effect:
+        case Send(_, message) | Announce(message):
+            return message.get("offerId")
+        case Append(transfer, _, _) | Verify(transfer):
+            return transfer.id
+    return None

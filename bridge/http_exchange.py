@@ -10,7 +10,7 @@ import h11
 
 from moorage.bridge.limits import Limits
 
-_SECONDS_TO_LINGER = 1
+SECONDS_TO_LINGER = 1
 
 
 class RefusedError(Exception):
@@ -83,7 +83,7 @@ class Exchange:
         """Closing with input unread would reset the connection, and the sender might never see why it was refused."""
         try:
             with suppress(OSError, TimeoutError):
-                async with asyncio.timeout(_SECONDS_TO_LINGER):
+                async with asyncio.timeout(SECONDS_TO_LINGER):
                     self.writer.write_eof()
                     while await self.reader.read(256 * 1024):
                         pass

@@ -31,7 +31,7 @@ def transfer_view(service: Service, transfer: Transfer) -> Json:
         "proposedAccount": consent.proposed_label(memory, transfer),
         "otherAccounts": consent.labels_of_other_accounts(memory, transfer),
         "committedOffset": transfer.committed,
-        "importProgress": service.import_progress.get(transfer.id),
+        "importProgress": service.import_progress.get(transfer),
         "outcome": ending.get("outcome"),
         "reason": transfer.hitch or ending.get("reason"),
         "setAsidePath": str(service.stages.path(transfer.id)) if record.set_aside else None,

@@ -12,25 +12,29 @@ class PairingCode:
         self.digits = ""
         # Seconds that each try has to wait, one try after another.
         self.delay = 0.0
-        self._wrong_guesses = 0
+        self._wrong_guesses: list[str] = []
         self.replace()
 
     def replace(self) -> None:
         old = self.digits
         while self.digits == old:
             self.digits = f"{secrets.randbelow(1_000_000):06}"
-        self._wrong_guesses = 0
+        self._wrong_guesses.clear()
 
-    def try_code(self, guess: str) -> bool:
+    def try_code(self, guess: str, *, repeats_count: bool) -> bool:
+        """After a restart, one window of HTTP requests brings the old code five times. That is one mistake."""
         if same_code(guess, self.digits):
             self.delay = 0
             return True
-        self._wrong_guesses += 1
-        if self._wrong_guesses >= GUESSES_PER_CODE:
+        if repeats_count or guess not in self._wrong_guesses:
+            self._wrong_guesses.append(guess)
+        if len(self._wrong_guesses) >= GUESSES_PER_CODE:
             self.replace()
             self.delay = min(_LONGEST_DELAY, self.delay * 2 or _FIRST_DELAY)
         return False
 
 
 def same_code(one: str | None, other: str | None) -> bool:
-    return one is not None and other is not None and hmac.compare_digest(one.encode(), other.encode())
+    if one is None or other is None:
+        return False
+    return hmac.compare_digest(one.encode(errors="replace"), other.encode(errors="replace"))

@@ -1,13 +1,11 @@
 """Transfer protocol v1 on the wire: the senders' messages as models, and the receiver's as plain objects."""
 
 import base64
-import binascii
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
-from pydantic_core import from_json
 
 CHANNEL = "quixi-extension-import"
 VERSION = 1
@@ -15,6 +13,7 @@ MAX_CHUNK_BYTES = 262_144
 MAX_IN_FLIGHT = 4
 MAX_FILE_BYTES = 4 * 1024**3
 MAX_BUNDLE_JSON_BYTES = 65_536
+MAX_BUNDLE_DEPTH = 32
 MAX_INVENTORY_ITEMS = 2000
 
 Json = dict[str, Any]
@@ -22,6 +21,10 @@ Uuid = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Base64 = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]+={0,2}$", min_length=16, max_length=256)]
 _OFFICIAL_FORMATS = {"openai": "chatgpt-official-export", "anthropic": "claude-official-export"}
+
+
+def _without_lone_surrogates(value: object) -> object:
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 class Wire(BaseModel):
@@ -110,7 +113,8 @@ class Resume(Tagged):
 
 class Cancel(Tagged):
     kind: Literal["cancel"]
-    reason: str = Field("", max_length=1024)
+    # JavaScript's `slice` can cut an emoji in half, which is no reason to ignore the cancel.
+    reason: Annotated[str, Field(max_length=1024), BeforeValidator(_without_lone_surrogates)] = ""
 
 
 class Check(Tagged):
@@ -130,7 +134,7 @@ class Proof(Tagged):
 
 class Listed(Wire):
     id: str = Field(max_length=128)
-    updated_at: float | None = None
+    updated_at: float | None = Field(None, allow_inf_nan=False)
 
 
 class Inventory(Tagged):
@@ -153,7 +157,7 @@ def read_text(text: str | bytes) -> Message | None:
     fields = _object_in(text)
     try:
         data = base64.b64decode(fields["bytesBase64"], validate=True) if fields.get("kind") == "chunk" else None
-    except (KeyError, TypeError, ValueError, binascii.Error):
+    except (KeyError, TypeError, ValueError):
         return None
     return _validated({**fields, "data": data})
 
@@ -173,8 +177,14 @@ def read_poll(text: bytes) -> Poll | None:
 
 
 def read_bundle(value: object) -> Bundle:
-    """Raises ValueError with the cause."""
-    if len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_BUNDLE_JSON_BYTES:
+    """Raises ValueError with the cause. Unknown keys are saved and shown too, so they must survive that."""
+    if _depth_of(value) > MAX_BUNDLE_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_BUNDLE_DEPTH} deep")
+    try:
+        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    except ValueError:
+        raise ValueError("it holds a lone surrogate, or a number that is not finite") from None
+    if len(encoded) > MAX_BUNDLE_JSON_BYTES:
         raise ValueError(f"it is larger than {MAX_BUNDLE_JSON_BYTES:,} bytes as JSON")
     try:
         return Bundle.model_validate(value)
@@ -188,10 +198,19 @@ def reply(kind: str, offer_id: str, **fields: object) -> Json:
     return {"channel": CHANNEL, "version": VERSION, "kind": kind, "offerId": offer_id, **fields}
 
 
+def _depth_of(value: object) -> int:
+    depth, level = 0, [value]
+    while containers := [one for one in level if isinstance(one, dict | list)]:
+        depth += 1
+        level = [child for one in containers for child in (one.values() if isinstance(one, dict) else one)]
+    return depth
+
+
 def _object_in(text: str | bytes) -> Json:
+    # Stricter parsers refuse lone surrogates, and the sender would then get silence instead of a reason.
     try:
-        value = from_json(text, allow_inf_nan=False, cache_strings=False)
-    except ValueError:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
 

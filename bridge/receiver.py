@@ -1,54 +1,36 @@
-"""The receiver's state machine. Every transition is here, for all transports; it does no I/O, and returns effects.
+"""The receiver's state machine, for all transports. It does no I/O, and returns effects.
 
-    offered ─► receiving ─► verifying ─► staged ─► imported
-       └───────────┴────────────┴──────────┴─► rejected, failed or cancelled
-
-No byte is staged before the code and the user's accept, and none is imported before the digest has matched.
+This half knows all peers and transfers, and decides who may do what to which. `Lifecycle` moves one transfer along.
 """
 
 from collections.abc import Callable
 
-from moorage.bridge import chunks, consent
+from moorage.bridge import consent
 from moorage.bridge.admission import Admission
-from moorage.bridge.effects import (
-    Announce,
-    AnswerInventory,
-    DiscardBytes,
-    Drop,
-    Effect,
-    Import,
-    OpenStage,
-    RemoveStage,
-    SaveMemory,
-    SaveRecord,
-    Send,
-    StopImport,
-    Verify,
-)
+from moorage.bridge.effects import Announce, AnswerInventory, ClearStages, Drop, Effect, RemoveStage, SaveMemory, Send
+from moorage.bridge.lifecycle import Lifecycle
 from moorage.bridge.limits import Limits
 from moorage.bridge.memory import Memory
 from moorage.bridge.protocol import (
-    MAX_CHUNK_BYTES,
-    MAX_IN_FLIGHT,
     Cancel,
     Challenge,
     Check,
     Chunk,
     Inventory,
-    Json,
     Message,
     Offer,
+    Poll,
     Proof,
+    Resume,
     read_bundle,
     reply,
 )
-from moorage.bridge.transfer import UNDER_WAY, ImportResult, Peer, Record, State, Transfer
+from moorage.bridge.transfer import UNDER_WAY, Peer, Record, State, Transfer
 from moorage.core.errors import NotFoundError, ReceiverError
-from moorage.core.wording import size_text
+from moorage.core.wording import one_line, size_text
 
 # The stage, the archive that it becomes (about 1.4 times the JSON), and SQLite's log.
 _DISK_PER_BYTE, _DISK_RESERVE = 2.5, 64 * 1024**2
-_IMPORT_ATTEMPTS = 2
 
 
 class Receiver:
@@ -57,6 +39,7 @@ class Receiver:
     ) -> None:
         self.memory = memory
         self.admission = Admission(memory, address)
+        self.lifecycle = Lifecycle(clock, self.admission.is_paired)
         self.transfers: dict[str, Transfer] = {}
         self._limits = limits
         self._clock = clock
@@ -65,8 +48,9 @@ class Receiver:
 
     # What senders do.
 
-    def receive(self, peer: Peer, message: Message) -> list[Effect]:
-        self._hear(peer)
+    def receive(self, peer: Peer, message: Message | Poll) -> list[Effect]:
+        self._peers.add(peer)
+        peer.last_heard = self._clock()
         transfer = self.transfers.get(message.offer_id)
         match message:
             case Challenge():
@@ -77,43 +61,27 @@ class Receiver:
                 return [AnswerInventory(peer, message)]
             case Inventory():
                 return _refuse(peer, message, "not-paired", "Only a remembered browser may ask what the archive holds.")
-        is_its_sender = transfer is not None and transfer.peer is peer and isinstance(message, Chunk | Cancel)
-        shows_nothing = isinstance(message, Chunk) and not message.pairing_code
-        if not is_its_sender and not shows_nothing:
-            if refusal := self.admission.refusal(peer, message.offer_id, message.pairing_code, transfer):
-                return refusal
-        match message:
-            case Check():
-                return [Send(peer, reply("welcome", message.offer_id))]
-            case Offer():
-                return self._offer(peer, message, transfer)
-            case Chunk() if transfer and is_its_sender:
-                return self._chunk(peer, message, transfer)
-            case Chunk():
-                reason = "No transfer with this offerId is bound to this connection. Offer or resume it first."
-                return [Send(peer, reply("failed", message.offer_id, reason=reason, code="not-bound"))]
-            case Cancel():
-                reason = f"The sender cancelled the transfer: {message.reason or 'no reason given'}"
-                return self._end(transfer, "cancelled", "cancelled", reason, tell=False) if transfer else []
-        if transfer is None:
-            return _refuse(
-                peer, message, "unknown-offer", "This offer is unknown here, or has expired. Offer it again."
-            )
-        return self._rebind(peer, message, transfer)
-
-    def polled(self, peer: Peer, offer_id: str, code: str) -> list[Effect]:
-        self._hear(peer)
-        return [] if peer.trusted else self.admission.refusal(peer, offer_id, code, self.transfers.get(offer_id))
+            case Chunk() if transfer and transfer.peer is peer:
+                return self.lifecycle.chunk(transfer, peer, message)
+            case Cancel() if transfer and transfer.peer is peer:
+                return self._cancel(peer, message, transfer)
+            case Chunk() if not message.pairing_code:
+                return _not_bound(peer, message)
+            case Poll() if peer.trusted:
+                return []
+        return self.admission.refusal(peer, message, transfer) or self._admitted(peer, message, transfer)
 
     def disconnected(self, peer: Peer) -> list[Effect]:
         self._peers.discard(peer)
-        for transfer in self.transfers.values():
-            if transfer.peer is peer:
-                transfer.peer, transfer.early_chunks = None, []
+        for transfer in self.transfers_of(peer):
+            transfer.peer, transfer.early_chunks = None, []
         return []
 
-    def is_bound(self, peer: Peer) -> bool:
-        return any(transfer.peer is peer for transfer in self.transfers.values())
+    def transfers_of(self, peer: Peer) -> list[Transfer]:
+        return [transfer for transfer in self.transfers.values() if transfer.peer is peer]
+
+    def waiting_offers(self) -> list[Transfer]:
+        return [transfer for transfer in self.transfers.values() if transfer.record.state == "offered"]
 
     # What the user does.
 
@@ -123,15 +91,19 @@ class Receiver:
         until = now + self._limits.seconds_resumable if rest_of_run else None
         warning = consent.label_warning(self.memory, transfer, account)
         consent.record_accept(self.memory, transfer, account, now, remember=remember, until=until)
-        return [SaveMemory(), *self._begin(transfer, account, warning)]
+        effects = [SaveMemory(), *self.lifecycle.begin(transfer, account, warning)]
+        for other in self.waiting_offers():
+            if covered := consent.account_for_run(self.memory, other, now):
+                effects += self.lifecycle.begin(other, covered, None)
+        return effects
 
     def turn_down(self, offer_id: str) -> list[Effect]:
         """Reject an offer that waits, or cancel a transfer at any later state."""
         transfer = self._find(offer_id, UNDER_WAY)
-        consent.withdraw_run(self.memory, transfer)
-        if transfer.record.state == "offered":
-            return self._end(transfer, "rejected", "declined", "The offer was rejected in moorage.")
-        return [SaveMemory(), *self._end(transfer, "cancelled", "declined", "The transfer was cancelled in moorage.")]
+        state: State = "rejected" if transfer.record.state == "offered" else "cancelled"
+        reason = f"The {'offer' if state == 'rejected' else 'transfer'} was {state} in moorage."
+        ended = self.lifecycle.end(transfer, state, "declined", reason)
+        return [SaveMemory(), *ended] if consent.withdraw_run(self.memory, transfer) else ended
 
     def replace_code(self) -> list[Effect]:
         self.admission.code.replace()
@@ -144,101 +116,44 @@ class Receiver:
 
     def discard_stages(self) -> list[Effect]:
         """For `forget`: any staged byte may hold the text. The senders still have their copies."""
+        reason = "The stage was cleared by `moorage forget`. Offer it again."
         effects: list[Effect] = []
-        for transfer in list(self.transfers.values()):
-            transfer.report = None
-            if transfer.record.state in UNDER_WAY[1:] or transfer.record.set_aside:
-                del self.transfers[transfer.id]
-                effects += [StopImport(transfer.id), RemoveStage(transfer.id)]
-                if transfer.peer:
-                    effects.append(
-                        self._drop(transfer.peer, "The stage was cleared by `moorage forget`. Offer it again.")
-                    )
-        return effects
+        for transfer in [one for one in self.transfers.values() if one.record.state != "offered"]:
+            if transfer.under_way and transfer.peer:
+                effects.append(self._drop(transfer.peer, reason))
+            effects += self.lifecycle.end(transfer, "cancelled", "cleared", reason)
+            del self.transfers[transfer.id]
+        return [*effects, ClearStages()]
 
-    # What the driver reports.
+    # What the driver reports. Its news of one transfer goes straight to `lifecycle`.
 
     def restored(self, record: Record, committed: int) -> list[Effect]:
-        """A transfer from before this process started."""
         transfer = self.transfers[record.offer_id] = Transfer(record, read_bundle(record.bundle), committed)
-        if record.state not in UNDER_WAY:
-            transfer.history = not record.set_aside
-            transfer.committed = transfer.length
-            return [] if record.set_aside else [DiscardBytes(transfer.id)]
-        if record.import_attempts >= _IMPORT_ATTEMPTS:
-            record.set_aside = True
-            reason = "The import died twice, so it was set aside. `moorage import` on the staged file shows why."
-            return self._finish(transfer, ImportResult(None, False, reason))
-        record.state = "receiving"
-        return self._verify_if_whole(transfer)
-
-    def verified(self, offer_id: str, size: int, sha256: str) -> list[Effect]:
-        transfer = self.transfers.get(offer_id)
-        if transfer is None or transfer.record.state != "verifying":
-            return []
-        if (size, sha256) != (transfer.length, transfer.bundle.file.sha256):
-            reason = "The SHA-256 digest of the bytes does not match the offer, so nothing was imported. Send it again."
-            return self._end(transfer, "failed", "digest-mismatch", reason)
-        transfer.record.state, transfer.importing = "staged", True
-        announcement = Announce({"event": "staged", "offerId": offer_id})
-        return [*_tell(transfer, reply("staged", offer_id)), announcement, Import(transfer.record)]
-
-    def import_started(self, offer_id: str) -> list[Effect]:
-        return self._count_attempt(offer_id, 1)
-
-    def import_stopped(self, offer_id: str) -> list[Effect]:
-        """It ended without a crash, so the attempt does not count."""
-        return self._count_attempt(offer_id, -1)
-
-    def imported(self, offer_id: str, result: ImportResult) -> list[Effect]:
-        transfer = self.transfers.get(offer_id)
-        if transfer is None or transfer.record.state != "staged":
-            return []
-        transfer.importing, transfer.report = False, result.report
-        if not result.retryable:
-            return self._finish(transfer, result)
-        transfer.hitch = result.reason
-        message = reply("imported", offer_id, runId=None, outcome="failed", reason=result.reason, resumable=True)
-        return [*self.import_stopped(offer_id), *_tell(transfer, message), _stalled(transfer)]
-
-    def stage_failed(self, offer_id: str, committed: int | None, cause: str) -> list[Effect]:
-        """A write failed, and the effects after it were not carried out. `committed` is None if no stage exists."""
-        transfer = self.transfers[offer_id]
-        if committed is None:
-            transfer.record.account = None
-            return self._end(transfer, "failed", "disk-full", f"The receiver cannot stage the transfer: {cause}.")
-        transfer.record.state, transfer.committed = "receiving", committed
-        transfer.hitch = f"The receiver cannot write to its disk: {cause}. Free some space, then resume."
-        effects = _tell(transfer, reply("failed", offer_id, reason=transfer.hitch, code="disk-full", resumable=True))
-        transfer.peer, transfer.early_chunks = None, []
-        return [*effects, _stalled(transfer)]
+        return self.lifecycle.restored(transfer)
 
     def tick(self) -> list[Effect]:
-        """Drop silent peers, and let old transfers go."""
-        now = self._clock()
-        waiting = {t.peer for t in self.transfers.values() if t.record.state in ("offered", "verifying") or t.importing}
-        for peer in waiting & self._peers:
-            peer.last_heard = now
-        silent = [peer for peer in self._peers if now - peer.last_heard > self._limits.seconds_of_silence]
-        effects: list[Effect] = [
-            self._drop(peer, "The connection was silent for too long. Resume to go on.") for peer in silent
-        ]
-        ended = [t for t in self.transfers.values() if t.record.state not in UNDER_WAY and not t.record.set_aside]
-        surplus = ended[: -self._limits.remembered_endings]
-        for transfer in list(self.transfers.values()):
-            abandoned = transfer.record.state not in ("offered", "verifying") and not transfer.importing
-            if transfer in surplus or (abandoned and now - transfer.record.changed_at > self._limits.seconds_resumable):
-                del self.transfers[transfer.id]
-                effects.append(RemoveStage(transfer.id))
-                if transfer.record.state in UNDER_WAY:
-                    effects.append(Announce({"event": "expired", "offerId": transfer.id}))
-        return effects
+        return [*self._drop_silent_peers(), *self._expire_transfers()]
 
-    # Transitions.
+    def _admitted(self, peer: Peer, message: Message | Poll, transfer: Transfer | None) -> list[Effect]:
+        match message:
+            case Check():
+                return [Send(peer, reply("welcome", message.offer_id))]
+            case Offer() if transfer and transfer.record.bundle == message.bundle:
+                return self.lifecycle.bind(transfer, peer, message.pairing_code)
+            case Offer():
+                return self._new_offer(peer, message)
+            case Resume() if transfer:
+                return self.lifecycle.bind(transfer, peer, message.pairing_code)
+            case Resume():
+                reason = "This offer is unknown here, or has expired. Offer it again."
+                return _refuse(peer, message, "unknown-offer", reason)
+            case Chunk():
+                return _not_bound(peer, message)
+            case Cancel() if transfer:
+                return self._cancel(peer, message, transfer)
+        return []
 
-    def _offer(self, peer: Peer, offer: Offer, known: Transfer | None) -> list[Effect]:
-        if known and known.record.bundle == offer.bundle:
-            return self._rebind(peer, offer, known)
+    def _new_offer(self, peer: Peer, offer: Offer) -> list[Effect]:
         # On some file systems, ids that differ only in case would share a stage.
         if any(offer_id.lower() == offer.offer_id.lower() for offer_id in self.transfers):
             return _refuse(peer, offer, "offer-id-taken", "This offerId was used for another bundle. Use a new one.")
@@ -246,119 +161,60 @@ class Receiver:
             bundle = read_bundle(offer.bundle)
         except ValueError as error:
             return _refuse(peer, offer, "bad-bundle", f"The bundle is not valid: {error}.")
-        promised = sum(
-            t.length - t.committed for t in self.transfers.values() if t.record.state == "receiving" and t.peer
-        )
-        needed, free = bundle.file.byte_length * _DISK_PER_BYTE + _DISK_RESERVE, max(0, self._free_bytes() - promised)
-        if needed > free:
-            reason = (
-                f"Staging and importing this needs {size_text(needed)} of disk space, and {size_text(free)} is free."
-            )
-            return _refuse(peer, offer, "disk-full", f"{reason} Free some space, then offer it again.")
+        if shortage := self._disk_shortage(bundle.file.byte_length):
+            return _refuse(peer, offer, "disk-full", shortage)
 
         now = self._clock()
         record = Record(
             offer_id=offer.offer_id, bundle=offer.bundle, origin=peer.origin, transport=peer.transport, changed_at=now
         )
-        transfer = Transfer(record, bundle, peer=peer, browser_key=peer.browser_key, code=self._code_shown(peer, offer))
+        transfer = Transfer(record, bundle)
+        self.lifecycle.bind(transfer, peer, offer.pairing_code)
         account = consent.account_for_run(self.memory, transfer, now)
-        waiting = sum(t.record.state == "offered" for t in self.transfers.values())
-        if account is None and waiting >= self._limits.waiting_offers:
+        if account is None and (waiting := len(self.waiting_offers())) >= self._limits.waiting_offers:
             reason = f"{waiting} offers are waiting already. Accept or reject them in moorage, then offer this again."
             return _refuse(peer, offer, "too-many-offers", reason)
         self.transfers[transfer.id] = transfer
         if account is not None:
-            return self._begin(transfer, account, None)
+            return self.lifecycle.begin(transfer, account, None)
         return [Announce({"event": "offer", "offerId": transfer.id, "bundle": record.bundle, "origin": peer.origin})]
 
-    def _begin(self, transfer: Transfer, account: str, warning: str | None) -> list[Effect]:
-        record = transfer.record
-        record.state, record.account, record.changed_at = "receiving", account, self._clock()
-        if transfer.peer:
-            self._hear(transfer.peer)
-        announcement = Announce({"event": "accepted", "offerId": transfer.id, "account": account, "warning": warning})
-        return [OpenStage(record), *_tell(transfer, self._accepted(transfer)), announcement]
+    def _disk_shortage(self, length: int) -> str | None:
+        moving = [t for t in self.transfers.values() if t.record.state == "receiving" and t.peer]
+        promised = sum(t.length * _DISK_PER_BYTE - t.committed for t in moving)
+        needed, free = length * _DISK_PER_BYTE + _DISK_RESERVE, max(0, self._free_bytes() - promised)
+        if needed <= free:
+            return None
+        return (
+            f"Staging and importing this needs {size_text(needed)} of disk space, and {size_text(free)} is free. "
+            "Free some space, then offer it again."
+        )
 
-    def _rebind(self, peer: Peer, message: Message, transfer: Transfer) -> list[Effect]:
-        transfer.peer, transfer.early_chunks, transfer.hitch = peer, [], None
-        transfer.browser_key, transfer.code = peer.browser_key, self._code_shown(peer, message)
-        state = transfer.record.state
+    def _cancel(self, peer: Peer, cancel: Cancel, transfer: Transfer) -> list[Effect]:
+        why = f"“{one_line(cancel.reason, 1024)}”" if cancel.reason else "no reason given"
+        reason = f"The sender cancelled the transfer: {why}."
+        return self.lifecycle.end(transfer, "cancelled", "cancelled", reason, tell=transfer.peer is not peer)
+
+    def _drop_silent_peers(self) -> list[Effect]:
+        now = self._clock()
+        for transfer in self.transfers.values():
+            if transfer.peer and transfer.is_our_turn:
+                transfer.peer.last_heard = now
+        silent = [peer for peer in self._peers if now - peer.last_heard > self._limits.seconds_of_silence]
+        return [self._drop(peer, "The connection was silent for too long. Resume to go on.") for peer in silent]
+
+    def _expire_transfers(self) -> list[Effect]:
+        oldest_kept = self._clock() - self._limits.seconds_resumable
+        ended = [t for t in self.transfers.values() if not t.under_way and not t.holds_bytes]
+        surplus = sorted(ended, key=lambda t: t.record.changed_at)[: -self._limits.remembered_endings]
         effects: list[Effect] = []
-        if state in ("receiving", "verifying", "staged", "imported"):
-            effects.append(Send(peer, self._accepted(transfer)))
-        if state in ("staged", "imported"):
-            effects.append(Send(peer, reply("staged", transfer.id)))
-        if state == "staged" and not transfer.importing:
-            transfer.importing = True
-            effects.append(Import(transfer.record))
-        if transfer.record.ending:
-            effects.append(Send(peer, transfer.record.ending))
+        for transfer in list(self.transfers.values()):
+            if transfer in surplus or (transfer.record.changed_at < oldest_kept and not transfer.is_our_turn):
+                del self.transfers[transfer.id]
+                effects.append(RemoveStage(transfer.id))
+                if transfer.holds_bytes:
+                    effects.append(Announce({"event": "expired", "offerId": transfer.id}))
         return effects
-
-    def _chunk(self, peer: Peer, chunk: Chunk, transfer: Transfer) -> list[Effect]:
-        state = transfer.record.state
-        if state == "offered":
-            return self._end(transfer, "failed", "not-accepted", "A chunk came before the user had accepted the offer.")
-        if state in ("rejected", "failed", "cancelled"):
-            return []
-        if fault := chunks.fault_in(transfer, peer, chunk):
-            if state == "receiving":
-                return self._end(transfer, "failed", "bad-chunk", fault)
-            # All bytes are in, and a stray chunk cannot undo that.
-            return [Send(peer, reply("failed", transfer.id, reason=fault, code="bad-chunk"))]
-        transfer.record.changed_at = self._clock()
-        return [*chunks.take(transfer, peer, chunk), *self._verify_if_whole(transfer)]
-
-    def _verify_if_whole(self, transfer: Transfer) -> list[Effect]:
-        if transfer.record.state != "receiving" or transfer.committed < transfer.length:
-            return []
-        transfer.record.state = "verifying"
-        return [Verify(transfer.id)]
-
-    def _count_attempt(self, offer_id: str, change: int) -> list[Effect]:
-        transfer = self.transfers.get(offer_id)
-        if transfer is None or transfer.record.state != "staged":
-            return []
-        transfer.record.import_attempts += change
-        return [SaveRecord(transfer.record)]
-
-    def _finish(self, transfer: Transfer, result: ImportResult) -> list[Effect]:
-        outcome = "complete" if result.complete else "failed"
-        run_id = result.report["runId"] if result.report else None
-        ending = reply("imported", transfer.id, runId=run_id, outcome=outcome, reason=result.reason)
-        if result.report:
-            ending["counts"] = result.report["conversations"]
-        event: Json = {"offerId": transfer.id, "reason": result.reason}
-        if result.report:
-            event = {"event": "imported", **event, "report": result.report}
-        else:
-            event = {"event": "set-aside" if transfer.record.set_aside else "failed", **event}
-        return [*self._close(transfer, "imported", ending), *_tell(transfer, ending), Announce(event)]
-
-    def _end(self, transfer: Transfer, state: State, code: str, reason: str, *, tell: bool = True) -> list[Effect]:
-        if transfer.record.state not in UNDER_WAY:
-            return []
-        ending = reply("rejected" if state == "rejected" else "failed", transfer.id, reason=reason, code=code)
-        announcement = Announce({"event": state, "offerId": transfer.id, "reason": reason})
-        told = _tell(transfer, ending) if tell else []
-        return [StopImport(transfer.id), *self._close(transfer, state, ending), *told, announcement]
-
-    def _close(self, transfer: Transfer, state: State, ending: Json) -> list[Effect]:
-        record = transfer.record
-        record.state, record.ending, record.changed_at = state, ending, self._clock()
-        transfer.early_chunks, transfer.importing, transfer.hitch = [], False, None
-        if record.account is None:
-            return []
-        return [SaveRecord(record)] if record.set_aside else [SaveRecord(record), DiscardBytes(transfer.id)]
-
-    def _accepted(self, transfer: Transfer) -> Json:
-        window = {"maxChunkBytes": MAX_CHUNK_BYTES, "maxInFlight": MAX_IN_FLIGHT}
-        paired = self.admission.is_paired(transfer.browser_key)
-        return reply("accepted", transfer.id, **window, committedOffset=transfer.committed, paired=paired)
-
-    def _code_shown(self, peer: Peer, message: Message) -> str | None:
-        """A paired peer's code is never checked, so it must not come to stand for the transfer."""
-        return None if self.admission.is_paired(peer.browser_key) else message.pairing_code
 
     def _find(self, offer_id: str, states: tuple[State, ...]) -> Transfer:
         transfer = self.transfers.get(offer_id)
@@ -368,22 +224,16 @@ class Receiver:
             raise ReceiverError("offer.answered", f"That offer is no longer waiting: it is {transfer.record.state}.")
         return transfer
 
-    def _hear(self, peer: Peer) -> None:
-        self._peers.add(peer)
-        peer.last_heard = self._clock()
-
     def _drop(self, peer: Peer, reason: str) -> Drop:
         self.disconnected(peer)
         return Drop(peer, reason)
-
-
-def _tell(transfer: Transfer, message: Json) -> list[Effect]:
-    return [Send(transfer.peer, message)] if transfer.peer else []
 
 
 def _refuse(peer: Peer, message: Message, code: str, reason: str) -> list[Effect]:
     return [Send(peer, reply("rejected", message.offer_id, reason=reason, code=code))]
 
 
-def _stalled(transfer: Transfer) -> Announce:
-    return Announce({"event": "stalled", "offerId": transfer.id, "reason": transfer.hitch})
+def _not_bound(peer: Peer, chunk: Chunk) -> list[Effect]:
+    """The answer is the same whether the transfer exists or not, since the peer may have shown no code."""
+    reason = "No transfer with this offerId is bound to this connection. Offer or resume it first."
+    return [Send(peer, reply("failed", chunk.offer_id, reason=reason, code="not-bound", resumable=True))]

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from moorage.bridge.http_exchange import Exchange, RefusedError
-from moorage.bridge.protocol import Json, read_poll, read_text
+from moorage.bridge.protocol import Json, read_poll, read_text, reply
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Peer
 
@@ -14,8 +14,9 @@ Key = tuple[str, str, str | None]
 
 
 class _Mailbox:
-    def __init__(self, peer: Peer, forget: Callable[[], object]) -> None:
-        self.peer = peer
+    def __init__(self, key: Key, forget: Callable[[], object]) -> None:
+        self.peer = Peer(key[0], "http")
+        self._offer_id = key[1]
         self.requests = 0
         self.stirred = asyncio.Event()
         self._messages: deque[Json] = deque(maxlen=_MAILBOX_MESSAGES)
@@ -26,8 +27,9 @@ class _Mailbox:
         self.stirred.set()
 
     def close(self, reason: str) -> None:
+        """There is no connection to close, so a poll that is waiting is told."""
         self._forget()
-        self.stirred.set()
+        self.send(reply("failed", self._offer_id, reason=reason, code="disconnected", resumable=True))
 
     def empty(self) -> list[Json]:
         messages = list(self._messages)
@@ -51,6 +53,8 @@ class Relay:
             exchange.respond(200, [])
             return
         key = (origin, message.offer_id, message.pairing_code)
+        if key not in self._mailboxes:
+            await self._make_room()
         mailbox = self._mailbox(key)
         mailbox.requests += 1
         try:
@@ -62,17 +66,31 @@ class Relay:
             exchange.respond(200, mailbox.empty())
         finally:
             mailbox.requests -= 1
-            if not mailbox.requests and not self._service.receiver.is_bound(mailbox.peer):
-                self._mailboxes.pop(key, None)
-                await self._service.disconnect(mailbox.peer)
+            if not mailbox.requests and not self._service.receiver.transfers_of(mailbox.peer):
+                await self._discard(key, mailbox)
 
     def _mailbox(self, key: Key) -> _Mailbox:
         if key not in self._mailboxes:
-            if len(self._mailboxes) >= self._service.limits.mailboxes:
-                raise RefusedError(503, "Too many transfers are open over HTTP. Try again in two minutes.")
-            self._mailboxes[key] = mailbox = _Mailbox(Peer(key[0], "http"), lambda: self._mailboxes.pop(key, None))
+            self._mailboxes[key] = mailbox = _Mailbox(key, lambda: self._mailboxes.pop(key, None))
             self._service.connect(mailbox.peer, mailbox)
         return self._mailboxes[key]
+
+    async def _make_room(self) -> None:
+        """A run of many small batches leaves a mailbox behind for each. `resume` can replay what those hold."""
+        if len(self._mailboxes) < self._service.limits.mailboxes:
+            return
+        for key, mailbox in self._mailboxes.items():
+            transfers = self._service.receiver.transfers_of(mailbox.peer)
+            if not mailbox.requests and not any(transfer.under_way for transfer in transfers):
+                await self._discard(key, mailbox)
+                return
+        raise RefusedError(503, "Too many transfers are open over HTTP. Try again in two minutes.")
+
+    async def _discard(self, key: Key, mailbox: _Mailbox) -> None:
+        # The receiver may have dropped this one, and a new one may have its key by now.
+        if self._mailboxes.get(key) is mailbox:
+            del self._mailboxes[key]
+        await self._service.disconnect(mailbox.peer)
 
     async def _wait(self, exchange: Exchange, mailbox: _Mailbox) -> bool:
         """False if the poller hung up, in which case its messages stay for its next request."""

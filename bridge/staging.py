@@ -3,24 +3,30 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from moorage.bridge.protocol import read_bundle
 from moorage.bridge.transfer import Record
 from moorage.core.private_files import make_file, make_folder, write_atomically
 
 
+class Found(NamedTuple):
+    # Each saved transfer, oldest first, with its committed offset.
+    transfers: list[tuple[Record, int]]
+    unreadable: list[Path]
+
+
 class Stages(Protocol):
-    def load(self) -> Iterator[tuple[Record, int]]: ...
+    def load(self) -> Found: ...
     def open(self, record: Record) -> None: ...
     def save(self, record: Record) -> None: ...
     def append(self, offer_id: str, offset: int, data: bytes) -> None: ...
     def measure(self, offer_id: str) -> tuple[int, str]: ...
     def discard_bytes(self, offer_id: str) -> None: ...
     def remove(self, offer_id: str) -> None: ...
+    def clear(self) -> None: ...
     def path(self, offer_id: str) -> Path: ...
     def free_bytes(self) -> int: ...
 
@@ -32,21 +38,24 @@ class DiskStages:
         self._folder = folder
         make_folder(folder)
 
-    def load(self) -> Iterator[tuple[Record, int]]:
-        """Each saved transfer, oldest first, with its committed offset."""
-        found = []
-        for folder in self._folder.iterdir():
+    def load(self) -> Found:
+        found = Found([], [])
+        for folder in filter(Path.is_dir, self._folder.iterdir()):
             try:
                 record = Record.model_validate_json((folder / "transfer.json").read_bytes())
                 read_bundle(record.bundle)
-            except (OSError, ValueError):
-                # A kill came before the accept was on disk, so nothing here was ever acknowledged.
+                found.transfers.append((record, self._settle(record)))
+            except FileNotFoundError:
+                # Without the record, no accept was ever sent. Without the bytes, it ended when the disk was full.
                 shutil.rmtree(folder, ignore_errors=True)
-                continue
-            found.append((record, self._settle(record)))
-        return iter(sorted(found, key=lambda pair: pair[0].changed_at))
+            except (OSError, ValueError):
+                found.unreadable.append(folder)
+        found.transfers.sort(key=lambda pair: pair[0].changed_at)
+        return found
 
     def open(self, record: Record) -> None:
+        # Bytes that an unreadable stage of the same id left behind would pass for committed ones.
+        self.discard_bytes(record.offer_id)
         make_file(self.path(record.offer_id))
         self.save(record)
 
@@ -78,6 +87,10 @@ class DiskStages:
         with suppress(FileNotFoundError):
             shutil.rmtree(self._folder / offer_id)
 
+    def clear(self) -> None:
+        for folder in filter(Path.is_dir, self._folder.iterdir()):
+            shutil.rmtree(folder)
+
     def path(self, offer_id: str) -> Path:
         return self._folder / offer_id / "bytes"
 
@@ -88,7 +101,6 @@ class DiskStages:
         """A kill may have left bytes that were written but not yet synced; they count once they are."""
         if record.ending:
             return 0
-        make_file(self.path(record.offer_id))
         with self.path(record.offer_id).open("r+b") as file:
             os.fsync(file.fileno())
             status = os.fstat(file.fileno())

@@ -68,6 +68,19 @@ class Transfer:
     def length(self) -> int:
         return self.bundle.file.byte_length
 
+    @property
+    def under_way(self) -> bool:
+        return self.record.state in UNDER_WAY
+
+    @property
+    def holds_bytes(self) -> bool:
+        return self.record.set_aside or (self.under_way and self.record.state != "offered")
+
+    @property
+    def is_our_turn(self) -> bool:
+        """The sender waits for the user or for the receiver, so its silence means nothing."""
+        return self.record.state in ("offered", "verifying") or self.importing
+
 
 class ImportResult(NamedTuple):
     report: Json | None

@@ -1,15 +1,16 @@
 """The WebSocket binding: a text frame is a JSON message, and a binary frame is a chunk."""
 
+import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from websockets.datastructures import Headers
-from websockets.frames import CloseCode, Frame, Opcode
+from websockets.frames import DATA_OPCODES, CloseCode, Frame, Opcode
 from websockets.http11 import Request
 from websockets.protocol import State
 from websockets.server import ServerProtocol
 
-from moorage.bridge.http_exchange import Exchange, RefusedError
+from moorage.bridge.http_exchange import SECONDS_TO_LINGER, Exchange, RefusedError
 from moorage.bridge.protocol import Json, read_binary, read_text
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Peer
@@ -27,6 +28,7 @@ class WebSocketLink:
         self._protocol = ServerProtocol(state=State.OPEN, max_size=service.limits.message_bytes)
         self._fragments = bytearray()
         self._binary = False
+        self._dropped = False
 
     async def serve(self, origin: str, on_trusted: Callable[[], None]) -> None:
         peer = Peer(origin, "websocket")
@@ -35,12 +37,11 @@ class WebSocketLink:
             data = self._exchange.unread()
             while True:
                 self._protocol.receive_data(data)
-                for frame in self._protocol.events_received():
-                    if isinstance(frame, Frame) and (payload := self._assemble(frame)) is not None:
-                        if message := read_binary(payload) if self._binary else read_text(payload):
-                            await self._service.deliver(peer, message)
-                        if peer.trusted:
-                            on_trusted()
+                for payload, binary in self._messages():
+                    if message := read_binary(payload) if binary else read_text(payload):
+                        await self._service.deliver(peer, message)
+                    if peer.trusted:
+                        on_trusted()
                 self._flush()
                 if self._protocol.state is not State.OPEN or not (data := await self._exchange.reader.read(512 * 1024)):
                     return
@@ -53,23 +54,24 @@ class WebSocketLink:
             self._flush()
 
     def close(self, reason: str) -> None:
+        self._dropped = True
         if self._protocol.state is State.OPEN:
             self._protocol.send_close(CloseCode.POLICY_VIOLATION, reason)
             self._flush()
-        # A peer that never answers the close must not keep its place.
-        self._exchange.writer.close()
+        # A peer that neither answers the close nor reads it must not keep its place.
+        asyncio.get_running_loop().call_later(SECONDS_TO_LINGER, self._exchange.writer.transport.abort)
 
-    def _assemble(self, frame: Frame) -> bytes | None:
-        """The whole message, once this frame ends one. The protocol object bounds the sum of the fragments."""
-        if frame.opcode not in (Opcode.TEXT, Opcode.BINARY, Opcode.CONT):
-            return None
-        if frame.opcode is not Opcode.CONT:
-            self._binary = frame.opcode is Opcode.BINARY
-        self._fragments += frame.data
-        if not frame.fin:
-            return None
-        payload, self._fragments = bytes(self._fragments), bytearray()
-        return payload
+    def _messages(self) -> Iterator[tuple[bytes, bool]]:
+        """Each whole message, and whether it is binary. The protocol object bounds the sum of the fragments."""
+        for frame in self._protocol.events_received():
+            if self._dropped or not isinstance(frame, Frame) or frame.opcode not in DATA_OPCODES:
+                continue
+            if frame.opcode is not Opcode.CONT:
+                self._binary = frame.opcode is Opcode.BINARY
+            self._fragments += frame.data
+            if frame.fin:
+                payload, self._fragments = bytes(self._fragments), bytearray()
+                yield payload, self._binary
 
     def _flush(self) -> None:
         transport = self._exchange.writer.transport

@@ -19,18 +19,23 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 async def serve_until_stopped(home: Home, port: int, *, json_lines: bool, open_panel: bool) -> None:
+    prompt: Prompt | None = None
+
     def show(event: Json) -> None:
         # A reader that has gone, as in `serve | head -1`, is no reason to break a transfer.
         with suppress(OSError):
+            if prompt:
+                prompt.make_way()
             click.echo(as_json(event) if json_lines else "\n".join(event_lines(event)))
 
     stopped = stop_signal()
     async with serving(home, port, show) as server:
-        helpers = []
+        helpers: list[asyncio.Task[object]] = []
         if open_panel:
             helpers.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
         if not json_lines and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-            helpers.append(asyncio.create_task(Prompt(server.service).run()))
+            prompt = Prompt(server.service)
+            helpers.append(asyncio.create_task(prompt.run()))
         await stopped.wait()
         for helper in helpers:
             helper.cancel()

@@ -29,6 +29,7 @@ class Prompt:
         self._service = service
         # None marks the end of input.
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
+        self._question_is_showing = False
 
     async def run(self) -> None:
         if hasattr(signal, "SIGTTIN"):
@@ -37,11 +38,22 @@ class Prompt:
         threading.Thread(target=self._read_lines, args=(asyncio.get_running_loop(),), daemon=True).start()
         with suppress(EOFError):
             while True:
-                transfers = self._service.receiver.transfers.values()
-                if waiting := next((one for one in transfers if one.record.state == "offered"), None):
-                    with suppress(_AnsweredElsewhereError, MoorageError):
-                        await self._ask_about(waiting)
+                try:
+                    if waiting := self._service.receiver.waiting_offers():
+                        await self._ask_about(waiting[0])
+                except _AnsweredElsewhereError:
+                    pass
+                except MoorageError as error:
+                    click.echo(error.message)
                 await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        self.make_way()
+        click.echo("This terminal gives no more input. Answer offers in the panel, or with `moorage offers`.")
+
+    def make_way(self) -> None:
+        """Call before printing anything else. A question that is still open is then asked again below it."""
+        if self._question_is_showing:
+            self._question_is_showing = False
+            click.echo()
 
     async def _ask_about(self, transfer: Transfer) -> None:
         receiver, view = self._service.receiver, transfer_view(self._service, transfer)
@@ -50,12 +62,12 @@ class Prompt:
             if self._lines.get_nowait() is None:
                 raise EOFError
         if not await self._confirm(transfer, f"Accept {transfer.id[:8]}?", default=None):
-            await self._service.step(partial(receiver.turn_down, transfer.id))
+            await self._service.command(partial(receiver.turn_down, transfer.id))
             return
         account = await self._ask_label(transfer, view["proposedAccount"] or "personal")
         rest_of_run = view["partOfRun"] and await self._confirm(transfer, "And the rest of this run?", default=True)
         remember = view["canRemember"] and await self._confirm(transfer, "Remember this browser?", default=False)
-        await self._service.step(
+        await self._service.command(
             partial(receiver.accept, transfer.id, account, rest_of_run=rest_of_run, remember=remember)
         )
 
@@ -79,14 +91,18 @@ class Prompt:
                 return answer
 
     async def _ask(self, transfer: Transfer, question: str) -> str:
-        click.echo(f"{question} ", nl=False)
         while transfer.record.state == "offered":
+            if not self._question_is_showing:
+                self._question_is_showing = True
+                click.echo(f"{question} ", nl=False)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_BETWEEN_LOOKS):
                     line = await self._lines.get()
                 if line is None:
                     raise EOFError
+                self._question_is_showing = False
                 return line.strip()
+        self.make_way()
         raise _AnsweredElsewhereError
 
     def _read_lines(self, loop: asyncio.AbstractEventLoop) -> None:

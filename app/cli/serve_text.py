@@ -50,10 +50,12 @@ def event_lines(event: Json) -> Iterator[str]:
             if event["report"]["warnings"]:
                 count = counted(len(event["report"]["warnings"]), "warning")
                 yield f"{count}: see `moorage runs {event['report']['runId'][:8]}`."
+            if event["outcome"] != "complete":
+                yield f"Transfer {short_id} was not imported in full, so the sender keeps its copy."
             if reason:
                 yield reason
         case "expired":
-            yield f"Transfer {short_id} was not resumed for a week, so its bytes were deleted."
+            yield f"Transfer {short_id} lay untouched for a week, so its bytes were deleted."
         case "set-aside":
             yield f"Transfer {short_id}: {reason} The file is {one_line(event['path'], 2000)}"
         case "warning":

@@ -59,15 +59,21 @@ class Guard:
             return _refusal(request, 401, _OPEN_THE_LINK)
         reads = request.scope.get("method") in ("GET", "HEAD")
         if reads and self._is_token(request.query_params.get("token")):
-            # The redirect takes the secret out of the address bar. Cookies go to every port, hence their secret path.
-            response = RedirectResponse(self._base, 303)
-            response.set_cookie(_COOKIE, self._token, path=self._base, httponly=True, samesite="strict")
-            return response
+            return self._exchange_token(request)
         if not self._is_token(request.cookies.get(_COOKIE)):
             return _refusal(request, 401, _OPEN_THE_LINK)
         return (
             None if reads or origin else _refusal(request, 403, "A change needs the panel's own Origin, or the token.")
         )
+
+    def _exchange_token(self, request: HTTPConnection) -> Response:
+        """Moving on takes the secret out of the address bar. Cookies go to every port, hence their secret path."""
+        response: Response = RedirectResponse(self._base, 303)
+        if request.headers.get("sec-fetch-site") == "cross-site":
+            # The link was clicked in a web terminal. A redirect would still be cross-site, and get no Strict cookie.
+            response = PlainTextResponse("Opening the panel.", headers={"refresh": f"0; url={self._base}"})
+        response.set_cookie(_COOKIE, self._token, path=self._base, httponly=True, samesite="strict")
+        return response
 
     def _is_token(self, candidate: str | None) -> bool:
         return hmac.compare_digest((candidate or "").encode(errors="replace"), self._token.encode())

@@ -15,15 +15,20 @@ _MOST_UNSENT = 256
 
 class _PageLink:
     def __init__(self) -> None:
-        # None asks for the connection to be closed.
-        self.outbox: asyncio.Queue[Json | None] = asyncio.Queue()
+        # A string asks for the connection to be closed, and gives the reason.
+        self.outbox: asyncio.Queue[Json | str] = asyncio.Queue()
+        self.dropped = False
 
     def send(self, message: Json) -> None:
-        if self.outbox.qsize() <= _MOST_UNSENT:
-            self.outbox.put_nowait(message if self.outbox.qsize() < _MOST_UNSENT else None)
+        if self.outbox.qsize() >= _MOST_UNSENT:
+            self.close("The page did not read the receiver's answers. Resume to go on.")
+        else:
+            self.outbox.put_nowait(message)
 
     def close(self, reason: str) -> None:
-        self.outbox.put_nowait(None)
+        if not self.dropped:
+            self.dropped = True
+            self.outbox.put_nowait(reason)
 
 
 async def serve_page(service: Service, socket: WebSocket) -> None:
@@ -34,7 +39,8 @@ async def serve_page(service: Service, socket: WebSocket) -> None:
     try:
         while (event := await socket.receive())["type"] == "websocket.receive":
             frame = event.get("bytes")
-            if message := read_text(event["text"]) if frame is None else read_binary(frame):
+            message = read_text(event["text"]) if frame is None else read_binary(frame)
+            if message and not link.dropped:
                 await service.deliver(peer, message)
     finally:
         writing.cancel()
@@ -43,6 +49,6 @@ async def serve_page(service: Service, socket: WebSocket) -> None:
 
 async def _write(socket: WebSocket, link: _PageLink) -> None:
     with suppress(WebSocketDisconnect, RuntimeError):
-        while (message := await link.outbox.get()) is not None:
+        while not isinstance(message := await link.outbox.get(), str):
             await socket.send_text(json.dumps(message))
-        await socket.close(1008)
+        await socket.close(1008, message)

@@ -1,23 +1,23 @@
 """The panel's page and the API behind it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from moorage import extension_files
 from moorage.bridge import consent
-from moorage.bridge.effects import Effect
 from moorage.bridge.overview import transfer_views
 from moorage.bridge.protocol import Wire
-from moorage.bridge.service import Service
+from moorage.bridge.service import Event, Service
+from moorage.bridge.transfer import Transfer
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, MoorageError, NotFoundError
 from moorage.panel.page_transport import serve_page
@@ -53,7 +53,10 @@ def panel_app(service: Service, path: str, receiver_url: str) -> Starlette:
         Route("/", _static(_STATIC / "index.html")),
         *(Route(f"/{file.name}", _static(file)) for file in (*_STATIC.iterdir(), *_SHARED)),
     ]
-    return Starlette(routes=[Mount(f"/{path}", routes=routes)], exception_handlers={MoorageError: _failure})
+    return Starlette(
+        routes=[Mount(f"/{path}", routes=routes)],
+        exception_handlers={MoorageError: _failure, ClientDisconnect: lambda *_: Response(status_code=400)},
+    )
 
 
 class _Api:
@@ -68,7 +71,7 @@ class _Api:
             "url": self._url,
             "ownOrigin": self._own_origin,
             "pairingCode": self._receiver.admission.code.digits,
-            "codeWasGuessedAt": self._receiver.admission.code.delay > 0,
+            "codeWasGuessed": self._receiver.admission.code.delay > 0,
             "transfers": transfer_views(self._service),
             "pairings": self._receiver.memory.pairing_views(),
         }
@@ -78,7 +81,7 @@ class _Api:
         body = await _read(request, _Acceptance)
         account = account_label(body.account)
         transfer = self._receiver.transfers.get(body.id)
-        warning = consent.label_warning(self._receiver.memory, transfer, account) if transfer else None
+        warning = " ".join(self._warnings(transfer, body, account)) if transfer else None
         accept = partial(self._receiver.accept, body.id, account, rest_of_run=body.rest_of_run, remember=body.remember)
         return await self._step(accept, **({"warning": warning} if warning else {}))
 
@@ -98,8 +101,16 @@ class _Api:
     async def transfer(self, socket: WebSocket) -> None:
         await serve_page(self._service, socket)
 
-    async def _step(self, event: Callable[[], list[Effect]], **extra: str) -> Response:
-        await self._service.step(event)
+    def _warnings(self, transfer: Transfer, body: _Acceptance, account: str) -> Iterator[str]:
+        if warning := consent.label_warning(self._receiver.memory, transfer, account):
+            yield warning
+        if body.remember and not transfer.browser_key:
+            yield "This sender showed no key, so it cannot be remembered."
+        if body.rest_of_run and not transfer.bundle.extraction:
+            yield "This offer is not part of a run, so further offers will ask again."
+
+    async def _step(self, event: Event, **extra: str) -> Response:
+        await self._service.command(event)
         return JSONResponse({"ok": True, **extra})
 
 
