@@ -45,7 +45,8 @@ class _StoppedError(Exception):
 
 class Service:
     def __init__(self, memory: Memory, address: str, stages: Stages, host: Host, limits: Limits) -> None:
-        self.receiver = Receiver(memory, address, limits, time.time, stages.free_bytes)
+        self.clock = time.time
+        self.receiver = Receiver(memory, address, limits, lambda: self.clock(), stages.free_bytes)
         self.stages = stages
         self.limits = limits
         # The share of each running import that is done.

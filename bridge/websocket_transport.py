@@ -19,7 +19,8 @@ from moorage.bridge.transfer import Peer
 class WebSocketLink:
     def __init__(self, exchange: Exchange, service: Service) -> None:
         """Answers the handshake. No extension is agreed: per-message deflate makes a transfer five times slower."""
-        response = ServerProtocol().accept(Request(exchange.path, Headers(exchange.headers)))
+        headers = Headers((name, value) for name, value in exchange.headers if value.isprintable())
+        response = ServerProtocol().accept(Request(exchange.path, headers))
         if response.status_code != 101:
             raise RefusedError(426, "This route takes a WebSocket handshake.")
         exchange.writer.write(response.serialize())

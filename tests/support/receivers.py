@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import Future
 from urllib.parse import urlsplit
 
@@ -59,6 +60,7 @@ class ThreadedServe(Serve):
 
     def __init__(self, home, **limits):
         self.events = []
+        self._seconds_passed = 0
         started = Future()
 
         async def run():
@@ -76,6 +78,12 @@ class ThreadedServe(Serve):
         self.service, self.url, self.panel_url = server.service, server.url, server.panel_url
         self.code, self.port = self.events[0]["pairingCode"], urlsplit(self.url).port
         self.panel = Panel(self)
+        self.service.clock = lambda: time.time() + self._seconds_passed
+
+    def pass_time(self, seconds):
+        """Move the state machine's clock on, and return when the receiver has acted on that."""
+        self._seconds_passed += seconds
+        asyncio.run_coroutine_threadsafe(self.service.step(self.service.receiver.tick), self._loop).result(PATIENCE)
 
     def stop(self):
         if self._thread.is_alive():

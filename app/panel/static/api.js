@@ -14,6 +14,7 @@
  *   file: {name: string, byteLength: number}, discovered: {conversations: number}}} bundle
  * @property {string} state
  * @property {string} origin
+ * @property {string} transport
  * @property {boolean} connected
  * @property {boolean} paired
  * @property {boolean} canRemember
@@ -30,7 +31,7 @@
  * @property {Report | null} report
  *
  * @typedef {{id: string, origin: string, account: string, createdAt: string}} Pairing
- * @typedef {{url: string, ownOrigin: string, pairingCode: string, codeWasGuessedAt: boolean, transfers: Transfer[],
+ * @typedef {{url: string, ownOrigin: string, pairingCode: string, codeWasGuessed: boolean, transfers: Transfer[],
  *   pairings: Pairing[]}} State
  */
 
@@ -46,7 +47,7 @@ export async function call(route, body) {
   try {
     answer = await (await fetch(`api/${route}`, request)).json();
   } catch {
-    throw new Error("The receiver has stopped. Start `moorage serve` again, and open the link that it prints.");
+    throw new Error("The receiver has stopped. Run “moorage serve” again, and open the link that it prints.");
   }
   if (answer.error) throw new Error(answer.error.message);
   return answer;

@@ -17,19 +17,22 @@ let actionTrouble = "";
 async function act(route, body) {
   actionTrouble = await call(route, body).then(() => "", (error) => error.message);
   await refresh();
+  if (actionTrouble) byId("trouble").scrollIntoView({ block: "nearest" });
 }
 
 async function refresh() {
-  const trouble = await call("state").then(show).then(() => actionTrouble, (error) => error.message);
-  setText(byId("trouble"), trouble);
-  byId("trouble").hidden = !trouble;
+  const unreachable = await call("state").then(show).then(() => "", (error) => error.message);
+  setText(byId("trouble"), unreachable || actionTrouble);
+  byId("trouble").hidden = !unreachable && !actionTrouble;
+  // The code and the offers of a receiver that has stopped are worth nothing.
+  byId("live").hidden = Boolean(unreachable);
 }
 
 /** @param {import("./api.js").State} state */
 function show(state) {
   setText(byId("address"), state.url);
   setText(byId("code"), state.pairingCode);
-  byId("guessed").hidden = !state.codeWasGuessedAt;
+  byId("guessed").hidden = !state.codeWasGuessed;
   byId("no-transfers").hidden = state.transfers.length > 0;
   const waiting = state.transfers.filter((transfer) => transfer.state === "offered").length;
   document.title = waiting ? `(${waiting}) moorage` : "moorage";
@@ -57,7 +60,7 @@ function showPairings(pairings) {
   const rows = pairings.map(({ id, account, createdAt }) => {
     const revoke = element("button", "Revoke");
     revoke.addEventListener("click", () => act("pairings/revoke", { id }));
-    return element("li", element("span", `Browser ${id}, paired on ${createdAt.slice(0, 10)} for ${account}`), revoke);
+    return element("li", element("span", `Browser ${id}, remembered on ${createdAt.slice(0, 10)} with the account “${account}”`), revoke);
   });
   byId("pairings").replaceChildren(...rows);
 }

@@ -5,6 +5,7 @@ import { CHANNEL, chunkFrame } from "./wire.js";
 const SENDER_KINDS = ["offer", "chunk", "resume", "cancel"];
 // A sender that ignores the window cannot be held back from here, so it is stopped before it fills the memory.
 const MOST_UNSENT_BYTES = 16 * 1024 * 1024;
+const MESSAGE_TOO_BIG = 1009;
 
 /** @type {{socket: WebSocket, waiting: (string | Uint8Array<ArrayBuffer>)[], offers: Set<string>} | null} */
 let line = null;
@@ -24,20 +25,23 @@ function connect() {
     if (["rejected", "failed", "imported"].includes(message.kind)) opened.offers.delete(message.offerId);
     post(message);
   });
-  socket.addEventListener("close", () => hangUp(opened, "The panel lost its connection to the receiver."));
+  socket.addEventListener("close", ({ code, reason }) => {
+    const lost = "The panel lost its connection to the receiver. Resume to go on.";
+    hangUp(opened, code === MESSAGE_TOO_BIG ? "A message was larger than the receiver takes." : reason || lost);
+  });
   return opened;
 }
 
 /**
  * The sender has no connection of its own that could close, so it is told.
  * @param {NonNullable<typeof line>} closed
- * @param {string} cause
+ * @param {string} reason
  */
-function hangUp(closed, cause) {
+function hangUp(closed, reason) {
   if (line === closed) line = null;
   closed.socket.close();
   const failure = { channel: CHANNEL, version: 1, kind: "failed", code: "disconnected", resumable: true };
-  for (const offerId of closed.offers) post({ ...failure, offerId, reason: `${cause} Resume to go on.` });
+  for (const offerId of closed.offers) post({ ...failure, offerId, reason });
   closed.offers.clear();
 }
 
@@ -54,5 +58,5 @@ window.addEventListener("message", ({ source, origin, data }) => {
   if (line.socket.readyState === WebSocket.CONNECTING) line.waiting.push(frame);
   else line.socket.send(frame);
   const unsent = line.waiting.reduce((sum, held) => sum + held.length, line.socket.bufferedAmount);
-  if (unsent > MOST_UNSENT_BYTES) hangUp(line, "The sender did not wait for acknowledgements.");
+  if (unsent > MOST_UNSENT_BYTES) hangUp(line, "The sender did not wait for acknowledgements. Resume to go on.");
 });

@@ -8,6 +8,7 @@ const WARNINGS_SHOWN = 10;
 
 export class TransferCard {
   #transfer;
+  #ownOrigin;
 
   /**
    * @param {Transfer} transfer
@@ -18,7 +19,8 @@ export class TransferCard {
     const template = /** @type {HTMLTemplateElement} */ (byId("transfer"));
     this.root = /** @type {HTMLElement} */ (template.content.firstElementChild?.cloneNode(true));
     this.#transfer = transfer;
-    this.#describe(ownOrigin);
+    this.#ownOrigin = ownOrigin;
+    this.#describeBundle();
 
     const id = transfer.offerId;
     const form = /** @type {HTMLFormElement} */ (this.#part("form"));
@@ -38,11 +40,13 @@ export class TransferCard {
     const { state, report } = transfer;
     const underWay = ["receiving", "verifying", "staged"].includes(state);
     const warning = this.#labelWarning();
+    const problem = problemOf(transfer);
     const shown = {
       form: state === "offered",
       rest: transfer.partOfRun,
       remember: transfer.canRemember,
       "label-warning": Boolean(warning),
+      problem: Boolean(problem),
       bar: underWay,
       cancel: underWay,
       next: transfer.outcome === "complete",
@@ -50,7 +54,9 @@ export class TransferCard {
     for (const [name, visible] of Object.entries(shown)) this.#part(name).hidden = !visible;
     this.root.classList.toggle("waiting", state === "offered");
     setText(this.#part("label-warning"), warning);
-    setText(this.#part("status"), statusOf(transfer));
+    setText(this.#part("sender"), this.#sender());
+    setText(this.#part("problem"), problem);
+    setText(this.#part("status"), problem ? "" : statusOf(transfer));
     const received = transfer.committedOffset / transfer.bundle.file.byteLength;
     this.#part("bar").setAttribute("value", String(state === "staged" ? (transfer.importProgress ?? 0) : received));
 
@@ -65,20 +71,24 @@ export class TransferCard {
     }
   }
 
-  /** @param {string} ownOrigin */
-  #describe(ownOrigin) {
-    const { bundle, origin, paired, sourceLink } = this.#transfer;
+  #describeBundle() {
+    const { bundle, sourceLink } = this.#transfer;
     const site = bundle.provider === "openai" ? "ChatGPT" : "Claude";
     const found = bundle.discovered.conversations;
     setText(this.#part("title"), found ? counted(found, `${site} conversation`) : `A ${site} export`);
-    // The origin comes from the browser; the name is only what the sender claims.
-    const claimed = `“${bundle.extractor.name}” ${bundle.extractor.version}`;
-    const sender = origin === ownOrigin ? `The moorage extension (${origin})` : `${origin}, which calls itself ${claimed}`;
-    setText(this.#part("sender"), paired ? `${sender}, in a remembered browser` : sender);
-    setText(this.#part("file"), `${bundle.file.name}, ${sizeText(bundle.file.byteLength)}`);
-    const source = bundle.sourceUrl ?? (bundle.extractor.source === "official_export" ? "An export file" : "Not stated");
+    setText(this.#part("file"), `${inert(bundle.file.name)}, ${sizeText(bundle.file.byteLength)}`);
+    const source = inert(bundle.sourceUrl || (bundle.extractor.source === "official_export" ? "An export file" : "Not stated"));
     const link = Object.assign(element("a", source), { href: sourceLink, rel: "noreferrer", target: "_blank" });
     this.#part("source").append(sourceLink ? link : source);
+  }
+
+  /** The origin comes from the browser. The name is only what the sender claims, so it comes last. */
+  #sender() {
+    const { bundle, origin, transport, paired } = this.#transfer;
+    const where = paired ? " in a remembered browser" : "";
+    if (origin === this.#ownOrigin) return `The moorage extension${where}`;
+    const who = transport === "panel" ? "An extension working through this page" : origin;
+    return `${who}${where}, which calls itself “${inert(`${bundle.extractor.name} ${bundle.extractor.version}`)}”`;
   }
 
   #labelWarning() {
@@ -94,14 +104,27 @@ export class TransferCard {
   }
 }
 
+/**
+ * Without the controls that can make text read as something else.
+ * @param {string} text
+ */
+function inert(text) {
+  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+}
+
 /** @param {Transfer} transfer */
-function statusOf({ state, connected, reason, outcome, account, setAsidePath }) {
+function problemOf({ state, reason, outcome, setAsidePath }) {
   if (setAsidePath) return `${reason} The file is ${setAsidePath}`;
-  if (outcome === "complete") return `Imported into the account “${account}”. ${reason ?? ""}`.trim();
-  if (outcome) return `Not imported in full. ${reason}`;
+  if (outcome === "failed") return `Not imported in full. ${reason}`;
+  return outcome || state === "rejected" || state === "cancelled" ? "" : (reason ?? "");
+}
+
+/** @param {Transfer} transfer */
+function statusOf({ state, connected, reason, outcome, account, committedOffset, bundle }) {
+  if (outcome) return `Imported into the account “${account}”. ${reason ?? ""}`.trim();
   if (reason) return reason;
   if (state === "verifying") return "Checking that every byte arrived intact…";
   if (state === "staged") return "Verified. Importing…";
-  if (!connected) return "The sender is not connected. This goes on when it is back.";
-  return state === "receiving" ? "Receiving…" : "";
+  const received = state === "receiving" ? `Received ${sizeText(committedOffset)} of ${sizeText(bundle.file.byteLength)}. ` : "";
+  return connected ? received.trim() : `${received}The sender is not connected; this goes on when it is back.`;
 }
