@@ -6,7 +6,7 @@ import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from moorage.bridge.http_exchange import Exchange, RefusedError
+from moorage.bridge.http_exchange import SECONDS_TO_LINGER, Exchange, RefusedError
 from moorage.bridge.protocol import VERSION as PROTOCOL_VERSION
 from moorage.bridge.relay_transport import Relay
 from moorage.bridge.service import Service
@@ -58,8 +58,7 @@ class Listener:
 
     async def _handle(self, exchange: Exchange) -> None:
         if self._served >= self._limits.connections:
-            reason = f"The receiver already has {self._limits.connections} connections. Try again in a few seconds."
-            exchange.respond(503, {"error": reason}, [("Retry-After", "2")])
+            await self._turn_away(exchange)
         else:
             self._served += 1
             try:
@@ -68,6 +67,15 @@ class Listener:
             finally:
                 self._served -= 1
         await exchange.finish()
+
+    async def _turn_away(self, exchange: Exchange) -> None:
+        # Unless the answer names its Origin, an extension cannot read it, and takes us for another program.
+        with suppress(OSError, RefusedError):
+            async with asyncio.timeout(SECONDS_TO_LINGER):
+                await exchange.read_head()
+                self._admit(exchange)
+        reason = f"The receiver already has {self._limits.connections} connections. Try again in a few seconds."
+        exchange.respond(503, {"error": reason}, [("Retry-After", "2")])
 
     async def _serve(self, exchange: Exchange) -> None:
         seconds = self._limits.seconds_to_authenticate

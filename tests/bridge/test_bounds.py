@@ -15,6 +15,7 @@ from support.gate import Gate
 from support.lines import CHROME, FIREFOX, RelayLine, SocketLine, binary_frame, request
 from support.sender import CHUNK, Sender, export, new_id, tagged
 
+pytest_plugins = ["support.receiver_fixtures"]
 MIB = 1024 * 1024
 FLOOD = 64 * MIB
 
@@ -76,8 +77,8 @@ def closing_of(line):
     return closed.value.rcvd.code, closed.value.rcvd.reason
 
 
-def hello_status(receiver):
-    return request(receiver.port, "GET", "/v1/hello", Origin=CHROME).status
+def hello(receiver):
+    return request(receiver.port, "GET", "/v1/hello", Origin=CHROME)
 
 
 def test_a_ninth_connection_is_refused_until_one_is_free(start_receiver, beside_an_honest_transfer):
@@ -86,6 +87,8 @@ def test_a_ninth_connection_is_refused_until_one_is_free(start_receiver, beside_
         held = [stack.enter_context(raw(receiver.port)) for _ in range(7)]
         status, reason = answer_on(stack.enter_context(raw(receiver.port)))
         assert (status, reason) == (503, "The receiver already has 8 connections. Try again in a few seconds.")
+        busy = hello(receiver)
+        assert (busy.status, busy.headers["Access-Control-Allow-Origin"]) == (503, CHROME)
         with pytest.raises(InvalidStatus, match="503"):
             SocketLine(receiver.port)
         for _ in range(200):
@@ -97,7 +100,7 @@ def test_a_ninth_connection_is_refused_until_one_is_free(start_receiver, beside_
 
         def is_served():
             with suppress(OSError):
-                return hello_status(receiver) == 200
+                return hello(receiver).status == 200
 
         wait_until(is_served, "the free place")
 

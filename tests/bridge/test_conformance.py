@@ -13,6 +13,7 @@ from support.receivers import staged_files
 from support.sender import CHUNK, Sender, another_code, bundle_for, export, new_id, tagged
 from support.webkit import webkit
 
+pytest_plugins = ["support.receiver_fixtures"]
 BROWSERS = ["chromium", "webkit"] if os.environ.get("MOORAGE_TEST_WEBKIT") else ["chromium"]
 TRANSPORTS = ["binary", "text", "http", *(pytest.param(name, marks=pytest.mark.browser) for name in BROWSERS)]
 

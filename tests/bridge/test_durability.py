@@ -19,6 +19,7 @@ from support.lines import RelayLine, SocketLine
 from support.receivers import staged_files
 from support.sender import CHUNK, BrowserKey, Sender, export
 
+pytest_plugins = ["support.receiver_fixtures"]
 WEEK = 7 * 24 * 3600
 
 

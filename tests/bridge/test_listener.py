@@ -16,6 +16,8 @@ from support.commands import PATIENCE
 from support.lines import CHROME, FIREFOX, RelayLine, SocketLine, binary_frame, request, with_base64
 from support.sender import CHUNK, Sender, bundle_for, export, new_id, tagged
 
+pytest_plugins = ["support.receiver_fixtures"]
+
 
 def test_only_an_extensions_origin_is_admitted(receiver):
     offer = tagged("offer", new_id(), pairingCode=receiver.code, bundle=bundle_for(b"[]"))

@@ -12,6 +12,8 @@ from support.gate import Gate
 from support.lines import CHROME, FIREFOX, RelayLine, request
 from support.sender import BrowserKey, Sender, another_code, conversation, export, new_id
 
+pytest_plugins = ["support.receiver_fixtures"]
+
 
 @pytest.fixture
 def key():

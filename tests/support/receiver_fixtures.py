@@ -1,3 +1,5 @@
+"""Fixtures for the tests of the bridge, of `serve` and of the panel."""
+
 import logging
 
 import pytest

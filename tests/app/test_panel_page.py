@@ -1,0 +1,237 @@
+"""The panel in a real Chromium."""
+
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from moorage.fixtures.browser import launch
+from support.commands import PATIENCE
+from support.lines import PageLine
+from support.sender import BrowserKey, Sender, export, new_id, tagged
+
+pytest_plugins = ["support.receiver_fixtures"]
+pytestmark = pytest.mark.browser
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with sync_playwright() as playwright, launch(playwright, tmp_path_factory.mktemp("profile")) as context:
+        context.set_default_timeout(PATIENCE * 1000)
+        yield context
+
+
+@pytest.fixture
+def page(browser, receiver):
+    """The open panel. A script error or a breach of its policy fails the test."""
+    page, complaints = browser.new_page(), []
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda message: "Content Security Policy" in message.text and complaints.append(message.text))
+    page.goto(receiver.panel_url)
+    yield page
+    page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def foreign_page(browser):
+    """Another port of the same host is the worst case: it gets the panel's cookie sent, and no browser rule stops it."""
+    cookies = []
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            cookies.append(self.headers["Cookie"])
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(b"<!doctype html><title>Another site</title><body>")
+
+        def log_message(self, *_):
+            """Nothing is logged."""
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        page = browser.new_page()
+        page.goto(f"http://127.0.0.1:{server.server_port}/")
+        yield page, cookies
+        page.close()
+        server.shutdown()
+
+
+def test_the_user_follows_an_offer_from_the_question_to_the_report(page, receiver, new_sender, archive):
+    expect(page.locator("#address")).to_have_text(receiver.url)
+    expect(page.locator("#code")).to_have_text(receiver.code)
+    assert "token" not in page.url
+
+    run, link = {"id": new_id(), "userId": "u", "workspaceId": "w"}, "https://chatgpt.com/c/abc-123"
+    sender = new_sender(receiver, export(2000), extraction=run, sourceUrl=link)
+    BrowserKey().introduce(sender.line, receiver.port)
+    sender.offer()
+    card = page.get_by_role("article")
+    expect(card).to_contain_text("1 ChatGPT conversation")
+    expect(card.get_by_role("link")).to_have_attribute("href", link)
+    card.get_by_label("Account label").fill(" ")
+    card.get_by_role("button", name="Accept").click()
+    expect(page.get_by_role("alert")).to_contain_text("An account label is")
+    card.get_by_label("Account label").fill("work")
+    card.get_by_label("Remember this browser").check()
+    card.get_by_role("button", name="Accept").click()
+    sender.expect("accepted", paired=True)
+
+    sender.send(until=500)
+    expect(card.get_by_role("progressbar")).to_have_attribute("value", "0.25")
+    expect(card).to_contain_text("Received 500 bytes of 2.0 kB.")
+    sender.finish()
+    expect(card).to_contain_text("Imported into the account “work”.")
+    expect(card.locator(".counts")).to_contain_text("found1new1")
+    assert archive.search("herons", account="work")["total"] == 1
+
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.get_by_text("Remembered browsers")).to_be_hidden()
+    assert receiver.panel.state()["pairings"] == []
+
+
+def test_the_user_rejects_cancels_and_asks_for_a_new_code(page, receiver, new_sender):
+    offered = new_sender(receiver).offer()
+    page.get_by_role("button", name="Reject").click()
+    offered.expect("rejected", code="declined")
+    moving = receiver.panel.begin(new_sender(receiver))
+    page.get_by_role("button", name="Cancel").click()
+    moving.expect("failed", code="declined")
+    page.get_by_role("button", name="New code").click()
+    expect(page.locator("#code")).to_have_text(receiver.wait_for("pairing-code")["pairingCode"])
+
+
+def test_the_last_label_is_proposed_and_another_draws_a_warning(page, receiver, new_sender):
+    run = {"id": new_id(), "userId": "u", "workspaceId": "w"}
+    receiver.panel.begin(new_sender(receiver, extraction=run), account="work")
+    expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    new_sender(receiver, extraction=run).offer()
+    label = page.get_by_role("textbox", name="Account label")
+    expect(label).to_have_value("work")
+    label.fill("play")
+    expect(page.get_by_role("article").first).to_contain_text("labelled “work” last time")
+
+
+def test_what_a_sender_wrote_is_only_ever_text(page, receiver, new_sender):
+    markup = "<img src=x onerror=alert(1)>\u202e"
+    sender = new_sender(
+        receiver,
+        extractor={"name": markup, "version": "<b>1", "source": "page_extraction"},
+        sourceUrl="javascript:alert(1)//https://chatgpt.com/c/abc",
+        file={"name": markup},
+    )
+    sender.offer().say("cancel", reason=markup)
+    card = page.get_by_role("article")
+    expect(card).to_contain_text("The sender cancelled")
+    text = card.inner_text()
+    assert (text.count(markup[:-1]), "javascript:alert(1)" in text, "\u202e" in text) == (3, True, False)
+    assert card.locator("img, b, a").count() == 0
+
+
+def test_the_page_and_its_sender_are_told_when_the_receiver_stops(browser, receiver):
+    line = PageLine(browser.new_page(), receiver.panel_url)
+    sender = receiver.panel.begin(Sender(line, receiver.code))
+    expect(line.page.get_by_role("article")).to_contain_text("An extension working through this page")
+    receiver.stop()
+    sender.expect("failed", code="disconnected", resumable=True)
+    expect(line.page.get_by_role("alert")).to_contain_text("The receiver has stopped")
+    expect(line.page.locator("#code")).to_be_hidden()
+    line.close()
+
+
+def test_the_page_stops_a_sender_that_would_fill_its_memory(browser, receiver):
+    line = PageLine(browser.new_page(), receiver.panel_url)
+    sender = receiver.panel.begin(Sender(line, receiver.code, file={"byteLength": 10**8}))
+    # All in one task, so that the socket gets no turn to drain.
+    flood = """(chunk) => {
+        for (let sequence = 0; sequence < 65; sequence++) {
+            const data = { ...chunk, sequence, offset: sequence * 262144, bytes: new ArrayBuffer(262144) };
+            dispatchEvent(new MessageEvent("message", { data, source: window, origin: location.origin }));
+        }
+    }"""
+    line.page.evaluate(flood, tagged("chunk", sender.id, final=False))
+    assert "did not wait for acknowledgements" in sender.expect("failed", resumable=True)["reason"]
+    line.close()
+
+
+def test_the_page_forwards_only_what_its_own_window_posts(page, receiver):
+    senders = [Sender(None, receiver.code) for _ in range(3)]
+    offers = [tagged("offer", one.id, pairingCode=one.code, bundle=one.bundle) for one in senders]
+    post = """([otherOrigin, otherWindow, own]) => {
+        dispatchEvent(new MessageEvent("message", { data: otherOrigin, source: window, origin: "https://a.example" }));
+        dispatchEvent(new MessageEvent("message", { data: otherWindow, source: null, origin: location.origin }));
+        postMessage(own, location.origin);
+    }"""
+    page.evaluate(post, offers)
+    assert receiver.wait_for("offer")["offerId"] == senders[2].id
+
+
+def test_the_link_works_when_clicked_on_another_site(browser, receiver):
+    page = browser.new_page()
+    page.goto(f"data:text/html,<a href='{receiver.panel_url}'>Panel</a>")
+    page.get_by_role("link").click()
+    expect(page.locator("#code")).to_have_text(receiver.code)
+    expect(page).not_to_have_url(re.compile("token"))
+    page.close()
+
+
+ATTEMPTS = """async ({ receiver, panel, offer, accept }) => {
+    const outcome = (promise) => promise.then((response) => response.type, () => "refused");
+    const socket = (url) => new Promise((resolve) => {
+        const opened = new WebSocket(url.replace("http", "ws"));
+        opened.onopen = () => resolve("open");
+        opened.onerror = () => resolve("refused");
+    });
+    const load = (tag, src) => new Promise((resolve) => {
+        const node = Object.assign(document.createElement(tag), { src, onerror: () => resolve("refused") });
+        node.onload = () => resolve(tag === "iframe" ? node : "loaded");
+        document.body.append(node);
+    });
+    const blind = (body) => ({ method: "POST", mode: "no-cors", credentials: "include", body: JSON.stringify(body) });
+
+    const frame = await load("iframe", panel);
+    frame.contentWindow.postMessage(offer, "*");
+    await outcome(fetch(`${receiver}/v1/messages`, blind(offer)));
+    await outcome(fetch(`${panel}api/offers/accept`, blind(accept)));
+    await outcome(fetch(`${panel}api/code/replace`, blind({})));
+    return {
+        ownSite: await outcome(fetch("/")),
+        hello: await outcome(fetch(`${receiver}/v1/hello`)),
+        relay: await outcome(fetch(`${receiver}/v1/messages`, { method: "POST", body: JSON.stringify(offer) })),
+        transferSocket: await socket(`${receiver}/v1/transfer`),
+        panelSocket: await socket(`${panel}transfer`),
+        panel: await outcome(fetch(panel, { credentials: "include" })),
+        state: await outcome(fetch(`${panel}api/state`, { credentials: "include" })),
+        opaqueState: await outcome(fetch(`${panel}api/state`, { credentials: "include", mode: "no-cors" })),
+        script: await load("script", `${panel}api.js`),
+        frame: frame.contentDocument ? "readable" : "refused",
+        cookie: document.cookie || "refused",
+    };
+}"""
+
+
+def test_a_page_on_another_origin_gets_nothing_in_or_out(page, foreign_page, receiver, new_sender):
+    """The user has the panel open, and the page is even handed the code, the secret path and a waiting offer's id."""
+    foreign, cookies = foreign_page
+    receiver.panel.begin(new_sender(receiver)).finish()
+    waiting, own = new_sender(receiver).offer().expect_silence(), Sender(None, receiver.code)
+    offer = tagged("offer", own.id, pairingCode=own.code, bundle=own.bundle)
+    known = {"receiver": receiver.url, "panel": page.url, "offer": offer, "accept": {"id": waiting.id, "account": "x"}}
+
+    outcomes = foreign.evaluate(ATTEMPTS, known)
+    assert outcomes.pop("ownSite") == "basic"
+    assert outcomes == dict.fromkeys(outcomes, "refused")
+    with foreign.context.expect_page() as opened:
+        foreign.evaluate("(url) => void (window.popup = open(url))", page.url)
+    expect(opened.value.locator("#code")).to_have_text(receiver.code)
+    assert foreign.evaluate("(offer) => (popup.postMessage(offer, '*'), popup.closed)", offer) is True
+    opened.value.close()
+
+    state = receiver.panel.state()
+    assert [view["state"] for view in state["transfers"]] == ["imported", "offered"]
+    assert state["pairingCode"] == receiver.code
+    assert set(cookies) == {None}
