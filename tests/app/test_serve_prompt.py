@@ -113,12 +113,14 @@ def test_the_user_accepts_with_a_label_the_run_and_the_browser(terminal, new_sen
 
 
 def test_the_prompt_takes_no_earlier_keys_and_yields_to_other_answers(terminal, new_sender):
-    first = new_sender(terminal).offer()
+    terminal.type("y\nearly\n")
+    terminal.expect("early")
+    first = new_sender(terminal).expect_silence().offer()
     terminal.expect(f"Accept {first.id[:8]}")
     second = new_sender(terminal).offer()
     # The new offer must not look like what the open question is about.
     terminal.expect(f"\nOffer {second.id}")
-    terminal.answer(f"\nAccept {first.id[:8]}? [y/n] ", "n\ny\nwork")
+    terminal.answer(f"\nAccept {first.id[:8]}? [y/n] ", "n")
     first.expect("rejected", code="declined")
 
     terminal.expect(f"Accept {second.id[:8]}")

@@ -12,7 +12,7 @@ from websockets.exceptions import InvalidStatus
 
 from moorage.bridge.protocol import read_binary, read_poll, read_text
 from moorage.core.version import VERSION
-from support.commands import PATIENCE
+from support.commands import PATIENCE, wait_until
 from support.lines import CHROME, FIREFOX, RelayLine, SocketLine, binary_frame, request, with_base64
 from support.sender import CHUNK, Sender, bundle_for, export, new_id, tagged
 
@@ -143,6 +143,18 @@ def test_a_poller_that_hangs_up_loses_no_message(receiver):
     poller.close()
     receiver.panel.accept(sender)
     sender.expect("accepted")
+
+
+def test_a_waiting_poll_is_told_when_its_sender_is_dropped(receiver):
+    sender = receiver.panel.begin(Sender(RelayLine(receiver.port), receiver.code))
+    peer = receiver.service.receiver.transfers[sender.id].peer
+    heard = peer.last_heard
+    with ThreadPoolExecutor(1) as pool:
+        told = pool.submit(sender.expect, "failed", code="disconnected", resumable=True)
+        wait_until(lambda: peer.last_heard > heard, "the poll to arrive")
+        receiver.pass_time(121)
+        assert "silent" in told.result()["reason"]
+    sender.resume().expect("accepted")
 
 
 json_values = st.recursive(

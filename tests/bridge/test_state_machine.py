@@ -223,7 +223,9 @@ class Transfers(RuleBasedStateMachine):
         self.jobs, self.stages = [], DiskStages(self.folder)
         self.receiver = Receiver(Memory(), "127.0.0.1:1", Limits(), lambda: 0, lambda: 2**40)
         self.lifecycle = self.receiver.lifecycle
-        for record, committed in self.stages.load().transfers:
+        # Not in the order of the files' times, which would differ from one run of an example to the next.
+        order = [party.id for party in self.parties]
+        for record, committed in sorted(self.stages.load().transfers, key=lambda one: order.index(one[0].offer_id)):
             if record.import_attempts == 2:
                 self.party_of(record.offer_id).may_have_ended = True
             self.run(self.receiver.restored(record, committed))

@@ -15,13 +15,21 @@ let actionTrouble = "";
  * @param {object} body
  */
 async function act(route, body) {
-  actionTrouble = await call(route, body).then(() => "", (error) => error.message);
+  actionTrouble = await call(route, body).then(
+    () => "",
+    (error) => error.message,
+  );
   await refresh();
   if (actionTrouble) byId("trouble").scrollIntoView({ block: "nearest" });
 }
 
 async function refresh() {
-  const unreachable = await call("state").then(show).then(() => "", (error) => error.message);
+  const unreachable = await call("state")
+    .then(show)
+    .then(
+      () => "",
+      (error) => error.message,
+    );
   setText(byId("trouble"), unreachable || actionTrouble);
   byId("trouble").hidden = !unreachable && !actionTrouble;
   // The code and the offers of a receiver that has stopped are worth nothing.
@@ -60,7 +68,11 @@ function showPairings(pairings) {
   const rows = pairings.map(({ id, account, createdAt }) => {
     const revoke = element("button", "Revoke");
     revoke.addEventListener("click", () => act("pairings/revoke", { id }));
-    return element("li", element("span", `Browser ${id}, remembered on ${createdAt.slice(0, 10)} with the account “${account}”`), revoke);
+    return element(
+      "li",
+      element("span", `Browser ${id}, remembered on ${createdAt.slice(0, 10)} with the account “${account}”`),
+      revoke,
+    );
   });
   byId("pairings").replaceChildren(...rows);
 }

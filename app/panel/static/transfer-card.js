@@ -31,7 +31,8 @@ export class TransferCard {
       const choices = { restOfRun: form.restOfRun.checked, remember: form.remember.checked };
       act("offers/accept", { id, account: form.account.value, ...choices });
     });
-    for (const name of ["reject", "cancel"]) this.#part(name).addEventListener("click", () => act("offers/reject", { id }));
+    for (const name of ["reject", "cancel"])
+      this.#part(name).addEventListener("click", () => act("offers/reject", { id }));
   }
 
   /** @param {Transfer} transfer */
@@ -77,7 +78,9 @@ export class TransferCard {
     const found = bundle.discovered.conversations;
     setText(this.#part("title"), found ? counted(found, `${site} conversation`) : `A ${site} export`);
     setText(this.#part("file"), `${inert(bundle.file.name)}, ${sizeText(bundle.file.byteLength)}`);
-    const source = inert(bundle.sourceUrl || (bundle.extractor.source === "official_export" ? "An export file" : "Not stated"));
+    const source = inert(
+      bundle.sourceUrl || (bundle.extractor.source === "official_export" ? "An export file" : "Not stated"),
+    );
     const link = Object.assign(element("a", source), { href: sourceLink, rel: "noreferrer", target: "_blank" });
     this.#part("source").append(sourceLink ? link : source);
   }
@@ -94,7 +97,8 @@ export class TransferCard {
   #labelWarning() {
     const { proposedAccount, otherAccounts } = this.#transfer;
     const typed = /** @type {HTMLFormElement} */ (this.#part("form")).account.value.trim();
-    if (proposedAccount && typed !== proposedAccount) return `This ChatGPT account was labelled “${proposedAccount}” last time.`;
+    if (proposedAccount && typed !== proposedAccount)
+      return `This ChatGPT account was labelled “${proposedAccount}” last time.`;
     return otherAccounts.includes(typed) ? "That label was last used for another ChatGPT account or workspace." : "";
   }
 
@@ -113,8 +117,9 @@ function inert(text) {
 }
 
 /** @param {Transfer} transfer */
-function problemOf({ state, reason, outcome, setAsidePath }) {
+function problemOf({ state, reason, outcome, report, setAsidePath }) {
   if (setAsidePath) return `${reason} The file is ${setAsidePath}`;
+  if (report?.outcome === "failed") return `Nothing was imported. ${reason}`;
   if (outcome === "failed") return `Not imported in full. ${reason}`;
   return outcome || state === "rejected" || state === "cancelled" ? "" : (reason ?? "");
 }
@@ -125,6 +130,7 @@ function statusOf({ state, connected, reason, outcome, account, committedOffset,
   if (reason) return reason;
   if (state === "verifying") return "Checking that every byte arrived intact…";
   if (state === "staged") return "Verified. Importing…";
-  const received = state === "receiving" ? `Received ${sizeText(committedOffset)} of ${sizeText(bundle.file.byteLength)}. ` : "";
+  const received =
+    state === "receiving" ? `Received ${sizeText(committedOffset)} of ${sizeText(bundle.file.byteLength)}. ` : "";
   return connected ? received.trim() : `${received}The sender is not connected; this goes on when it is back.`;
 }
