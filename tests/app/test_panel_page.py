@@ -38,7 +38,7 @@ def page(browser, receiver):
 
 @pytest.fixture
 def foreign_page(browser):
-    """Another port of the same host is the worst case: it gets the panel's cookie sent, and no browser rule stops it."""
+    """Another port of the same host is the worst case: its requests to the panel carry the cookie."""
     cookies = []
 
     class Site(BaseHTTPRequestHandler):

@@ -57,7 +57,7 @@ class Transfers(RuleBasedStateMachine):
     )
     def two_senders_offer(self, transports, early):
         for number, transport in enumerate(transports):
-            self.parties.append(party := Party(bytes(range(number, number + 45)), transport, honest=True))
+            self.parties.append(party := Party(bytes(range(number, 20 + number * 25)), transport, honest=True))
             self.offer(party)
             if number == 0 or early:
                 self.user_accepts(number)
@@ -138,8 +138,12 @@ class Transfers(RuleBasedStateMachine):
         self.jobs.pop(0)()
 
     @rule(after=st.integers(0, 6))
-    def receiver_is_killed(self, after):
+    def receiver_will_be_killed(self, after):
         self.effects_to_live = after
+
+    @rule()
+    def receiver_is_killed_between_events(self):
+        self.die_during(None)
 
     @rule()
     def disk_refuses_the_next_write(self):
