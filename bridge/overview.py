@@ -6,6 +6,8 @@ from moorage.bridge.service import Service
 from moorage.bridge.transfer import Transfer
 from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
 
+_WARNINGS_SHOWN = 10
+
 
 def transfer_views(service: Service) -> list[Json]:
     return [transfer_view(service, t) for t in service.receiver.transfers.values() if not t.history]
@@ -35,5 +37,11 @@ def transfer_view(service: Service, transfer: Transfer) -> Json:
         "outcome": ending.get("outcome"),
         "reason": transfer.hitch or ending.get("reason"),
         "setAsidePath": str(service.stages.path(transfer.id)) if record.set_aside else None,
-        "report": transfer.report,
+        "report": _abridged(transfer.report) if transfer.report else None,
     }
+
+
+def _abridged(report: Json) -> Json:
+    """The panel asks several times a second, and a report can have thousands of warnings."""
+    warnings = report["warnings"]
+    return {**report, "warnings": warnings[:_WARNINGS_SHOWN], "moreWarnings": len(warnings[_WARNINGS_SHOWN:])}

@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -60,6 +60,7 @@ class Service:
         self._import_stops: dict[Transfer, threading.Event] = {}
         self._tasks: set[asyncio.Task[object]] = set()
         self._closing = False
+        self._memory_is_saved = True
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -159,7 +160,9 @@ class Service:
             case fx.ClearStages():
                 await asyncio.to_thread(self.stages.clear)
             case fx.SaveMemory():
+                self._memory_is_saved = False
                 await asyncio.to_thread(self._host.save_memory, self.receiver.memory)
+                self._memory_is_saved = True
             case fx.Verify(transfer):
                 self._spawn(self._verify(transfer))
             case fx.Import(transfer) if not self._closing:
@@ -211,6 +214,14 @@ class Service:
         while True:
             await asyncio.sleep(min(1, self.limits.seconds_of_silence / 4))
             await self.step(self.receiver.tick)
+            # Else a browser that was revoked on a full disk would be paired again at the next start.
+            if not self._memory_is_saved:
+                await asyncio.shield(self._spawn(self._save_memory_again()))
+
+    async def _save_memory_again(self) -> None:
+        async with self._turn:
+            with suppress(OSError):
+                await self._carry_out(fx.SaveMemory())
 
     def _warn(self, reason: str) -> None:
         self._host.announce({"event": "warning", "reason": reason})

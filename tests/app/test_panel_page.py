@@ -1,5 +1,6 @@
 """The panel in a real Chromium."""
 
+import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from moorage.fixtures.browser import launch
 from support.commands import PATIENCE
 from support.lines import PageLine
-from support.sender import BrowserKey, Sender, export, new_id, tagged
+from support.sender import BrowserKey, Sender, conversation, export, new_id, tagged
 
 pytest_plugins = ["support.receiver_fixtures"]
 pytestmark = pytest.mark.browser
@@ -94,6 +95,17 @@ def test_the_user_follows_an_offer_from_the_question_to_the_report(page, receive
     assert receiver.panel.state()["pairings"] == []
 
 
+def test_a_long_report_is_cut_and_says_where_the_rest_is(page, receiver, new_sender, archive):
+    unreadable = [{"id": f"broken-{number}", "mapping": 7} for number in range(25)]
+    ending = receiver.panel.begin(
+        new_sender(receiver, json.dumps([conversation("fine"), *unreadable]).encode())
+    ).finish()
+    more = len(archive.run(ending["runId"])["warnings"]) - 10
+    warnings = page.get_by_role("article").get_by_role("listitem")
+    expect(warnings).to_have_count(11)
+    expect(warnings.last).to_have_text(f"{more} more: see moorage runs {ending['runId'][:8]}")
+
+
 def test_the_user_rejects_cancels_and_asks_for_a_new_code(page, receiver, new_sender):
     offered = new_sender(receiver).offer()
     page.get_by_role("button", name="Reject").click()
@@ -155,6 +167,15 @@ def test_the_page_stops_a_sender_that_would_fill_its_memory(browser, receiver):
     }"""
     line.page.evaluate(flood, tagged("chunk", sender.id, final=False))
     assert "did not wait for acknowledgements" in sender.expect("failed", resumable=True)["reason"]
+    line.close()
+
+
+def test_a_message_that_is_too_large_is_refused_and_the_transfer_can_go_on(browser, receiver):
+    line = PageLine(browser.new_page(), receiver.panel_url)
+    sender = receiver.panel.begin(Sender(line, receiver.code))
+    assert sender.chunk(0, bytes=bytes(1024 * 1024)).expect("failed", code="disconnected", resumable=True)["reason"]
+    sender.resume().expect("accepted", committedOffset=0)
+    sender.finish()
     line.close()
 
 

@@ -9,8 +9,10 @@ import time
 
 import pytest
 
+from moorage.bridge.memory import load_memory
 from moorage.bridge.service import Service
 from moorage.bridge.staging import DiskStages
+from moorage.core.home import Home
 from moorage.core.private_files import disk_full
 from moorage.receiver_archive import ArchiveHost
 from support.commands import wait_until
@@ -118,13 +120,15 @@ def test_a_disk_that_is_full_at_the_accept_leaves_the_offer_waiting(receiver, ne
     sender.finish()
 
 
-def test_a_revoke_that_could_not_be_saved_says_so(receiver, new_sender, monkeypatch):
+def test_a_revoke_that_could_not_be_saved_says_so_and_is_saved_later(receiver, new_sender, monkeypatch, home):
     sender = new_sender(receiver)
     BrowserKey().introduce(sender.line, receiver.port)
     receiver.panel.begin(sender, remember=True)
-    monkeypatch.setattr(os, "fsync", no_space)
-    pairing = receiver.panel.state()["pairings"][0]
-    assert receiver.panel.call("pairings/revoke", {"id": pairing["id"]}, 400)["error"]["errorCode"] == "disk.refused"
+    (pairing_id,) = load_memory(Home(home)).pairings
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", no_space)
+        assert receiver.panel.call("pairings/revoke", {"id": pairing_id}, 400)["error"]["errorCode"] == "disk.refused"
+    wait_until(lambda: not load_memory(Home(home)).pairings, "the revoke to reach the disk")
 
 
 def test_a_transfer_that_was_cancelled_on_a_full_disk_does_not_come_back(start_receiver, new_sender, monkeypatch):
@@ -147,6 +151,23 @@ def test_an_import_that_finds_the_disk_full_runs_again_on_resume(receiver, new_s
     assert staged_files(home)[0].read_bytes() == sender.data
     sender.resume().expect("accepted", committedOffset=len(sender.data))
     sender.finish()
+
+
+def test_an_import_that_a_clean_stop_cut_off_has_not_died(start_receiver, receiver, new_sender, monkeypatch):
+    started = []
+
+    def endless_import(_host, _path, _record, progress):
+        started.append(progress)
+        wait_until(lambda: progress(1, 4), "the stop")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ArchiveHost, "import_stage", endless_import)
+        sender = receiver.panel.begin(new_sender(receiver)).send()
+        receiver.panel.wait_for(sender, importProgress=0.25)
+        second = start_receiver()
+        wait_until(lambda: len(started) == 2, "the second try")
+        second.stop()
+    assert start_receiver().wait_for("imported")["outcome"] == "complete"
 
 
 def test_a_fault_in_the_importer_reaches_the_sender_without_its_details(receiver, new_sender, monkeypatch):

@@ -7,6 +7,7 @@
  * @property {Record<string, number>} conversations
  * @property {{stored: number, unavailable: number}} attachments
  * @property {{message: string}[]} warnings
+ * @property {number} moreWarnings
  *
  * @typedef {object} Transfer
  * @property {string} offerId

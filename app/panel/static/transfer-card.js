@@ -4,8 +4,6 @@ import { byId, counted, element, setCounts, setText, sizeText } from "./dom.js";
 
 /** @import { Transfer } from "./api.js" */
 
-const WARNINGS_SHOWN = 10;
-
 export class TransferCard {
   #transfer;
   #ownOrigin;
@@ -66,9 +64,9 @@ export class TransferCard {
     setCounts(this.#part("counts"), report && report.outcome !== "failed" ? { ...report.conversations, ...files } : {});
     if (report && !this.#part("warnings").hasChildNodes()) {
       const messages = report.warnings.map(({ message }) => message).filter((message) => message !== transfer.reason);
-      const more = messages.length - WARNINGS_SHOWN;
-      if (more > 0) messages.splice(WARNINGS_SHOWN, more, `${more} more: see moorage runs ${report.runId.slice(0, 8)}`);
-      this.#part("warnings").append(...messages.map((message) => element("li", message)));
+      if (report.moreWarnings)
+        messages.push(`${report.moreWarnings} more: see moorage runs ${report.runId.slice(0, 8)}`);
+      this.#part("warnings").append(...messages.map((message) => element("li", inert(message))));
     }
   }
 
