@@ -87,7 +87,7 @@ export class TransferCard {
   #sender() {
     const { bundle, origin, transport, paired } = this.#transfer;
     const where = paired ? " in a remembered browser" : "";
-    if (origin === this.#ownOrigin) return `The moorage extension${where}`;
+    if (origin === this.#ownOrigin) return `The moorage extension (${origin})${where}`;
     const who = transport === "panel" ? "An extension working through this page" : origin;
     return `${who}${where}, which calls itself “${inert(`${bundle.extractor.name} ${bundle.extractor.version}`)}”`;
   }
