@@ -48,6 +48,10 @@ def is_attached(db: sqlite3.Connection, asset_id: str) -> bool:
     return db.execute("SELECT 1 FROM attachments WHERE asset_id = ?", (asset_id,)).fetchone() is not None
 
 
+def unattached(db: sqlite3.Connection, asset_ids: Iterable[str]) -> set[str]:
+    return {asset_id for asset_id in asset_ids if not is_attached(db, asset_id)}
+
+
 def is_forgotten(db: sqlite3.Connection, asset_id: str) -> bool:
     """A forgotten conversation's file is let back in when a conversation that is kept has it too."""
     return tombstones.holds(db, asset_id) and not is_attached(db, asset_id)

@@ -5,6 +5,7 @@ import sqlite3
 from collections import defaultdict
 
 from moorage.archive.model import Attachment, Citation, Conversation, Message
+from moorage.core.errors import StorageError
 
 
 def find(db: sqlite3.Connection, provider: str, conversation_id: str) -> int | None:
@@ -56,6 +57,16 @@ def delete(db: sqlite3.Connection, row_id: int) -> None:
 
 
 def load(db: sqlite3.Connection, row_id: int) -> Conversation:
+    try:
+        return _load(db, row_id)
+    except (sqlite3.OperationalError, ValueError) as error:
+        # An error without a name is not SQLite's: Python has met text that is no longer UTF-8, or no longer JSON.
+        if hasattr(error, "sqlite_errorname"):
+            raise
+        raise StorageError("archive.damaged", "A stored message is damaged. Run `moorage reindex`.") from error
+
+
+def _load(db: sqlite3.Connection, row_id: int) -> Conversation:
     attached: dict[str | None, list[Attachment]] = defaultdict(list)
     for message_id, *file in db.execute(
         "SELECT message_id, asset_id, name, media_type FROM attachments WHERE conversation = ? ORDER BY position",

@@ -123,7 +123,7 @@ def _finish(db: sqlite3.Connection, conversation: Conversation) -> None:
     if not links:
         return
     by_id = {message.id: message for message in conversation.messages}
-    attached = {file.asset_id for message in conversation.messages for file in message.attachments}
+    attached = conversation.asset_ids()
     for message_id, asset_id in links:
         if asset_id in attached:
             continue

@@ -25,6 +25,9 @@ def export_original(
 ) -> Exported:
     if target.is_dir():
         target /= "conversations.json"
+        # It may well be the provider's own export.
+        if target.exists():
+            raise InputError("export.bad-target", f"{target} exists. To replace it, give --out that very file.")
     if target.exists() and not target.is_file():
         raise InputError("export.bad-target", f"{target} is no regular file. Give --out the name of one.")
     providers = set()

@@ -10,14 +10,16 @@ from typing import TypedDict
 
 from moorage.archive import assets, conversation_rows, reading, records, tombstones
 from moorage.archive.database import archive_lock
-from moorage.archive.deriving import Deriver, deriving
+from moorage.archive.deriving import deriving
 from moorage.archive.model import Conversation, Parser
-from moorage.core.errors import StorageError
+from moorage.core.errors import NotFoundError, StorageError
 from moorage.core.home import Home
 from moorage.core.wording import counted
 
-# A shorter id could turn up in another conversation's bytes by chance.
-_SHORTEST_TELLING_ID = 12
+# A shorter start could be that of any record.
+_SHORTEST_TELLING_START = 40
+_UNCLAIMED_FILES = """files WHERE sha256 NOT IN
+    (SELECT value FROM asset_facts JOIN attachments USING (asset_id) WHERE fact = 'sha256')"""
 
 
 class Forgotten(TypedDict):
@@ -30,18 +32,31 @@ class Forgotten(TypedDict):
     mayRemain: list[str]
 
 
-def rows_to_forget(db: sqlite3.Connection, references: list[str]) -> list[int]:
-    """One that is forgotten already is no error: after a kill, the same command has to finish the job."""
-    remaining = [reference for reference in references if not tombstones.holds(db, reading.id_in(reference))]
-    return list(dict.fromkeys(reading.resolve(db, reference) for reference in remaining))
+def rows_to_forget(db: sqlite3.Connection, references: list[str]) -> dict[int, str]:
+    """Each row, with what it was called. One that is gone is no error: after a kill, a rerun has to finish the job."""
+    rows = {}
+    for reference in references:
+        try:
+            rows[reading.resolve(db, reference)] = reference
+        except NotFoundError as error:
+            is_gone = tombstones.holds(db, reading.id_in(reference)) or tombstones.holds(db, _as_typed(reference))
+            if error.code == "conversation.ambiguous" or not is_gone:
+                raise
+    return rows
 
 
 def forget(db: sqlite3.Connection, home: Home, parse: Parser, references: list[str]) -> Forgotten:
     with archive_lock(home, exclusive=True):
         records_before = _count(db, "records")
         with deriving(db, parse) as deriver:
-            stored = {row_id: conversation_rows.load(db, row_id) for row_id in rows_to_forget(db, references)}
-            _erase(db, deriver, parse, stored)
+            called = rows_to_forget(db, references)
+            stored = {row_id: conversation_rows.load(db, row_id) for row_id in called}
+            for row_id, conversation in stored.items():
+                deriver.remove(row_id, conversation)
+                tombstones.add(db, conversation.id, [_as_typed(called[row_id])])
+            for conversation in stored.values():
+                _erase_primary_rows(db, parse, conversation)
+            db.execute("DELETE FROM files WHERE sha256 NOT IN (SELECT value FROM asset_facts WHERE fact = 'sha256')")
             copies = _branched_copies(db, list(stored.values()))
         files = _delete_unused_files(db, home)
         _scrub(db, home)
@@ -56,50 +71,44 @@ def forget(db: sqlite3.Connection, home: Home, parse: Parser, references: list[s
     }
 
 
-def _erase(db: sqlite3.Connection, deriver: Deriver, parse: Parser, stored: dict[int, Conversation]) -> None:
-    for row_id, conversation in stored.items():
-        deriver.remove(row_id, conversation)
-    for conversation in stored.values():
-        key = (conversation.id, conversation.provider)
-        asset_ids = {asset_id for _, asset_id in assets.links_of(db, conversation.provider, conversation.id)}
-        asset_ids |= {file.asset_id for message in conversation.messages for file in message.attachments}
-        raw_versions = []
-        # A damaged record must not stand in the way of erasing it.
-        with suppress(StorageError):
-            for _, raw in records.versions(db, conversation.provider, conversation.id):
-                raw_versions.append(raw)
-                asset_ids |= {file.asset_id for message in parse(raw).messages for file in message.attachments}
-        asset_ids = {asset_id for asset_id in asset_ids if not assets.is_attached(db, asset_id)}
-        strays = _stray_records(db, conversation, asset_ids, raw_versions)
-
-        db.executemany("DELETE FROM records WHERE digest = ?", [(digest,) for digest in strays])
-        db.executemany("DELETE FROM asset_facts WHERE asset_id = ?", [(asset_id,) for asset_id in asset_ids])
-        for table in ("records", "accounts", "asset_links"):
-            db.execute(f"DELETE FROM {table} WHERE conversation_id = ? AND provider = ?", key)
-        db.execute("DELETE FROM run_warnings WHERE conversation_id = ?", (conversation.id,))
-        tombstones.add(db, conversation.id, [*asset_ids, *(digest.hex() for digest in strays)])
-    db.execute("DELETE FROM files WHERE sha256 NOT IN (SELECT value FROM asset_facts WHERE fact = 'sha256')")
+def _as_typed(reference: str) -> str:
+    """Once the conversation is gone, only this shows that an id prefix stood for it."""
+    return f"typed {reference}"
 
 
-def _stray_records(
-    db: sqlite3.Connection, conversation: Conversation, asset_ids: set[str], raw_versions: list[bytes]
-) -> list[bytes]:
-    """Side data and broken records that are about this conversation, such as its cut-off copy or its canvas."""
-    ids = (conversation.id, *asset_ids, *(message.id for message in conversation.messages))
-    telling = [one.encode() for one in ids if len(one) >= _SHORTEST_TELLING_ID]
+def _erase_primary_rows(db: sqlite3.Connection, parse: Parser, conversation: Conversation) -> None:
+    asset_ids = conversation.asset_ids()
+    raw_versions = []
+    # A damaged record must not stand in the way of erasing it.
+    with suppress(StorageError):
+        for _, raw in records.versions(db, conversation.provider, conversation.id):
+            raw_versions.append(raw)
+            asset_ids |= parse(raw).asset_ids()
+    asset_ids = assets.unattached(db, asset_ids)
+    message_ids = tombstones.telling_ids(" ".join(message.id for message in conversation.messages).encode())
+    tombstones.add(db, conversation.id, asset_ids | message_ids)
+    strays = _stray_records(db, raw_versions)
+    tombstones.add(db, conversation.id, (digest.hex() for digest in strays))
+
+    db.executemany("DELETE FROM records WHERE digest = ?", [(digest,) for digest in strays])
+    db.executemany("DELETE FROM asset_facts WHERE asset_id = ?", [(asset_id,) for asset_id in asset_ids])
+    key = (conversation.id, conversation.provider)
+    for table in ("records", "accounts", "asset_links"):
+        db.execute(f"DELETE FROM {table} WHERE conversation_id = ? AND provider = ?", key)
+    db.execute("DELETE FROM run_warnings WHERE conversation_id = ?", (conversation.id,))
+
+
+def _stray_records(db: sqlite3.Connection, raw_versions: list[bytes]) -> list[bytes]:
+    """Side data and broken records that are about what was forgotten, such as its cut-off copy or its canvas."""
     strays = []
     for row in db.execute("SELECT digest, conversation_id, source, body FROM records WHERE status != 'version'"):
         raw = b""
         with suppress(StorageError):
             raw = records.expand(row["digest"], row["body"])
-        name = PurePosixPath(row["source"]).stem.encode() if "textdocs/" in row["source"] else None
-        if (
-            row["conversation_id"] == conversation.id
-            or any(one in raw for one in telling)
-            or any(
-                (name and name in version) or (len(raw) > 40 and version.startswith(raw)) for version in raw_versions
-            )
-        ):
+        canvas_id = PurePosixPath(row["source"]).stem.encode() if "textdocs/" in row["source"] else None
+        is_canvas = canvas_id and any(canvas_id in version for version in raw_versions)
+        is_start = len(raw) > _SHORTEST_TELLING_START and any(version.startswith(raw) for version in raw_versions)
+        if is_canvas or is_start or tombstones.cover(db, raw, row["conversation_id"]):
             strays.append(row["digest"])
     return strays
 
@@ -132,7 +141,7 @@ def _scrub(db: sqlite3.Connection, home: Home) -> None:
     if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
         message = (
             f"Another program is reading {home.database}, so its log still holds the erased text. "
-            "Close that program and run `moorage forget` again with the full id."
+            "Close that program and run this command again."
         )
         raise StorageError("archive.busy", message, retry_hint="wait-and-retry")
 
@@ -142,8 +151,11 @@ def _what_may_remain(db: sqlite3.Connection, copies: list[str]) -> Iterator[str]
         yield f"Branched copies, which share its messages: {', '.join(copies)}. Forget them too."
     if unreadable := _count(db, "records WHERE status = 'unreadable'"):
         yield f"{counted(unreadable, 'unreadable raw record')} that could not be tied to any conversation."
+    if unclaimed := _count(db, _UNCLAIMED_FILES):
+        yield f"{counted(unclaimed, 'stored file')} that no conversation points at."
     yield "Other conversations and memories that quote it."
-    yield "Backups and exports that you made, the files that you imported, and the provider's own copy."
+    yield "Backups and exports that you made, and the files that you imported."
+    yield "The provider's own copy, and an unfinished transfer in the browser extension."
 
 
 def _count(db: sqlite3.Connection, rows: str) -> int:

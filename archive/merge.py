@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 from moorage.archive.model import Conversation, Message
 
-# Which version is newest: its update time, then its number of messages, then its raw digest.
-Rank = tuple[float, int, bytes]
+# Which version is newest: its update time, then its number of messages, then fewer flaws, then its raw digest.
+Rank = tuple[float, int, int, bytes]
 # For each message, the parents that versions gave it, and how far each claim is trusted.
 Links = dict[str, dict[str | None, tuple[bool, Rank]]]
 Copy = tuple[Rank, Message]
@@ -20,14 +20,14 @@ def merge(versions: Iterable[tuple[bytes, Conversation]]) -> tuple[bytes, Conver
     copies: dict[str, dict[object, Copy]] = defaultdict(dict)
     links: Links = defaultdict(dict)
     for digest, version in versions:
-        rank = (version.updated_at or 0, len(version.messages), digest)
+        rank = (version.updated_at or 0, len(version.messages), -version.flaws, digest)
         headers.append((rank, replace(version, messages=[])))
         trust = (not version.links_guessed, rank)
         for message in version.messages:
             claims = links[message.id]
             claims[message.parent_id] = max(trust, claims.get(message.parent_id, trust))
             # Equal copies are held once, so memory follows the conversation and not its number of versions.
-            reading = (message.text, message.source_text, message.detail, message.hidden, message.model)
+            reading = (message.text, message.source_text, _detail(message), message.hidden, message.model)
             held = copies[message.id].get(reading)
             if held is None or rank > held[0]:
                 copies[message.id][reading] = (rank, message)
@@ -48,22 +48,32 @@ def merge(versions: Iterable[tuple[bytes, Conversation]]) -> tuple[bytes, Conver
         current_id=_current_leaf(newest_first, messages),
         notices=[],
     )
-    return headers[0][0][2], merged
+    return headers[0][0][-1], merged
 
 
 def _source(message: Message) -> str:
     return message.text if message.source_text is None else message.source_text
 
 
+def _detail(message: Message) -> int:
+    files = sum(1 + bool(file.name) for file in message.attachments)
+    return message.detail + files + len(message.citations) + len(message.earlier_texts)
+
+
+def _is_poorer_copy(message: Message, best: Message) -> bool:
+    """It reads differently only for lack of metadata, and holds no edit of the user's."""
+    return _source(message) == _source(best) and _detail(message) < _detail(best) and not message.earlier_texts
+
+
 def _best_copy(copies: list[Copy]) -> Message:
     """The newest wording, in its most detailed copy. An emptied message never replaces one that had content."""
     _, newest = max(copies, key=lambda copy: (bool(copy[1].text or copy[1].attachments), copy[0]))
     alike = [copy for copy in copies if _source(copy[1]) == _source(newest)]
-    _, best = max(alike, key=lambda copy: (copy[1].detail, copy[1].hidden, bool(copy[1].model), copy[0]))
+    _, best = max(alike, key=lambda copy: (_detail(copy[1]), copy[1].hidden, bool(copy[1].model), copy[0]))
     earlier = [
         message.text
         for _, message in sorted(copies, key=lambda copy: copy[0])
-        if message.text not in ("", best.text) and (_source(message) != _source(best) or message.detail == best.detail)
+        if message.text not in ("", best.text) and not _is_poorer_copy(message, best)
     ]
     return replace(best, earlier_texts=tuple(dict.fromkeys([*best.earlier_texts, *earlier])))
 
@@ -104,9 +114,9 @@ def _current_leaf(newest_first: list[Conversation], messages: dict[str, Message]
     """The newest version's leaf. A slim export ends before a closing tool message, such as an image; that is kept."""
     leaves = [version.current_id for version in newest_first if version.current_id in messages]
     for leaf in leaves[1:]:
-        step = leaf
+        step: str | None = leaf
         seen = set()
-        while step in messages and step not in seen and step != leaves[0]:
+        while step is not None and step in messages and step not in seen and step != leaves[0]:
             seen.add(step)
             if not messages[step].hidden and messages[step].kind == "text":
                 break

@@ -47,8 +47,8 @@ class Message:
     part_of: str | None = None
     earlier_texts: tuple[str, ...] = ()
     on_path: bool = False
-    # The text before metadata was applied, and how many details the metadata added. Slim exports drop
-    # metadata, and these two let the merge tell a poorer copy of a message from a changed one.
+    # The text before metadata was applied, and how many details it added beside files and sources.
+    # Slim exports drop metadata, and these two let the merge tell a poorer copy from a changed one.
     source_text: str | None = field(default=None, compare=False)
     detail: int = field(default=0, compare=False)
 
@@ -73,7 +73,13 @@ class Conversation:
     loose_attachments: tuple[Attachment, ...] = ()
     # The record names no parents, so its links come from the order of its messages.
     links_guessed: bool = field(default=False, compare=False)
+    # Answers caught while they were being written, and garbled bytes. Of two equally new versions, the sounder wins.
+    flaws: int = field(default=0, compare=False)
     notices: list[Notice] = field(default_factory=list, compare=False)
+
+    def asset_ids(self) -> set[str]:
+        in_messages = (file for message in self.messages for file in message.attachments)
+        return {file.asset_id for file in (*in_messages, *self.loose_attachments)}
 
 
 # Reads a raw record. The importer supplies it, because the archive knows no provider's format.

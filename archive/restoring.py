@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -20,6 +21,9 @@ from moorage.core.errors import InputError, StorageError
 from moorage.core.home import Home
 from moorage.core.private_files import draft
 from moorage.core.progress import Progress
+
+# zipfile raises RuntimeError for flags and methods that it does not know.
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, json.JSONDecodeError, UnicodeDecodeError)
 
 
 class Restored(TypedDict):
@@ -47,8 +51,11 @@ def restore(db: sqlite3.Connection, home: Home, parse: Parser, source: Path, pro
                 saved.execute("PRAGMA journal_mode = MEMORY")
                 migrate(saved, source)
                 return _merge(db, home, parse, saved, backup, progress)
-    except (zipfile.BadZipFile, EOFError, json.JSONDecodeError) as error:
-        message = f"{source} is damaged or is no backup ({error}). Nothing was restored. Give a file that `moorage backup` wrote."
+    except _UNREADABLE as error:
+        message = (
+            f"{source} is damaged or is no backup ({error}). Nothing was restored. "
+            "Give a file that `moorage backup` wrote."
+        )
         raise InputError("restore.bad-backup", message) from error
 
 
@@ -79,7 +86,7 @@ def _merge(
             if tombstones.holds(db, conversation_id):
                 counts["skipped"] += 1
                 asset_ids = _assets_of(saved, parse, provider, conversation_id)
-                tombstones.add(db, conversation_id, asset_ids)
+                tombstones.add(db, conversation_id, assets.unattached(db, asset_ids))
                 continue
             derived = deriver.derive(provider, conversation_id)
             counts[derived.change] += derived.kind == "chat"
@@ -102,15 +109,16 @@ def _merge_rows(db: sqlite3.Connection, saved: sqlite3.Connection) -> None:
         db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})", list(kept(table)))
     for row in kept("records"):
         record = records.RawRecord(*row)
-        records.expand(record.digest, record.body)
+        raw = records.expand(record.digest, record.body)
         demotes = record.status != "version" and records.is_version(db, record.digest)
-        if not demotes and not tombstones.holds(db, record.digest.hex()):
+        is_forgotten = record.status != "version" and tombstones.cover(db, raw, record.conversation_id)
+        if not demotes and not is_forgotten:
             records.insert(db, record)
 
 
 def _assets_of(saved: sqlite3.Connection, parse: Parser, provider: str, conversation_id: str) -> set[str]:
-    versions = (parse(raw) for _, raw in records.versions(saved, provider, conversation_id))
-    attached = {file.asset_id for version in versions for message in version.messages for file in message.attachments}
+    versions = records.versions(saved, provider, conversation_id)
+    attached = {asset_id for _, raw in versions for asset_id in parse(raw).asset_ids()}
     return attached | {asset_id for _, asset_id in assets.links_of(saved, provider, conversation_id)}
 
 

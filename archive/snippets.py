@@ -17,7 +17,7 @@ class _Folding(dict[int, str]):
     """Lower case without accents, one character for one, so that offsets in folded text hold for the original."""
 
     def __missing__(self, code: int) -> str:
-        base, *marks = unicodedata.normalize("NFD", chr(code))
+        base, *marks = list(unicodedata.normalize("NFD", chr(code)))
         plain = base if all("\u0300" <= mark <= "\u036f" for mark in marks) else chr(code)
         self[code] = folded = plain.upper().lower()[0] if len(plain.upper()) == 1 else plain
         return folded

@@ -1,5 +1,6 @@
 """Turns messages with parent links into a sound tree in reading order. No recursion: real trees are thousands deep."""
 
+import math
 from collections import defaultdict
 
 from moorage.archive.model import Conversation, Message, Notice
@@ -18,11 +19,13 @@ def arrange(conversation: Conversation) -> None:
         ordered = _below(None, children)
     conversation.messages = ordered
 
-    if ordered and conversation.current_id not in by_id:
+    if not ordered:
+        conversation.current_id = None
+    elif conversation.current_id not in by_id:
         conversation.current_id = newest_leaf(ordered)
         notice = "The record does not say which branch was open, so the transcript follows the newest one."
         conversation.notices.append(Notice("current-node-missing", notice))
-    step = conversation.current_id if ordered else None
+    step = conversation.current_id
     while step is not None:
         by_id[step].on_path = True
         step = by_id[step].parent_id
@@ -71,14 +74,18 @@ def _reattach(conversation: Conversation, by_id: dict[str, Message], rooted: lis
             conversation.notices.append(Notice(code, notice))
 
     heads = sorted(dangling + looping, key=_age)
+    lost_parents = [head.parent_id for head in heads]
     for head in heads:
         head.parent_id = None
     children = _children(conversation.messages)
     leaves = {message.id: message for message in rooted if message.id not in children}
-    for head in heads:
-        older = [leaf for leaf in leaves.values() if leaf.created_at and leaf.created_at <= (head.created_at or 0)]
-        if older:
-            head.parent_id = leaves.pop(max(older, key=_age).id).id
+    # Messages that lost the same parent are siblings, and stay so.
+    stand_ins: dict[str | None, str | None] = {}
+    for head, lost in zip(heads, lost_parents, strict=True):
+        if lost not in stand_ins:
+            older = [leaf for leaf in leaves.values() if (leaf.created_at or 0) <= (head.created_at or math.inf)]
+            stand_ins[lost] = leaves.pop(max(older, key=_age).id).id if older else None
+        head.parent_id = stand_ins[lost]
         leaves |= {m.id: m for m in (head, *_below(head.id, children)) if m.id not in children}
 
 

@@ -74,10 +74,14 @@ def _check_derived(db: sqlite3.Connection, parse: Parser) -> Iterator[Problem | 
     db.execute(definition.replace("search", "temp.expected", 1))
     db.execute("INSERT INTO expected (expected, rank) VALUES ('hashsize', 33554432)")
     unaccounted = set(records.conversation_keys(db))
-    for row_id, provider, conversation_id in db.execute(
-        "SELECT id, provider, conversation_id FROM conversations"
-    ).fetchall():
-        stored = conversation_rows.load(db, row_id)
+    rows = db.execute("SELECT id, provider, conversation_id, newest_record FROM conversations").fetchall()
+    for row_id, provider, conversation_id, newest in rows:
+        try:
+            stored = conversation_rows.load(db, row_id)
+        except StorageError as error:
+            unaccounted.discard((provider, conversation_id))
+            yield Problem(code="conversation-differs", message=f"Conversation {conversation_id}: {error.message}")
+            continue
         db.execute(
             "INSERT INTO expected (rowid, title, user, assistant, tool, system) VALUES (?, ?, ?, ?, ?, ?)",
             (row_id, *index_columns(stored)),
@@ -88,7 +92,7 @@ def _check_derived(db: sqlite3.Connection, parse: Parser) -> Iterator[Problem | 
             continue
         unaccounted.remove((provider, conversation_id))
         try:
-            sound = merged_from_raw(db, parse, provider, conversation_id)[1] == stored
+            sound = merged_from_raw(db, parse, provider, conversation_id) == (newest, stored)
         except StorageError:
             # The damaged record has been reported by its own check.
             sound = True

@@ -1,6 +1,5 @@
 """Opens files, folders and ZIPs, nested ones too, into one flat list of members. Nothing is unpacked by name."""
 
-import lzma
 import os
 import re
 import shutil
@@ -9,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -23,11 +22,13 @@ from moorage.importer.asset_ids import is_surely_an_asset
 
 BLOCK_BYTES = 1024 * 1024
 _JUNK = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$|desktop\.ini$)")
-_READ_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_UNPACK_IT = "Unpack the ZIP with another program and give the folder."
 
 
 class MemberError(Exception):
-    """A member could not be read to its end. The message says why."""
+    """A member could not be read to its end. The message says why, and what to do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,8 @@ class Member:
     source: Callable[[], Iterator[bytes]]
     # The user named this very file, so it is not to be passed over.
     named: bool = False
+    # A ZIP whose members are listed too. It may yet be somebody's upload.
+    opened: bool = False
 
     @property
     def name(self) -> str:
@@ -49,9 +52,9 @@ class Member:
         try:
             yield from self.source()
         except _READ_ERRORS as error:
-            if "password" in str(error):
-                raise MemberError("it is encrypted; unpack the ZIP and give the folder") from error
-            raise MemberError(getattr(error, "strerror", None) or str(error) or "it ends early") from error
+            if refusal := getattr(error, "strerror", None):
+                raise MemberError(f"{refusal}. Check the disk and the file's permissions.") from error
+            raise MemberError(f"{printable(str(error)) or 'it ends early'}. Download it again.") from error
 
     def head(self) -> bytes:
         try:
@@ -65,6 +68,8 @@ class Contents:
     members: list[Member] = field(default_factory=list)
     # Containers that could be read only in part, each as a sentence.
     damage: list[str] = field(default_factory=list)
+    # ZIPs that lack a sound directory, but none of their members.
+    recovered: list[str] = field(default_factory=list)
 
 
 def open_paths(paths: dict[Path, str], home: Home, stack: ExitStack) -> Contents:
@@ -97,18 +102,24 @@ class _Opener:
         if path.is_dir():
             self._add_folder(path, label)
         elif path.is_file():
-            self._add_file(path, label, path.name, named=True)
+            self._add_file(path, label, printable(path.name), named=True)
         else:
             # A pipe can be read only once, and a ZIP only by seeking.
             with path.open("rb") as pipe:
-                self._add_open_file(self._spool(iter(partial(pipe.read, BLOCK_BYTES), b"")), label, path.name)
+                copy = self._spool(iter(partial(pipe.read, BLOCK_BYTES), b""), label)
+            member = Member(label, printable(path.name), copy.tell(), partial(_file_blocks, copy), named=True)
+            if member.head().startswith(_ZIP_STARTS):
+                self._add_outer_zip(copy, member)
+            else:
+                self.contents.members.append(member)
 
     def _add_folder(self, top: Path, label: str) -> None:
         def note(error: OSError) -> None:
             self.contents.damage.append(f"{printable(str(error.filename))} cannot be read: {error.strerror}.")
 
+        home = self._home.root.resolve()
         for folder, subfolders, names in os.walk(top, onerror=note):
-            subfolders[:] = sorted(name for name in subfolders if Path(folder, name).absolute() != self._home.root)
+            subfolders[:] = sorted(name for name in subfolders if Path(folder, name).resolve() != home)
             for path in sorted(Path(folder, name) for name in names):
                 inner = printable(path.relative_to(top).as_posix())
                 if not _JUNK.search(inner) and path.is_file():
@@ -118,19 +129,19 @@ class _Opener:
                         note(error)
 
     def _add_file(self, path: Path, label: str, inner: str, *, named: bool) -> None:
-        if named or _is_inner_zip(inner):
-            self._add_open_file(self._stack.enter_context(path.open("rb")), label, inner, named=named)
-        else:
-            self.contents.members.append(Member(label, inner, path.stat().st_size, partial(_path_blocks, path)))
+        """Only ZIPs are held open: a shell pattern can name more files than a process may have open."""
+        member = Member(label, inner, path.stat().st_size, partial(_path_blocks, path), named)
+        if _is_inner_zip(inner) or (named and not is_surely_an_asset(inner)):
+            with path.open("rb") as file:
+                member = replace(member, opened=file.read(4) in _ZIP_STARTS)
+        if member.opened:
+            self._add_outer_zip(self._stack.enter_context(path.open("rb")), member)
+        if not (member.opened and named):
+            self.contents.members.append(member)
 
-    def _add_open_file(self, file: IO[bytes], label: str, inner: str, *, named: bool = True) -> None:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        if file.read(4) in (b"PK\x03\x04", b"PK\x05\x06"):
-            self._expansion_left = max(limits.EXPANSION_ALWAYS_ALLOWED, size * limits.EXPANSION_RATIO)
-            self._add_zip(file, label, depth=1)
-        else:
-            self.contents.members.append(Member(label, printable(inner), size, partial(_file_blocks, file), named))
+    def _add_outer_zip(self, file: IO[bytes], member: Member) -> None:
+        self._expansion_left = max(limits.EXPANSION_ALWAYS_ALLOWED, member.size * limits.EXPANSION_RATIO)
+        self._add_zip(file, member.label, depth=1)
 
     def _add_zip(self, file: IO[bytes], label: str, depth: int) -> None:
         if depth > limits.ZIP_DEPTH:
@@ -151,6 +162,7 @@ class _Opener:
             if not _is_inner_zip(member.path):
                 self.contents.members.append(member)
                 continue
+            self.contents.members.append(replace(member, opened=True))
             make_folder(self._home.scratch)
             if shutil.disk_usage(self._home.scratch).free < member.size:
                 raise disk_full(self._home.root)
@@ -164,28 +176,30 @@ class _Opener:
             ]
         else:
             length = file.seek(0, os.SEEK_END)
-            entries = list(zip_salvage.find_entries(file, length))
+            entries, whole = zip_salvage.find_entries(file, length)
             found = [(entry.name, entry.size, partial(zip_salvage.read_entry, file, entry)) for entry in entries]
             where = f", in or after {printable(entries[-1].name)}" if entries else ""
-            self.contents.damage.append(
-                f"{label} is cut off or damaged: it ends at byte {length:,}{where}. Download it again to get the rest."
-            )
+            broken = f"{label} is cut off or damaged: it ends at byte {length:,}{where}."
+            if whole:
+                self.contents.recovered.append(f"{label} has a damaged directory, so it was read member by member.")
+            else:
+                self.contents.damage.append(f"{broken} Download it again to get the rest.")
         paths = ((printable(name).replace("\\", "/"), size, source) for name, size, source in found)
         return [Member(f"{label}: {path}", path, size, source) for path, size, source in paths if path[-1:] != "/"]
 
-    def _spool(self, blocks: Iterator[bytes], label: str = "") -> IO[bytes]:
+    def _spool(self, blocks: Iterator[bytes], label: str) -> IO[bytes]:
         """A copy that has no name on disk, so that a kill leaves nothing behind."""
         make_folder(self._home.scratch)
         copy = self._stack.enter_context(tempfile.TemporaryFile(dir=self._home.scratch))  # noqa: SIM115
         try:
             copy.writelines(blocks)
         except MemberError as error:
-            self.contents.damage.append(f"{label} could not be read to its end: {error}.")
+            self.contents.damage.append(f"{label} could not be read to its end: {error}")
         return copy
 
 
 def _is_inner_zip(path: str) -> bool:
-    return path.lower().endswith(".zip") and not is_surely_an_asset(path) and "/mnt/data/" not in path
+    return path.lower().endswith(".zip") and not is_surely_an_asset(path)
 
 
 def _open_by_directory(file: IO[bytes]) -> zipfile.ZipFile | None:
@@ -198,6 +212,11 @@ def _open_by_directory(file: IO[bytes]) -> zipfile.ZipFile | None:
 
 
 def _zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
+    if info.flag_bits & zip_salvage.ENCRYPTED:
+        raise MemberError(f"it is encrypted. {_UNPACK_IT}")
+    # zipfile unpacks the other methods without any bound on memory, and no provider uses them.
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise MemberError(f"it is packed by a method other than deflate. {_UNPACK_IT}")
     with archive.open(info) as file:
         yield from iter(partial(file.read, BLOCK_BYTES), b"")
 

@@ -1,10 +1,15 @@
 """Says what a file without conversations is, and what to give instead."""
 
+import re
+
+from moorage.archive import backup
 from moorage.importer.containers import Member
 from moorage.importer.json_stream import as_utf8
+from moorage.importer.member_roles import is_named_for_conversations
 
 _GIVE_AN_EXPORT = "Give the ZIP that ChatGPT, Claude, Grok or Google Takeout sent you, or the conversations.json in it."
 _OTHER_ARCHIVES = (b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!", b"BZh", b"\xfd7zXZ")
+_STARTS_AS_JSON = re.compile(r'[\[{][\[{\s]*(?:["\d}\]-]|null|true|false)')
 _NAMES_SHOWN = 5
 
 
@@ -19,20 +24,23 @@ def what_it_is(member: Member) -> str:
         return f"{member.label} is a compressed file, but not a ZIP. Unpack it and give the folder."
     if not text.strip("[]{}, \t\r\n"):
         return f"{member.label} is JSON with nothing in it. Check that the export is of the right account."
-    what = {"[": "JSON, but holds no conversations", "{": "JSON, but holds no conversations", "<": "a web page"}
-    return f"{member.label} is {what.get(text[0], 'neither JSON nor a ZIP')}. {_GIVE_AN_EXPORT}"
+    if _STARTS_AS_JSON.match(text):
+        return f"{member.label} is JSON, but holds no conversations. {_GIVE_AN_EXPORT}"
+    return f"{member.label} is {'a web page' if text[0] == '<' else 'neither JSON nor a ZIP'}. {_GIVE_AN_EXPORT}"
 
 
 def what_they_are(members: list[Member], label: str) -> str:
     """For input in which nothing at all could be imported."""
     if named := [member for member in members if member.named]:
         return " ".join(map(what_it_is, named[:_NAMES_SHOWN]))
+    if expected := next(filter(is_named_for_conversations, members), None):
+        return what_it_is(expected)
     for member in members:
-        if member.name.lower().endswith((".html", ".json")):
-            if known := _known_mistake(member, member.head().decode(errors="replace")):
-                return known
-            if member.name.startswith("conversations"):
-                return what_it_is(member)
+        if member.name == backup.MANIFEST:
+            return f"{label} is a moorage backup. Give it to `moorage restore`."
+        is_text = member.name.lower().endswith((".html", ".json"))
+        if is_text and (known := _known_mistake(member, member.head().decode(errors="replace"))):
+            return known
     holds = f"It holds {some_names(members)}" if members else "It is empty"
     return f"{label} has no conversations in it. {holds}. {_GIVE_AN_EXPORT}"
 

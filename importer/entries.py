@@ -8,12 +8,11 @@ from typing import NamedTuple
 from moorage.archive import records
 from moorage.archive.model import Conversation, Notice
 from moorage.importer import limits, providers
-from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode, is_utf8
+from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode
 from moorage.importer.json_stream import Item, read_items
 from moorage.importer.providers import gemini
 from moorage.importer.providers.fields import first_string, obj
 
-_EMPTY = Notice("empty-entries", "entries that hold nothing.")
 _OTHER_ACTIVITY = Notice("not-a-prompt", "Gemini activity that is no prompt, such as feedback. It is kept raw.")
 _ID_IN_BROKEN_JSON = re.compile(rb'"conversation_id"\s*:\s*"([\w-]{1,128})"')
 _LOOKS_LIKE_A_RECORD = re.compile(rb'"(?:mapping|chat_messages|responses|safeHtmlItem)"\s*:')
@@ -55,6 +54,7 @@ class Unreadable(NamedTuple):
 
 
 Entry = Held | Version | Aside | Unreadable
+_EMPTY_ENTRY = Aside(b"", Notice("empty-entries", "entries that hold nothing."))
 
 
 class NoExportError(Exception):
@@ -64,8 +64,11 @@ class NoExportError(Exception):
         self.damage = damage
 
 
-def read_entries(db: sqlite3.Connection, blocks: Iterable[bytes]) -> Iterator[Entry]:
-    """Nothing is given until one record shows that this is an export, so other JSON never reaches the archive."""
+def read_entries(db: sqlite3.Connection, blocks: Iterable[bytes], *, is_shard: bool) -> Iterator[Entry]:
+    """Nothing is given until one record shows that this is an export, so other JSON never reaches the archive.
+
+    A shard may consist of empty entries alone.
+    """
     entries = (_classify(db, item, number) for number, item in enumerate(read_items(blocks, providers.is_record), 1))
     leading: list[Entry] = []
     strangers = stranger_bytes = 0
@@ -81,6 +84,10 @@ def read_entries(db: sqlite3.Connection, blocks: Iterable[bytes]) -> Iterator[En
         too_many = strangers > limits.LEADING_STRANGERS or len(leading) > 100 * limits.LEADING_STRANGERS
         if too_many or stranger_bytes > limits.LEADING_STRANGER_BYTES:
             break
+    else:
+        if is_shard and leading and all(entry == _EMPTY_ENTRY for entry in leading):
+            yield from leading
+            return
     raise NoExportError(next(filter(None, map(_damage, leading)), None))
 
 
@@ -114,17 +121,15 @@ def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
     try:
         value = decode(item.raw)
         if value is None or value == {}:
-            return Aside(b"", _EMPTY)
+            return _EMPTY_ENTRY
         if gemini.is_activity(obj(value)) and gemini.is_other_activity(obj(value)):
             return Aside(item.raw, _OTHER_ACTIVITY)
-        conversation = providers.read(value)
+        conversation = providers.read(value, item.raw)
     except UnreadableError as error:
         known = providers.format_of(value)
-        conversation_id = first_string(obj(obj(value).get("conversation") or value), "conversation_id", "id", "uuid")
+        header = obj(obj(value).get("conversation") or obj(value).get("listed") or value)
+        conversation_id = first_string(header, "conversation_id", "id", "uuid")
         if value is None:
             item = item._replace(fault="too-deep" if str(error) == TOO_DEEP else "malformed")
         return Unreadable(item, number, str(error), known is not None, known and known.provider, conversation_id)
-    if not is_utf8(item.raw):
-        notice = "Some of its bytes are not UTF-8 and show as \ufffd. Import the file as it was downloaded, not a re-saved copy."
-        conversation.notices.append(Notice("not-utf8", notice))
     return Version(item.raw, digest, conversation)

@@ -105,7 +105,7 @@ class _Reader:
 
     def _open_wrapper(self) -> Generator[Item, None, bool]:
         """If this object wraps a list of conversations, move to that list, giving up the members before it."""
-        members = []
+        members: list[Item] = []
         at = self._at + 1
         try:
             while key := self._key_at(at):

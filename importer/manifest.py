@@ -1,6 +1,5 @@
 """Checks that a ChatGPT export has every member that its manifest lists."""
 
-import re
 from collections import defaultdict
 from pathlib import PurePosixPath
 
@@ -8,14 +7,11 @@ from moorage.core.wording import counted
 from moorage.importer.containers import Member, printable
 from moorage.importer.decoding import UnreadableError, decode
 from moorage.importer.json_stream import read_items
+from moorage.importer.member_roles import CONVERSATION_FILE
 from moorage.importer.providers.fields import obj, objects, string
 from moorage.importer.report import Tally
 
-CONVERSATION_FILE = re.compile(r"conversations(-\d+)?\.json")
-
-
-def is_manifest(member: Member) -> bool:
-    return member.name == "export_manifest.json" and not member.named and "sites/" not in member.path
+_GET_THE_REST = "If the export has more parts, import those; else download it again."
 
 
 def check_manifest(manifest: Member, members: list[Member], tally: Tally) -> None:
@@ -33,8 +29,7 @@ def check_manifest(manifest: Member, members: list[Member], tally: Tally) -> Non
     for entry in listed:
         name = PurePosixPath(printable(string(entry.get("path")))).name
         if name not in sizes and CONVERSATION_FILE.fullmatch(name):
-            message = f"{manifest.label} lists {name}, which is missing. Import the export's other parts, or download it again."
-            tally.warn("member-missing", message)
+            tally.warn("member-missing", f"{manifest.label} lists {name}, which is missing. {_GET_THE_REST}")
         elif name not in sizes:
             absent.append(name)
         elif isinstance(size := entry.get("size_bytes"), int) and size not in sizes[name]:
@@ -45,6 +40,4 @@ def check_manifest(manifest: Member, members: list[Member], tally: Tally) -> Non
     ):
         if names:
             message = f"{manifest.label} lists {counted(len(names), 'file')} {fault}, such as {', '.join(names[:3])}."
-            tally.warn(
-                code, f"{message} If the export has more parts, import those; else download it again.", incomplete=True
-            )
+            tally.warn(code, f"{message} {_GET_THE_REST}", incomplete=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from moorage.archive import assets, records, runs, tombstones
 from moorage.archive.deriving import Change, Deriver, deriving
 from moorage.archive.model import Notice
+from moorage.core.errors import StorageError
 from moorage.importer import providers
 from moorage.importer.entries import Aside, Entry, Held, Unreadable, Version
 from moorage.importer.report import Tally
@@ -21,6 +22,8 @@ _FORGOTTEN = Notice(
 class RecordIntake:
     def __init__(self, db: sqlite3.Connection, tally: Tally) -> None:
         self.row_ids: set[int] = set()
+        # Whether anything was a conversation, if only a forgotten or a broken one.
+        self.saw_conversations = False
         self._db = db
         self._tally = tally
         self._batch: list[tuple[str, Entry]] = []
@@ -29,6 +32,7 @@ class RecordIntake:
     def add(self, source: str, entries: Iterable[Entry]) -> None:
         for entry in entries:
             self._batch.append((source, entry))
+            self.saw_conversations |= not isinstance(entry, Aside)
             if isinstance(entry, Held):
                 self._batch_bytes += len(entry.row["body"])
             else:
@@ -60,36 +64,41 @@ class RecordIntake:
         source: str,
         conversation_id: str | None = None,
         provider: str | None = None,
-    ) -> None:
-        """Store bytes that make no conversation, unless they belong to a forgotten one. Call inside a transaction."""
+    ) -> bool:
+        """Store bytes that make no conversation. False if they belong to a forgotten one. Call inside a transaction."""
+        if tombstones.cover(self._db, raw, conversation_id):
+            return False
         digest = records.digest_of(raw)
-        if not raw or any(tombstones.holds(self._db, name) for name in (digest.hex(), conversation_id) if name):
-            return
-        if not records.is_version(self._db, digest):
+        if raw and not records.is_version(self._db, digest):
             records.insert(self._db, self._record(raw, digest, status, source, provider, conversation_id))
-        self._tally.report["otherRecords"] += status == "side"
+            self._tally.report["otherRecords"] += status == "side"
+        return True
 
     def _store_version(self, deriver: Deriver, source: str, entry: Version) -> None:
         version = entry.conversation
         if tombstones.holds(self._db, version.id):
             # A later version can have files that the forgotten one lacked.
-            asset_ids = {file.asset_id for message in version.messages for file in message.attachments}
-            tombstones.add(self._db, version.id, [one for one in asset_ids if not assets.is_attached(self._db, one)])
+            tombstones.add(self._db, version.id, assets.unattached(self._db, version.asset_ids()))
             self._tally.skip(_FORGOTTEN)
             return
         reading_notices, version.notices = version.notices, []
         record = self._record(entry.raw, entry.digest, "version", source, version.provider, version.id)
-        derived = deriver.add_version(record, version)
+        try:
+            derived = deriver.add_version(record, version)
+        except StorageError as error:
+            # Another version is damaged. This one is stored, and is merged in once that is repaired.
+            self._tally.count("failed")
+            self._tally.warn("stored-record-damaged", error.message, version.id)
+            return
         self._tally.notice(reading_notices + derived.notices, version.id)
         self._count(derived.row_id, version.provider, version.id, version.kind, derived.change)
 
     def _store_unreadable(self, source: str, entry: Unreadable) -> None:
         raw, offset, fault, key = entry.item
-        if entry.conversation_id and tombstones.holds(self._db, entry.conversation_id):
+        kept = self.keep(raw, "unreadable", source, entry.conversation_id, entry.provider)
+        if not kept:
             self._tally.skip(_FORGOTTEN)
-            return
-        self.keep(raw, "unreadable", source, entry.conversation_id, entry.provider)
-        if key is None and (raw or fault == "too-large"):
+        elif key is None and (raw or fault == "too-large"):
             self._tally.count("failed")
         what = f"{source}: entry {entry.number:,}, at byte {offset:,}, was not read, because {entry.reason}."
         if fault == "cut-off":
@@ -97,10 +106,10 @@ class RecordIntake:
                 f"{source} is cut off at byte {offset + len(raw):,}. Every whole record before that was read. "
                 "Download it again and import it to get the rest."
             )
-            self._tally.warn("cut-off", message, entry.conversation_id)
+            self._tally.warn("cut-off", message, entry.conversation_id if kept else None)
         elif fault == "too-large":
             self._tally.warn("record-too-large", f"{what} It is not kept, so keep the export.")
-        else:
+        elif kept:
             self._tally.warn("record-unreadable", f"{what} It is kept raw.", entry.conversation_id, incomplete=True)
 
     def _count(self, row_id: int, provider: str, conversation_id: str, kind: str, change: Change) -> None:

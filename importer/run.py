@@ -16,16 +16,14 @@ from moorage.core.home import Home
 from moorage.core.private_files import disk_full
 from moorage.core.progress import Progress, no_progress
 from moorage.core.wording import counted
-from moorage.importer import asset_ids, diagnosis, side_files
+from moorage.importer import asset_ids, diagnosis, member_roles
 from moorage.importer.containers import Contents, Member, MemberError, open_paths, printable
 from moorage.importer.entries import NoExportError, read_entries
 from moorage.importer.json_stream import as_utf8
-from moorage.importer.manifest import CONVERSATION_FILE, check_manifest, is_manifest
+from moorage.importer.manifest import check_manifest
 from moorage.importer.record_intake import RecordIntake
 from moorage.importer.report import Tally
-
-# They repeat what the JSON holds.
-_VIEWER_PAGES = ("chat.html", "index.html", "report.html", "archive_browser.html")
+from moorage.importer.side_files import SideFiles
 
 
 class NothingFoundError(InputError):
@@ -48,11 +46,13 @@ def import_paths(
     """Import files, folders and ZIPs. `bundle` describes the transfer that brought the one path, if one did."""
     labels = {path: printable(bundle["file"]["name"] if bundle else path.absolute().name) for path in paths}
     method: Method = "extension" if bundle else "file"
+    file_store.sweep_scratch(home)
     with archive_lock(home, exclusive=False), ExitStack() as stack:
         contents = open_paths(labels, home, stack)
         sources = [
             Source(
-                path=label if bundle else printable(str(path.absolute())), bytes=path.stat().st_size * path.is_file()
+                path=label if bundle else printable(str(path.absolute())),
+                bytes=path.stat().st_size if path.is_file() else 0,
             )
             for path, label in labels.items()
         ]
@@ -73,34 +73,34 @@ class _Run:
         self._unread = dict.fromkeys(contents.members)
         self._stored_assets: set[str] = set()
         self._problems = list(contents.damage)
-        self._total = sum(member.size for member in contents.members)
+        self._total = sum(member.size for member in contents.members if not member.opened)
         self._done = 0
 
     def carry_out(self, label: str) -> RunReport:
         members = self._contents.members
         for damage in self._contents.damage:
             self._tally.warn("container-damaged", damage)
+        for recovery in self._contents.recovered:
+            self._tally.warn("container-recovered", recovery)
         # Conversations come first: they decide which files are wanted, and which were forgotten.
-        self._each(_may_hold_conversations, self._read_conversations)
+        self._each(member_roles.may_hold_conversations, self._read_conversations)
         self._intake.commit()
-        recognised = self._intake.row_ids or self._tally.report["conversations"]["found"]
-        if not recognised and not any(self._asset_id(member) for member in self._unread):
-            raise self._nothing_found(label)
+        if not self._intake.saw_conversations and not any(self._asset_id(member) for member in self._unread):
+            raise self._nothing_found(" ".join(self._problems) or diagnosis.what_they_are(members, label))
 
-        side = side_files.SideFiles(self._db, self._tally, self._intake)
+        side = SideFiles(self._db, self._tally, self._intake)
         side.link_by_folder(members)
-        self._each(side_files.is_catalogue, side.read)
-        self._each(side_files.is_account_data, side.read)
+        self._each(member_roles.is_catalogue, side.read)
+        self._each(member_roles.is_account_data, side.read)
         self._each(self._asset_id, self._store_asset)
-        self._each(lambda member: member.name == side_files.FILES_TRIED, side.read)
-        self._each(is_manifest, lambda manifest: check_manifest(manifest, members, self._tally))
+        self._each(member_roles.is_files_tried, side.read)
+        self._each(member_roles.is_manifest, lambda manifest: check_manifest(manifest, members, self._tally))
         self._account_for_the_rest()
+        if not self._intake.saw_conversations:
+            self._account_for_files_alone(label)
 
-        held, missing = assets.split_by_availability(self._db, self._intake.row_ids)
-        self._tally.report["attachments"] = {"stored": len(held | self._stored_assets), "unavailable": len(missing)}
         self._tally.finish()
-        with transaction(self._db):
-            self._tally.save(self._db)
+        self._save_report()
         self._progress(self._total, self._total)
         return self._tally.report
 
@@ -110,12 +110,12 @@ class _Run:
             try:
                 read(member)
             except NoExportError as error:
-                if error.damage is None or not _should_hold_conversations(member):
+                if error.damage is None or not (member.named or member_roles.is_named_for_conversations(member)):
                     self._done = before
                     continue
                 self._lose(f"{member.label} could not be imported: {error.damage}. Download it again.")
             except MemberError as error:
-                self._lose(f"{member.label} could not be read: {error}.")
+                self._lose(f"{member.label} could not be read: {error}")
             del self._unread[member]
             self._done = before + member.size
 
@@ -129,11 +129,12 @@ class _Run:
             except MemberError as error:
                 failure = error
 
+        is_shard = member_roles.is_named_for_conversations(member)
         start = next(as_utf8([member.head()]), b"").lstrip(b"\xef\xbb\xbf \t\r\n\x1e")
-        if start[:1] not in b"[{" and not CONVERSATION_FILE.fullmatch(member.name):
+        if start[:1] not in b"[{" and not is_shard:
             raise NoExportError
         try:
-            self._intake.add(member.label, read_entries(self._db, readable_part()))
+            self._intake.add(member.label, read_entries(self._db, readable_part(), is_shard=is_shard))
         except NoExportError as error:
             if failure is None or error.damage:
                 raise
@@ -179,34 +180,39 @@ class _Run:
     def _account_for_the_rest(self) -> None:
         left_out = []
         for member in self._unread:
-            if _should_hold_conversations(member) and (member.named or member.head().strip(b"[] \t\r\n")):
-                code = "no-conversations" if member.named else "member-unreadable"
-                self._tally.warn(code, diagnosis.what_it_is(member), incomplete=True)
-            elif member.name not in _VIEWER_PAGES and member.size > len("[]\r\n"):
+            is_viewer = member_roles.is_viewer_page(member)
+            is_empty_list = member.size < 16 and b"".join(member.head().split()) == b"[]"
+            if member.named:
+                self._tally.warn("no-conversations", diagnosis.what_it_is(member), incomplete=not is_viewer)
+            elif is_empty_list or is_viewer or member.opened:
+                continue
+            elif member_roles.is_named_for_conversations(member):
+                self._lose(diagnosis.what_it_is(member))
+            else:
                 left_out.append(member)
         if left_out:
-            message = f"Left out {counted(len(left_out), 'file')} that no conversation uses: {diagnosis.some_names(left_out)}."
-            self._tally.warn("files-left-out", message)
+            files = f"{counted(len(left_out), 'file')} that no conversation uses"
+            self._tally.warn("files-left-out", f"Left out {files}: {diagnosis.some_names(left_out)}.")
+
+    def _account_for_files_alone(self, label: str) -> None:
+        """One part of an export can hold only files. That is a success if they fill in what the archive lacked."""
+        message = f"{label} has no conversations in it, only {counted(len(self._stored_assets), 'attached file')}."
+        if not any(assets.is_attached(self._db, asset_id) for asset_id in self._stored_assets):
+            advice = "The files are kept. Import the part of the export that holds conversations.json, or its shards."
+            raise self._nothing_found(" ".join([*self._problems, message, advice]))
+        self._tally.warn("only-files", message)
 
     def _lose(self, message: str) -> None:
         self._problems.append(message)
         self._tally.warn("member-unreadable", message)
 
-    def _nothing_found(self, label: str) -> NothingFoundError:
-        message = " ".join(self._problems) or diagnosis.what_they_are(self._contents.members, label)
+    def _nothing_found(self, message: str) -> NothingFoundError:
         self._tally.fail("import.no-conversations", message)
-        with transaction(self._db):
-            self._tally.save(self._db)
+        self._save_report()
         return NothingFoundError(message, self._tally.report)
 
-
-def _may_hold_conversations(member: Member) -> bool:
-    if member.named:
-        return not side_files.is_catalogue(member)
-    is_other = side_files.is_catalogue(member) or side_files.is_account_data(member) or is_manifest(member)
-    is_upload = asset_ids.is_surely_an_asset(member.path) or "/mnt/data/" in member.path
-    return member.name.lower().endswith((".json", ".jsonl", ".ndjson")) and not is_other and not is_upload
-
-
-def _should_hold_conversations(member: Member) -> bool:
-    return member.named or bool(CONVERSATION_FILE.fullmatch(member.name)) or member.name == "prod-grok-backend.json"
+    def _save_report(self) -> None:
+        held, missing = assets.split_by_availability(self._db, self._intake.row_ids)
+        self._tally.report["attachments"] = {"stored": len(held | self._stored_assets), "unavailable": len(missing)}
+        with transaction(self._db):
+            self._tally.save(self._db)

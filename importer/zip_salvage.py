@@ -1,5 +1,6 @@
 """Reads a ZIP whose directory is missing or damaged, as after a cut-off download, from its members' own headers."""
 
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -7,9 +8,12 @@ from typing import IO, NamedTuple
 
 _HEADER = struct.Struct("<4s2xHH4xIIIHH")
 _SIGNATURE = b"PK\x03\x04"
+_DIRECTORY = b"PK\x01\x02"
 _DESCRIPTOR = b"PK\x07\x08"
+# A descriptor has 12, 16, 20 or 24 bytes, and only what comes after it tells which.
+_REST_OF_DESCRIPTOR = re.compile(rb"(?:.{4}){3,6}?(?=PK\x03\x04|PK\x01\x02)", re.DOTALL)
 _STORED, _DEFLATED = 0, 8
-_ENCRYPTED, _SIZES_FOLLOW_DATA = 0x1, 0x8
+ENCRYPTED, _SIZES_FOLLOW_DATA = 0x1, 0x8
 _IN_ZIP64_FIELD = 0xFFFFFFFF
 _BLOCK = 1024 * 1024
 
@@ -24,16 +28,18 @@ class Entry(NamedTuple):
     crc: int | None
 
 
-def find_entries(file: IO[bytes], length: int) -> Iterator[Entry]:
+def find_entries(file: IO[bytes], length: int) -> tuple[list[Entry], bool]:
+    """The members, and whether they lead up to the directory, so that none is missing."""
+    entries: list[Entry] = []
     at = 0
-    while True:
+    while at < length:
         file.seek(at)
         header = file.read(_HEADER.size)
         if len(header) < _HEADER.size or not header.startswith(_SIGNATURE):
-            return
+            return entries, header.startswith(_DIRECTORY)
         _, flags, method, crc, packed, size, name_length, extra_length = _HEADER.unpack(header)
-        if flags & _ENCRYPTED or method not in (_STORED, _DEFLATED):
-            return
+        if flags & ENCRYPTED or method not in (_STORED, _DEFLATED):
+            break
         name = file.read(name_length).decode(errors="replace")
         start = at + _HEADER.size + name_length + extra_length
         if flags & _SIZES_FOLLOW_DATA:
@@ -42,14 +48,14 @@ def find_entries(file: IO[bytes], length: int) -> Iterator[Entry]:
             trailer = file.read(28)
             sums = trailer.removeprefix(_DESCRIPTOR)
             crc = int.from_bytes(sums[:4], "little") if len(sums) >= 4 else None
-            at = end + (trailer.find(_SIGNATURE) if _SIGNATURE in trailer else len(trailer))
+            descriptor = _REST_OF_DESCRIPTOR.match(trailer)
+            at = end + descriptor.end() if descriptor else length
         else:
             if packed == _IN_ZIP64_FIELD:
                 size, packed = _zip64_sizes(file.read(extra_length))
             at = end = start + packed
-        yield Entry(name, start, min(end, length), size, method == _DEFLATED, crc if end <= length else None)
-        if at >= length:
-            return
+        entries.append(Entry(name, start, min(end, length), size, method == _DEFLATED, crc if end <= length else None))
+    return entries, False
 
 
 def read_entry(file: IO[bytes], entry: Entry) -> Iterator[bytes]:

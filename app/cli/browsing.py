@@ -1,6 +1,7 @@
 """`list`, `show`, `search` and `stats`."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -37,14 +38,14 @@ def list_(**options: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("conversation", type=text)
-@click.option("--all", "everything", is_flag=True, help="Every branch and hidden message too.")
+@click.option("--all", "everything", is_flag=True, help="Also every branch, hidden message and earlier text.")
 def show(conversation: str, everything: bool) -> None:
     """Print a conversation as the site shows it.
 
     CONVERSATION is its id, the start of its id, or its URL.
     """
     with open_archive() as archive:
-        emit(archive.get(conversation, everything=everything), _transcript_lines)
+        emit(archive.get(conversation, everything=everything), partial(_transcript_lines, everything=everything))
 
 
 @click.command(cls=Command)
@@ -75,7 +76,8 @@ def stats() -> None:
 def summary_line(summary: "Summary") -> str:
     title = click.style(one_line(summary["title"] or "(untitled)"), bold=True)
     day = (summary["updatedAt"] or "")[:10]
-    return f"{click.style(one_line(summary['conversationId']), dim=True)}  {day:<10}  {summary['provider']:<7}  {title}"
+    conversation_id = click.style(one_line(summary["conversationId"]), dim=True)
+    return f"{conversation_id}  {day:<10}  {summary['provider']:<7}  {title}"
 
 
 def search_lines(found: "SearchResults") -> Iterator[str]:
@@ -107,7 +109,7 @@ def _listing_lines(listing: "Listing") -> Iterator[str]:
     yield _count_line(len(listing["conversations"]), listing["total"])
 
 
-def _transcript_lines(conversation: "ConversationView") -> Iterator[str]:
+def _transcript_lines(conversation: "ConversationView", *, everything: bool) -> Iterator[str]:
     yield click.style(f"# {one_line(conversation['title'] or '(untitled)', 1000)}", bold=True)
     facts = (
         conversation["provider"],
@@ -119,6 +121,9 @@ def _transcript_lines(conversation: "ConversationView") -> Iterator[str]:
     for message in conversation["messages"]:
         yield ""
         yield from _message_lines(message)
+        for earlier in message["earlierTexts"] if everything else ():
+            yield click.style("\n### An earlier version of this message", dim=True)
+            yield inert(earlier)
     if conversation["otherAttachments"]:
         yield click.style("\n## Other files of this conversation", bold=True)
         yield from map(_attachment_line, conversation["otherAttachments"])

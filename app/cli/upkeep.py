@@ -32,7 +32,8 @@ def reindex() -> None:
         result = archive.reindex(progress)
     line = f"Rebuilt {counted(result['conversations'], 'conversation')}."
     if result["recovered"] or result["unreadableRecords"]:
-        line += f" Of the unreadable records, {result['recovered']:,} can now be read and {result['unreadableRecords']:,} cannot."
+        recovered, unreadable = result["recovered"], result["unreadableRecords"]
+        line += f" Of the unreadable records, {recovered:,} can now be read and {unreadable:,} cannot."
     emit(result, lambda _: [line])
 
 
@@ -57,12 +58,8 @@ def restore(path: str) -> None:
         result = archive.restore(path, progress)
     counts = result["conversations"]
     fates = ", ".join(f"{number:,} {fate}" for fate, number in counts.items() if fate != "found")
-    emit(
-        result,
-        lambda _: [
-            f"Restored {counted(counts['found'], 'conversation')} ({fates}) and {counted(result['files'], 'file')}."
-        ],
-    )
+    line = f"Restored {counted(counts['found'], 'conversation')} ({fates}) and {counted(result['files'], 'file')}."
+    emit(result, lambda _: [line])
 
 
 @click.command(cls=Command)
@@ -82,9 +79,8 @@ def export(conversations: tuple[str, ...], out: str, **filters: Any) -> None:
         result = archive.export_original(out, *conversations, progress=progress, **filters)
     emit(result, lambda _: [inert(f"Wrote {counted(result['conversations'], 'conversation')} to {result['path']}.")])
     if len(result["providers"]) > 1:
-        tell(
-            f"Warning: the file mixes {' and '.join(result['providers'])}. For other tools, export each with --provider."
-        )
+        providers = " and ".join(result["providers"])
+        tell(f"Warning: the file mixes {providers}. For other tools, export each with --provider.")
     if result["fullerInArchive"]:
         tell(
             f"Warning: for {counted(result['fullerInArchive'], 'conversation')}, the newest record lacks messages "

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from moorage.archive.model import Conversation
-from moorage.importer.decoding import UnreadableError, decode
+from moorage.archive.model import Conversation, Notice
+from moorage.importer.decoding import UnreadableError, decode, is_utf8
 from moorage.importer.providers import chatgpt, claude, claude_side, gemini, grok
 from moorage.importer.providers.fields import Record
 
@@ -26,13 +26,17 @@ FORMATS = (
     Format("grok", grok.is_conversation, grok.read_conversation),
     Format("gemini", gemini.is_activity, gemini.read_activity),
 )
+_NOT_UTF8 = Notice(
+    "not-utf8", "Some of its bytes are not UTF-8 and show as \ufffd. Import the file as it was downloaded."
+)
 
 
 def format_of(value: object) -> Format | None:
     return next((known for known in FORMATS if known.fits(value)), None) if isinstance(value, dict) else None
 
 
-def read(value: object) -> Conversation:
+def read(value: object, raw: bytes) -> Conversation:
+    """`value` is what `raw` decodes to."""
     known = format_of(value)
     if known is None or not isinstance(value, dict):
         raise UnreadableError("it is not a conversation in any known format")
@@ -44,11 +48,14 @@ def read(value: object) -> Conversation:
     times = [message.created_at for message in conversation.messages if message.created_at]
     conversation.created_at = conversation.created_at or min(times, default=conversation.updated_at)
     conversation.updated_at = conversation.updated_at or max(times, default=conversation.created_at)
+    if not is_utf8(raw):
+        conversation.flaws += 1
+        conversation.notices.append(_NOT_UTF8)
     return conversation
 
 
 def parse(raw: bytes) -> Conversation:
-    return read(decode(raw))
+    return read(decode(raw), raw)
 
 
 def is_record(raw: bytes) -> bool:

@@ -95,6 +95,7 @@ def _conversation(header: Record, sources: dict[str, Record], parents: dict[str,
         updated_at=parse_time(header.get("update_time")),
         project_id=next((gizmo for gizmo in gizmos if gizmo.startswith("g-p-")), None),
         gpt_id=next((gizmo for gizmo in gizmos if gizmo.startswith("g-") and not gizmo.startswith("g-p-")), None),
+        flaws=sum(source.get("status") == "in_progress" for source in sources.values()),
         notices=notices,
     )
 

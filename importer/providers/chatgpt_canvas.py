@@ -9,6 +9,7 @@ import regex  # Unlike `re`, it can give up after a time.
 
 from moorage.archive.model import Message, Notice
 from moorage.importer.providers import markdown
+from moorage.importer.providers.chatgpt_markers import resolve_markers
 from moorage.importer.providers.fields import Record, embedded, first_string, obj, objects, string
 from moorage.importer.providers.threads import parents_first
 
@@ -66,7 +67,8 @@ def replay_canvas(messages: list[Message], sources: dict[str, Record], notices: 
             **{other: held for other, held in canvases.items() if other != document_id},
             document_id: canvas,
         }
-        message.text = markdown.document(canvas.name, canvas.content, canvas.language)
+        document = markdown.document(canvas.name, canvas.content, canvas.language)
+        message.text, message.citations, _ = resolve_markers(document, obj(sources[key].get("metadata")), "assistant")
         message.kind, message.hidden = "document", False
         message.detail += 1
 

@@ -11,7 +11,7 @@ from moorage.archive.model import Citation
 from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import Record, embedded, first_string, obj, objects, string, strings
 
-_ANY_MARKUP = re.compile("[\ue200-\ue206†]|citeturn|:::writing|<(?:Cite|FileCite|Entity|WritingBlock)\\b")
+_ANY_MARKUP = re.compile("[\ue200-\ue206【]|citeturn|:::writing|<(?:Cite|FileCite|Entity|WritingBlock)\\b")
 _BRACKET = re.compile(r"\u200b?(?:&#8203;`*)?【(?:oaicite:\d+|[\d:]+†)([^【】\n]*)】(?:`*&#8203;)?\u200b?")
 _PRIVATE_USE = re.compile("( ?)\ue200([^\ue200\ue201]*)\ue201")
 # A marker that was still being written, or that lost its invisible characters on the way.

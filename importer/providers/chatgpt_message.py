@@ -54,7 +54,8 @@ def read_message(
         files += plots
         report = _research_report(metadata)
         if report or (not flagged and (plots or _is_generated_image(content, text))):
-            steps = [Step("tool", "tool_result", resolve_markers(text, {}, role).text)]
+            prompts = (obj(obj(image.get("metadata")).get("dalle")).get("prompt") for image in _images(content))
+            steps = [Step("tool", "tool_result", paragraphs(resolve_markers(text, {}, role).text, *prompts))]
             message.role, message.hidden, message.text, message.detail = "assistant", False, "", 1
         if report:
             message.kind = "document"
@@ -71,8 +72,6 @@ def read_message(
         message.earlier_texts = (resolved.before_edits,)
     if files or "attachments" in metadata:
         message.attachments = _with_uploads(files, metadata)
-    message.detail += len(message.citations) + len(message.earlier_texts)
-    message.detail += sum(1 + bool(file.name) for file in message.attachments)
     return with_steps(message, steps) if steps else [message]
 
 
@@ -133,9 +132,13 @@ def _plots(metadata: Record) -> list[Attachment]:
     return [Attachment(asset_id_of_pointer(url)) for output in outputs if (url := first_string(output, "image_url"))]
 
 
+def _images(content: Record) -> list[Record]:
+    return [part for part in objects(content.get("parts")) if part.get("content_type") == "image_asset_pointer"]
+
+
 def _is_generated_image(content: Record, text: str) -> bool:
     """Tool names are opaque, so go by the image. Pages that a tool has looked at come with their text."""
-    images = [part for part in objects(content.get("parts")) if part.get("content_type") == "image_asset_pointer"]
+    images = _images(content)
     made = any(obj(image.get("metadata")).get(key) for image in images for key in ("dalle", "generation"))
     return made or (bool(images) and not text.strip())
 
