@@ -1,0 +1,16 @@
+import pytest
+
+from moorage.core.private_files import draft, write_atomically
+
+
+def test_unpublished_draft_leaves_the_old_file_and_nothing_else(tmp_path):
+    write_atomically(tmp_path / "kept", b"old")
+
+    def fail_halfway():
+        with draft(tmp_path) as (file, _):
+            file.write(b"new")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail_halfway()
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"kept": b"old"}

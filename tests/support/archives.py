@@ -1,0 +1,104 @@
+"""An archive with short ways to fill it and to look into it."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from moorage import Archive, MoorageError
+from support.export_files import save, zipped
+
+
+class Bench(Archive):
+    def __init__(self, home):
+        super().__init__(home)
+        self.home = home
+        self.downloads = home.with_name(f"{home.name}-downloads")
+
+    def file(self, content, name="conversations.json"):
+        return save(self.downloads / name, content)
+
+    def take(self, *records):
+        return self.take_file(list(records))
+
+    def take_file(self, content, name="conversations.json", **options):
+        report = self.import_paths(self.file(content, name), **options)
+        counts = dict(report["conversations"])
+        assert counts.pop("found") == sum(counts.values())
+        return report
+
+    def take_zip(self, members, **options):
+        return self.take_file(zipped(members, **options), "export.zip")
+
+    def refusal(self, content, name="conversations.json"):
+        with pytest.raises(MoorageError) as raised:
+            self.take_file(content, name)
+        return raised.value
+
+    def texts(self, conversation, **options):
+        return [message["text"] for message in self.get(conversation, **options)["messages"]]
+
+    def message(self, conversation, message_id):
+        return {message["id"]: message for message in self.get(conversation, everything=True)["messages"]}[message_id]
+
+    def files_of(self, conversation):
+        """(name, media type, bytes or None) of each attachment."""
+        view = self.get(conversation, everything=True)
+        files = [file for message in view["messages"] for file in message["attachments"]] + view["otherAttachments"]
+        return [(f["name"], f["mediaType"], Path(f["path"]).read_bytes() if f["available"] else None) for f in files]
+
+    def ids(self, **filters):
+        return sorted(summary["conversationId"] for summary in self.conversations(**filters)["conversations"])
+
+    def found(self, query, **options):
+        return sorted(result["conversationId"] for result in self.search(query, **options)["results"])
+
+    def sql(self, statement, *values):
+        with closing(sqlite3.connect(self.home / "archive.sqlite3")) as db, db:
+            return db.execute(statement, values).fetchall()
+
+    def raw_records(self, status="%"):
+        rows = self.sql("SELECT body FROM records WHERE status LIKE ?", status)
+        return sorted(zstandard.decompress(body) for (body,) in rows)
+
+    def problems(self):
+        return sorted({problem["code"] for problem in self.verify()["problems"]})
+
+    def views(self):
+        """Every conversation in full, free of the home's path."""
+        views = list(self.iterate(everything=True, kind=None))
+        for view in views:
+            for file in (
+                *(f for message in view["messages"] for f in message["attachments"]),
+                *view["otherAttachments"],
+            ):
+                file["path"] = file["path"] and Path(file["path"]).relative_to(self.home)
+        return views
+
+    def state(self):
+        """All that the archive holds but its log of runs."""
+        files = {path.name: path.read_bytes() for path in self.home.glob("files/*/*")}
+        return {"views": self.views(), "raw": self.raw_records(), "files": files}
+
+
+def fates(report):
+    """The counts that are not zero."""
+    return {fate: number for fate, number in report["conversations"].items() if number and fate != "found"}
+
+
+def warnings(report):
+    return {warning["code"]: warning["message"] for warning in report["warnings"]}
+
+
+@pytest.fixture
+def archive(home):
+    with Bench(home) as bench:
+        yield bench
+
+
+@pytest.fixture
+def other_archive(tmp_path):
+    with Bench(tmp_path / "other") as bench:
+        yield bench

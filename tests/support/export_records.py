@@ -1,0 +1,131 @@
+"""Records in the shapes that the providers' exports have."""
+
+from datetime import UTC, datetime
+
+T0 = 1_700_000_000
+PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR" + bytes(32)
+WAV = b"RIFF\x24\x00\x00\x00WAVEfmt " + bytes(32)
+FILE_A, FILE_B = "file-A1b2C3d4E5f6G7h8J9k0LmNo", "file_00000000b1c2d3e4f5a6b7c8d9e0f1a2"
+CLAUDE_ROOT = "00000000-0000-4000-8000-000000000000"
+_PREVIOUS = object()
+
+
+def iso(seconds):
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def node(key, role, content, *, parent=_PREVIOUS, name=None, metadata=None, **fields):
+    """A ChatGPT node. It follows the one before it, unless `parent` says otherwise; None is the root."""
+    message = {
+        "id": key,
+        "author": {"role": role, "name": name, "metadata": {}},
+        "update_time": None,
+        "content": {"content_type": "text", "parts": [content]} if isinstance(content, str) else content,
+        "status": "finished_successfully",
+        "end_turn": None,
+        "weight": 1.0,
+        "metadata": metadata or {},
+        "recipient": "all",
+        "channel": None,
+        **fields,
+    }
+    return {"id": key, "message": message, "parent": parent}
+
+
+def multimodal(*parts):
+    return {"content_type": "multimodal_text", "parts": list(parts)}
+
+
+def image(file_id, **metadata):
+    scheme = "sediment" if file_id.startswith("file_") else "file-service"
+    return {"content_type": "image_asset_pointer", "asset_pointer": f"{scheme}://{file_id}", "metadata": metadata}
+
+
+def chatgpt(conversation_id, *nodes, **fields):
+    """A full record, open at its last node. Plain strings are turns of the user and the assistant: m0, m1, ..."""
+    root = "client-created-root"
+    mapping = {root: {"id": root, "message": None, "parent": None}}
+    previous = root
+    for number, given in enumerate(nodes):
+        one = node(f"m{number}", ("user", "assistant")[number % 2], given) if isinstance(given, str) else given
+        parent = previous if one["parent"] is _PREVIOUS else one["parent"] or root
+        mapping[one["id"]] = {**one, "parent": parent, "message": {"create_time": T0 + number, **one["message"]}}
+        previous = one["id"]
+    for one in mapping.values():
+        one["children"] = []
+    for key, one in mapping.items():
+        mapping.get(one["parent"], {"children": []})["children"].append(key)
+    return {
+        "title": f"About {conversation_id}",
+        "create_time": T0,
+        "update_time": T0 + len(nodes),
+        "mapping": mapping,
+        "current_node": previous,
+        "conversation_id": conversation_id,
+        "id": conversation_id,
+        **fields,
+    }
+
+
+def slim(record, **fields):
+    """The same conversation as a 2026 export has it: no tool work, no system text, five keys to a message."""
+
+    def is_kept(key):
+        message = record["mapping"][key]["message"]
+        return not message or (message["author"]["role"] in ("user", "assistant") and message["recipient"] == "all")
+
+    def nearest_kept(key):
+        while key is not None and not is_kept(key):
+            key = record["mapping"][key]["parent"]
+        return key
+
+    mapping = {
+        key: {
+            "id": key,
+            "parent": nearest_kept(one["parent"]),
+            "message": one["message"] and {k: one["message"][k] for k in ("id", "author", "content", "create_time")},
+        }
+        for key, one in record["mapping"].items()
+        if is_kept(key)
+    }
+    return {**record, "mapping": mapping, "current_node": nearest_kept(record["current_node"]), **fields}
+
+
+def claude_turn(key, sender, *blocks, **fields):
+    content = [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
+    text = "".join(block.get("thinking") or block.get("text") or "" for block in content)
+    return {"uuid": key, "sender": sender, "text": text, "content": content, "attachments": [], "files": [], **fields}
+
+
+def claude(conversation_id, *turns, **fields):
+    messages = [
+        {"created_at": iso(T0 + number)}
+        | (claude_turn(f"m{number}", ("human", "assistant")[number % 2], turn) if isinstance(turn, str) else turn)
+        for number, turn in enumerate(turns)
+    ]
+    return {
+        "uuid": conversation_id,
+        "name": f"About {conversation_id}",
+        "summary": "",
+        "created_at": iso(T0),
+        "updated_at": iso(T0 + len(turns)),
+        "account": {"uuid": "account-1"},
+        "chat_messages": messages,
+        **fields,
+    }
+
+
+def grok_response(key, sender, message, parent=None, second=0, **fields):
+    created = {"$date": {"$numberLong": str((T0 + second) * 1000)}}
+    response = {"_id": key, "sender": sender, "message": message, "parent_response_id": parent, "create_time": created}
+    return {"response": {**response, "model": "grok-4", **fields}}
+
+
+def grok(conversation_id, *responses):
+    header = {"id": conversation_id, "title": f"About {conversation_id}", "leaf_response_id": None}
+    return {"conversation": {**header, "create_time": iso(T0), "modify_time": iso(T0)}, "responses": list(responses)}
+
+
+def gemini(prompt, html=None, second=0, **fields):
+    entry = {"header": "Gemini Apps", "title": f"Prompted {prompt}", "time": iso(T0 + second)}
+    return {**entry, "products": ["Gemini Apps"], **({"safeHtmlItem": [{"html": html}]} if html else {}), **fields}
