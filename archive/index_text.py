@@ -5,6 +5,7 @@ functions return is therefore part of the archive's format: change it only with 
 """
 
 import re
+import unicodedata
 
 from moorage.archive.model import ROLES, Conversation, Message
 
@@ -22,7 +23,7 @@ _BETWEEN_MESSAGES = " \U000f0000 "
 
 def tokenizable(text: str) -> str:
     """`text` with each unspaced run as its overlapping pairs, then its last character: 数据库 is 数据 据库 库."""
-    return text if text.isascii() else _SPECIAL.sub(_spread, text)
+    return text if text.isascii() else _SPECIAL.sub(_spread, unicodedata.normalize("NFC", text))
 
 
 def column_of(message: Message) -> str:

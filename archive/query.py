@@ -1,6 +1,7 @@
 """Reads what a user typed into an FTS5 expression. Any string is a valid query."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from moorage.archive.index_text import UNSPACED, tokenizable
@@ -43,7 +44,7 @@ class Query(NamedTuple):
 def parse_query(typed: str) -> Query:
     query = Query([], [])
     either = False
-    for minus, phrase, word, star in _TERM.findall(_UNUSABLE.sub(" ", typed)):
+    for minus, phrase, word, star in _TERM.findall(_UNUSABLE.sub(" ", unicodedata.normalize("NFC", typed))):
         term = Term(phrase or word.rstrip("*"), bool(star) or word.endswith("*"))
         if word == "OR" and not minus and query.groups and not either:
             either = True

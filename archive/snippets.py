@@ -32,6 +32,7 @@ class Highlighter:
 
     def snippet(self, text: str) -> tuple[str, list[tuple[int, int]]] | None:
         """The passage around the first match, with the start and end of each match in it."""
+        text = unicodedata.normalize("NFC", text)
         first = self._pattern.search(_fold(text))
         if first is None:
             return None

@@ -13,6 +13,7 @@ _UNSTORABLE = re.compile(r"(\\\\)|\\u0000|[\ud800-\udfff]")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
 _BRACKET_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+_INVALID = "it is not valid JSON"
 TOO_DEEP = f"it nests deeper than the limit of {limits.JSON_DEPTH} levels"
 
 
@@ -39,8 +40,20 @@ def decode_text(text: str) -> object:
     try:
         plain = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
     except (ValueError, RecursionError) as error:
-        raise UnreadableError("it is not valid JSON") from error
+        raise UnreadableError(_INVALID) from error
     return json.loads(_UNSTORABLE.sub(lambda found: found[1] or "\ufffd", plain))
+
+
+def why_invalid(raw: bytes, offset: int) -> str:
+    """For a record that is no JSON and starts at `offset` in its file. The reason never quotes it."""
+    try:
+        # Latin-1 has one character for each byte, so offsets carry over.
+        json.loads(raw.decode("latin-1"), strict=False, parse_int=str)
+    except json.JSONDecodeError as error:
+        return f"{_INVALID} at byte {offset + error.pos:,} ({error.msg.removesuffix(' at').removesuffix(' starting')})"
+    except RecursionError:
+        return TOO_DEEP
+    return _INVALID
 
 
 def is_utf8(raw: bytes) -> bool:

@@ -4,6 +4,7 @@ import re
 
 from moorage.archive import backup
 from moorage.importer.containers import Member
+from moorage.importer.entries import LOOKS_LIKE_A_RECORD
 from moorage.importer.json_stream import as_utf8
 from moorage.importer.member_roles import is_named_for_conversations
 
@@ -26,6 +27,8 @@ def what_it_is(member: Member) -> str:
         return f"{member.label} is JSON with nothing in it. Check that the export is of the right account."
     if _STARTS_AS_JSON.match(text):
         return f"{member.label} is JSON, but holds no conversations. {_GIVE_AN_EXPORT}"
+    if text[0] != "<" and LOOKS_LIKE_A_RECORD.search(head):
+        return f"{member.label} has other text before its JSON. Remove that, or give the file as it was downloaded."
     return f"{member.label} is {'a web page' if text[0] == '<' else 'neither JSON nor a ZIP'}. {_GIVE_AN_EXPORT}"
 
 

@@ -8,16 +8,15 @@ from typing import NamedTuple
 from moorage.archive import records
 from moorage.archive.model import Conversation, Notice
 from moorage.importer import limits, providers
-from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode
+from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode, why_invalid
 from moorage.importer.json_stream import Item, read_items
 from moorage.importer.providers import gemini
 from moorage.importer.providers.fields import first_string, obj
 
 _OTHER_ACTIVITY = Notice("not-a-prompt", "Gemini activity that is no prompt, such as feedback. It is kept raw.")
 _ID_IN_BROKEN_JSON = re.compile(rb'"conversation_id"\s*:\s*"([\w-]{1,128})"')
-_LOOKS_LIKE_A_RECORD = re.compile(rb'"(?:mapping|chat_messages|responses|safeHtmlItem)"\s*:')
+LOOKS_LIKE_A_RECORD = re.compile(rb'"(?:mapping|chat_messages|responses|safeHtmlItem)"\s*:')
 _REASONS = {
-    "malformed": "it is not valid JSON",
     "cut-off": "the file ends inside it",
     "too-deep": TOO_DEEP,
     "too-large": f"it is larger than the limit of {limits.RECORD_BYTES // 1024**2} MiB",
@@ -103,7 +102,7 @@ def _damage(entry: Entry) -> str | None:
     raw, offset, fault, _ = entry.item
     if fault == "cut-off":
         return f"it is cut off at byte {offset + len(raw):,}, before one whole conversation"
-    if fault == "malformed" and not _LOOKS_LIKE_A_RECORD.search(raw):
+    if fault == "malformed" and not LOOKS_LIKE_A_RECORD.search(raw):
         return None
     return f"the record at byte {offset:,} was not read, because {entry.reason}"
 
@@ -111,7 +110,8 @@ def _damage(entry: Entry) -> str | None:
 def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
     if item.fault:
         found = _ID_IN_BROKEN_JSON.search(item.raw)
-        return Unreadable(item, number, _REASONS[item.fault], False, None, found[1].decode() if found else None)
+        reason = why_invalid(item.raw, item.offset) if item.fault == "malformed" else _REASONS[item.fault]
+        return Unreadable(item, number, reason, False, None, found[1].decode() if found else None)
     if item.key is not None:
         return Aside(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
     digest = records.digest_of(item.raw)

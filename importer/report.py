@@ -16,6 +16,8 @@ from moorage.importer import limits
 Fate = Literal["new", "updated", "unchanged", "skipped", "failed"]
 # Warnings that mean some of the input is not in the archive, not even raw.
 _LOSSES = frozenset({"cut-off", "container-damaged", "member-missing", "member-unreadable", "record-too-large"})
+# These notices carry only a name, and are summed up by it.
+_UNKNOWN = {"unknown-content-type": "content type", "unknown-role": "role"}
 
 
 def losses(report: RunReport) -> list[str]:
@@ -45,8 +47,8 @@ class Tally:
         self._saved_warnings = 0
         self._unlisted_warnings = 0
         self._incomplete = False
-        self._unknown_types: Counter[str] = Counter()
-        self._first_with_type: dict[str, str] = {}
+        self._unknown: Counter[Notice] = Counter()
+        self._first_with: dict[Notice, str] = {}
         self._skipped: Counter[Notice] = Counter()
 
     def count(self, fate: Fate) -> None:
@@ -66,20 +68,20 @@ class Tally:
             self._unlisted_warnings += 1
 
     def notice(self, notices: list[Notice], conversation_id: str) -> None:
-        for code, detail in notices:
-            if code == "unknown-content-type":
-                self._unknown_types[detail] += 1
-                self._first_with_type.setdefault(detail, conversation_id)
+        for notice in notices:
+            if notice.code in _UNKNOWN:
+                self._unknown[notice] += 1
+                self._first_with.setdefault(notice, conversation_id)
             else:
-                self.warn(code, detail, conversation_id)
+                self.warn(notice.code, notice.message, conversation_id)
 
     def finish(self) -> None:
-        for content_type, number in self._unknown_types.items():
+        for notice, number in self._unknown.items():
             message = (
-                f"The content type {one_line(content_type, 80)!r} is unknown ({counted(number, 'message')}). "
-                "It is kept, and its text is searchable."
+                f"The {_UNKNOWN[notice.code]} {one_line(notice.message, 80)!r} is unknown "
+                f"({counted(number, 'message')}). It is kept, and its text is searchable."
             )
-            self.warn("unknown-content-type", message, self._first_with_type[content_type])
+            self.warn(notice.code, message, self._first_with[notice])
         for (code, reason), number in self._skipped.items():
             self._list(code, f"Skipped {number:,}: {reason}", None)
         if self._unlisted_warnings:

@@ -42,7 +42,10 @@ def _run() -> int:
         if json_wanted:
             tell(as_json(InputError("usage", error.format_message(), stage="usage", retry_hint="see-help").to_json()))
         else:
-            error.show()
+            # It can quote an argument, and a shell pattern makes arguments of file names.
+            shown = io.StringIO()
+            error.show(shown)
+            tell(shown.getvalue().rstrip())
         return error.exit_code
     except MoorageError as error:
         tell(as_json(error.to_json()) if json_wanted else f"Error: {error.message}")

@@ -18,6 +18,7 @@ _CREATE, _UPDATE = "canmore.create_textdoc", "canmore.update_textdoc"
 _SECONDS_PER_RECORD = 1.0
 _MOST_REPEATS = 100_000
 _MOST_CHARACTERS = 2_000_000
+_MOST_CHARACTERS_PER_RECORD = 20_000_000
 _GROUP_REFERENCE = re.compile(r"\\(\d)|\\g<(\w+)>")
 
 
@@ -83,6 +84,7 @@ def _created(call: Record) -> _Canvas:
 class _Editor:
     def __init__(self) -> None:
         self._seconds_left = _SECONDS_PER_RECORD
+        self._characters_left = _MOST_CHARACTERS_PER_RECORD
 
     def updated(self, canvas: _Canvas, call: Record) -> _Canvas:
         updates = objects(call.get("updates"))
@@ -95,6 +97,9 @@ class _Editor:
                 content = replacement
             else:
                 content = self._substitute(pattern, replacement, content, every=bool(update.get("multiple")))
+        if len(content) > self._characters_left:
+            raise _ReplayError("the document's versions would grow too large")
+        self._characters_left -= len(content)
         return canvas._replace(content=content)
 
     def _substitute(self, pattern: str, replacement: str, content: str, *, every: bool) -> str:

@@ -1,6 +1,6 @@
 """One ChatGPT message: its text and files by content type, and whether the site shows it."""
 
-from moorage.archive.model import Attachment, Message, MessageKind, Notice
+from moorage.archive.model import ROLES, Attachment, Message, MessageKind, Notice
 from moorage.core.times import parse_time
 from moorage.importer.asset_ids import asset_id_of_pointer
 from moorage.importer.providers.chatgpt_markers import resolve_markers
@@ -12,6 +12,7 @@ from moorage.importer.providers.fields import (
     obj,
     objects,
     paragraphs,
+    role_of,
     string,
     strings,
 )
@@ -41,7 +42,9 @@ def read_message(
     metadata = obj(source.get("metadata"))
     content = source.get("content")
     content = {"parts": [content]} if isinstance(content, str) else obj(content)
-    role = first_string(obj(source.get("author")), "role") or "assistant"
+    role = role_of(obj(source.get("author")).get("role"))
+    if role not in (*ROLES, "developer"):
+        notices.append(Notice("unknown-role", role))
     kind, text, files = _read_content(content, notices)
     kind = _kind_in_context(kind, role, source, metadata)
     flagged = bool(metadata.get("is_visually_hidden_from_conversation"))

@@ -5,7 +5,7 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from moorage.archive.model import Attachment, Citation, Conversation, Message, Notice
+from moorage.archive.model import ROLES, Attachment, Citation, Conversation, Message, Notice
 from moorage.archive.tree import newest_leaf
 from moorage.core.times import parse_time
 from moorage.importer.decoding import UnreadableError
@@ -18,6 +18,7 @@ from moorage.importer.providers.fields import (
     objects,
     paragraphs,
     required_id,
+    role_of,
     string,
 )
 from moorage.importer.providers.threads import Step, chained, parents_first, with_steps
@@ -83,7 +84,7 @@ def _in_order(sources: dict[str, Record]) -> list[str]:
     times = {key: parse_time(source.get("created_at")) or 0 for key, source in sources.items()}
     if not all(times.values()) or (len(set(times.values())) == 1 and len(times) > 2):
         return list(sources)
-    return sorted(sources, key=lambda key: (times[key], sources[key].get("sender") != "human"))
+    return sorted(sources, key=lambda key: (times[key], role_of(sources[key].get("sender")) != "user"))
 
 
 class _Turn:
@@ -93,7 +94,9 @@ class _Turn:
         self.artifacts = artifacts
         self._source = source
         self._notices = notices
-        self._role = "user" if source.get("sender") == "human" else "assistant"
+        self._role = role_of(source.get("sender"))
+        if self._role not in ROLES:
+            notices.append(Notice("unknown-role", self._role))
         # Keyed so that an artifact that is changed several times in one turn shows once, as it ended.
         self._shown: dict[object, str] = {}
         self._steps: list[Step] = []

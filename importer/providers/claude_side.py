@@ -3,7 +3,7 @@
 from moorage.archive.model import Conversation, ConversationKind, Message
 from moorage.core.times import parse_time
 from moorage.importer.providers import markdown
-from moorage.importer.providers.fields import Record, all_text, first_string, obj, objects, required_id, string
+from moorage.importer.providers.fields import Record, all_text, first_string, obj, objects, required_id, role_of, string
 from moorage.importer.providers.threads import chained
 
 
@@ -55,7 +55,7 @@ def read_design_chat(record: Record) -> Conversation:
         message = Message(
             id=first_string(source, "uuid", "id") or f"message-{number}",
             parent_id=None,
-            role="user" if author in ("user", "human") else "assistant",
+            role=role_of(author),
             text=all_text(content.get("contentBlocks") or content.get("content") or source.get("content")),
             created_at=parse_time(source.get("created_at")),
         )

@@ -32,6 +32,12 @@ def first_string(record: Record, *keys: str) -> str | None:
     return None
 
 
+def role_of(value: object) -> str:
+    """The role that a sender's name stands for, in any spelling; an unknown name stays as it is."""
+    name = string(value).strip().lower() or "assistant"
+    return "user" if name == "human" else name
+
+
 def required_id(record: Record, *keys: str) -> str:
     found = first_string(record, *keys)
     if found is None:

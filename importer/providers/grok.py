@@ -14,6 +14,7 @@ from moorage.importer.providers.fields import (
     obj,
     objects,
     required_id,
+    role_of,
     string,
     strings,
 )
@@ -56,7 +57,7 @@ def read_conversation(record: Record) -> Conversation:
 def _messages(key: str, parent: str | None, source: Record) -> list[Message]:
     message = Message(key, parent, "user", string(source.get("message")), created_at=_time(source.get("create_time")))
     message.attachments = tuple(Attachment(asset_id) for asset_id in strings(source.get("file_attachments")))
-    if string(source.get("sender")).lower() != "human":
+    if role_of(source.get("sender")) != "user":
         message.role, message.model = "assistant", first_string(source, "model")
         message.text, message.citations = _resolve_markup(message.text, strings(source.get("card_attachments_json")))
     return with_steps(message, [Step("assistant", "reasoning", string(source.get("thinking_trace")))])
