@@ -47,6 +47,8 @@ TAKEOUT_PAGE = b'<html><head><title>My Activity</title></head><div class="mdl-gr
         ("package.json", b'{"name": "left-pad", "id": 1}', "JSON, but holds no conversations", "Give the ZIP"),
         ("user.json", b'{"id": "user-1"}', "JSON, but holds no conversations", "Give the ZIP"),
         ("settings.ini", b"[section]\nkey = 1\n", "neither JSON nor a ZIP", "Give the ZIP"),
+        ("pasted.json", b"```json\n" + as_bytes([A]), "other text before its JSON", "Remove that"),
+        ("edited.json", b'{"id": "a", "mapping": {},}', "not valid JSON at byte 2", "Download it again"),
         ("scan.pdf", b"%PDF-1.7\n\xff\xfe", "neither JSON nor a ZIP", "Give the ZIP"),
         ("export.zip", b"<!DOCTYPE html><title>Link expired</title>", "a web page", "Give the ZIP"),
         ("takeout.tgz", gzip.compress(b"x"), "not a ZIP", "Unpack it"),

@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+from support.archives import warnings
+from support.export_records import chatgpt, node
+
+
+def create(key, content, name="Notes", kind="document", **fields):
+    call = json.dumps({"name": name, "type": kind, "content": content})
+    return node(key, "assistant", call, recipient="canmore.create_textdoc", **fields)
+
+
+def update(key, pattern, replacement, multiple=False, **fields):
+    call = json.dumps({"updates": [{"pattern": pattern, "multiple": multiple, "replacement": replacement}]})
+    return node(key, "assistant", {"content_type": "code", "text": call}, recipient="canmore.update_textdoc", **fields)
+
+
+def reply(key, document):
+    return node(key, "tool", "Done", metadata={"canvas": {"textdoc_id": document}})
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (("pear", "fig"), "fig one\npear two"),
+        (("pear", "fig", True), "fig one\nfig two"),
+        ((".*", "all new", True), "all new"),
+        (("one.*two", "three"), "pear three"),
+        ((r"(\w+) two", r"two \1s"), "pear one\ntwo pears"),
+        (("one", r"C:\new\d"), "pear C:\\new\\d\npear two"),
+    ],
+)
+def test_updates_are_replayed(archive, change, expected):
+    archive.take(chatgpt("c", create("x", "pear one\npear two"), update("y", *change)))
+    assert archive.texts("c") == ["**Notes**\n\npear one\npear two", f"**Notes**\n\n{expected}"]
+
+
+def test_code_canvas_is_fenced(archive):
+    archive.take(chatgpt("c", create("x", "x = '```'", "Script", "code/python")))
+    assert archive.texts("c") == ["**Script**\n\n````python\nx = '```'\n````"]
+
+
+def test_markers_in_a_canvas_are_resolved(archive):
+    archive.take(chatgpt("c", create("x", "Tides turn.\ue200cite\ue202turn0search3\ue201")))
+    assert archive.texts("c") == ["**Notes**\n\nTides turn."]
+
+
+def test_update_goes_to_the_document_that_the_tool_names(archive):
+    created = (create("x", "first a", "One"), reply("rx", "doc1"), create("y", "second a", "Two"), reply("ry", "doc2"))
+    archive.take(chatgpt("c", *created, update("z", " a", " b"), reply("rz", "doc1")))
+    assert archive.texts("c")[-1] == "**One**\n\nfirst b"
+
+
+def test_small_record_cannot_fill_memory_with_versions_of_a_large_document(archive):
+    edits = (update(f"y{number}", "^", "b") for number in range(30))
+    report = archive.take(chatgpt("c", create("x", "a " * 500), update("grow", " ", "." * 3000, True), *edits))
+    assert "versions would grow too large" in warnings(report)["canvas-not-replayed"]
+    assert sum(map(len, archive.texts("c"))) < 21_000_000
+
+
+def test_each_branch_has_its_own_document(archive):
+    archive.take(chatgpt("c", create("x", "a b"), update("left", "a", "A"), update("kept", "b", "B", parent="x")))
+    assert archive.texts("c")[-1] == "**Notes**\n\na B"
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ((r"(a|aa)+$", ""), "takes too long"),
+        ((r"((a{1000}){1000}){1000}", ""), "takes too long"),
+        (("", "x" * 50_000, True), "too large"),
+        (("(", ""), "not valid"),
+        (("(a)", r"\7"), "not valid"),
+        (("absent", ""), "matches nothing"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value[0],
+)
+def test_pattern_that_cannot_be_applied_is_a_warning_and_hangs_nothing(archive, change, reason):
+    report = archive.take(chatgpt("c", create("x", "a" * 80 + "!"), update("y", *change)))
+    assert reason in warnings(report)["canvas-not-replayed"]
+    assert archive.texts("c") == ["**Notes**\n\n" + "a" * 80 + "!"]
+    assert json.loads(archive.message("c", "y")["text"])["updates"][0]["pattern"] == change[0]
+
+
+@pytest.mark.parametrize(
+    "written", ['<WritingBlock id="7" variant="document">Dear Ada</WritingBlock>', ':::writing{id="7"}\nDear Ada\n:::']
+)
+def test_users_edit_of_a_writing_block_shows_and_the_original_is_kept(archive, written):
+    metadata = {"writing_blocks": {"7": {"content": "Dear Grace"}}}
+    archive.take(chatgpt("c", node("a", "assistant", written, metadata=metadata)))
+    message = archive.message("c", "a")
+    assert (message["text"], message["earlierTexts"]) == ("Dear Grace", ["Dear Ada"])
