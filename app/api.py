@@ -173,14 +173,14 @@ class Archive:
         with self._reading():
             return [reading.summary(self._db, row_id) for row_id in rows_to_forget(self._db, list(conversations))]
 
-    def forget(self, *conversations: str) -> "Forgotten":
+    def forget(self, *conversations: str, progress: Progress = no_progress) -> "Forgotten":
         """Erase every trace, without asking. Later imports leave these conversations out."""
         from moorage.archive.forgetting import forget
         from moorage.importer.providers import parse
         from moorage.receiver_client import discard_stages
 
         with storage_errors(self._home):
-            forgotten = forget(self._db, self._home, parse, list(conversations))
+            forgotten = forget(self._db, self._home, parse, list(conversations), progress)
             discard_stages(self._home)
         return forgotten
 

@@ -4,8 +4,8 @@ import json
 import sqlite3
 from collections import defaultdict
 
+from moorage.archive.database import damaged, is_garbled_text
 from moorage.archive.model import Attachment, Citation, Conversation, Message
-from moorage.core.errors import StorageError
 
 
 def find(db: sqlite3.Connection, provider: str, conversation_id: str) -> int | None:
@@ -60,10 +60,9 @@ def load(db: sqlite3.Connection, row_id: int) -> Conversation:
     try:
         return _load(db, row_id)
     except (sqlite3.OperationalError, ValueError) as error:
-        # An error without a name is not SQLite's: Python has met text that is no longer UTF-8, or no longer JSON.
-        if hasattr(error, "sqlite_errorname"):
-            raise
-        raise StorageError("archive.damaged", "A stored message is damaged. Run `moorage reindex`.") from error
+        if isinstance(error, ValueError) or is_garbled_text(error):
+            raise damaged("A stored message") from error
+        raise
 
 
 def _load(db: sqlite3.Connection, row_id: int) -> Conversation:

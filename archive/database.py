@@ -18,7 +18,11 @@ WAIT_FOR_LOCK_SECONDS = 30
 def open_archive(home: Home) -> sqlite3.Connection:
     """Connect to the home's archive, creating or migrating it first if it needs that."""
     with storage_errors(home):
-        db = connect(home.database)
+        try:
+            db = connect(home.database)
+        except UnicodeDecodeError as error:
+            # SQLite's complaint quotes the garbled schema.
+            raise damaged(str(home.database)) from error
         try:
             _bring_up_to_date(db, home)
         except BaseException:
@@ -125,16 +129,25 @@ def storage_errors(home: Home) -> Iterator[None]:
             raise disk_full(home.root) from error
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             raise _busy() from error
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            message = (
-                f"{home.database} is damaged ({error}). Try `moorage reindex`. If that fails too, "
-                "move the file aside, then restore a backup or import your exports again."
-            )
-            raise StorageError("archive.damaged", message) from error
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or is_garbled_text(error):
+            raise damaged(str(home.database)) from error
         if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_PERM")):
             message = f"Cannot use {home.database}: {error}. Check the disk and the folder's permissions."
             raise StorageError("disk.refused", message) from error
         raise
+
+
+def is_garbled_text(error: Exception) -> bool:
+    """An error without a name is not SQLite's: Python has met stored text that is no longer UTF-8."""
+    return isinstance(error, sqlite3.OperationalError) and not hasattr(error, "sqlite_errorname")
+
+
+def damaged(what: str) -> StorageError:
+    message = (
+        f"{what} is damaged. Try `moorage reindex`. If that does not help, "
+        "move the home folder aside, then restore a backup or import your exports again."
+    )
+    return StorageError("archive.damaged", message)
 
 
 def _busy() -> StorageError:

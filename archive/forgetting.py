@@ -14,6 +14,7 @@ from moorage.archive.deriving import deriving
 from moorage.archive.model import Conversation, Parser
 from moorage.core.errors import NotFoundError, StorageError
 from moorage.core.home import Home
+from moorage.core.progress import Progress
 from moorage.core.wording import counted
 
 # A shorter start could be that of any record.
@@ -45,7 +46,7 @@ def rows_to_forget(db: sqlite3.Connection, references: list[str]) -> dict[int, s
     return rows
 
 
-def forget(db: sqlite3.Connection, home: Home, parse: Parser, references: list[str]) -> Forgotten:
+def forget(db: sqlite3.Connection, home: Home, parse: Parser, references: list[str], progress: Progress) -> Forgotten:
     with archive_lock(home, exclusive=True):
         records_before = _count(db, "records")
         with deriving(db, parse) as deriver:
@@ -59,7 +60,7 @@ def forget(db: sqlite3.Connection, home: Home, parse: Parser, references: list[s
             db.execute("DELETE FROM files WHERE sha256 NOT IN (SELECT value FROM asset_facts WHERE fact = 'sha256')")
             copies = _branched_copies(db, list(stored.values()))
         files = _delete_unused_files(db, home)
-        _scrub(db, home)
+        _scrub(db, home, progress)
     return {
         "ok": True,
         "conversations": len(stored),
@@ -134,10 +135,13 @@ def _delete_unused_files(db: sqlite3.Connection, home: Home) -> int:
     return len(unused)
 
 
-def _scrub(db: sqlite3.Connection, home: Home) -> None:
+def _scrub(db: sqlite3.Connection, home: Home, progress: Progress) -> None:
     """Deleted text lives on in index segments, in free pages and in the write-ahead log."""
+    progress(1, 4)
     db.execute("INSERT INTO search (search) VALUES ('optimize')")
+    progress(2, 4)
     db.execute("VACUUM")
+    progress(3, 4)
     if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
         message = (
             f"Another program is reading {home.database}, so its log still holds the erased text. "

@@ -94,7 +94,7 @@ def _merge(
         for provider, conversation_id in saved.execute("SELECT DISTINCT provider, conversation_id FROM asset_links"):
             if records.has_versions(db, provider, conversation_id):
                 deriver.derive(provider, conversation_id)
-        files = _merge_files(db, home, saved, backup)
+        files = _merge_files(db, home, saved, backup, progress)
         _merge_tombstones(db, saved)
     return {"ok": True, "conversations": {"found": counts.total(), **counts}, "files": files}
 
@@ -122,14 +122,18 @@ def _assets_of(saved: sqlite3.Connection, parse: Parser, provider: str, conversa
     return attached | {asset_id for _, asset_id in assets.links_of(saved, provider, conversation_id)}
 
 
-def _merge_files(db: sqlite3.Connection, home: Home, saved: sqlite3.Connection, backup: zipfile.ZipFile) -> int:
+def _merge_files(
+    db: sqlite3.Connection, home: Home, saved: sqlite3.Connection, backup: zipfile.ZipFile, progress: Progress
+) -> int:
     wanted = set()
     for asset_id, fact, value in saved.execute("SELECT * FROM asset_facts"):
         if not assets.is_forgotten(db, asset_id):
             assets.note(db, asset_id, fact, value)
             if fact == "sha256":
                 wanted.add(value)
-    for sha256, path in saved.execute("SELECT sha256, path FROM files"):
+    files = saved.execute("SELECT sha256, path FROM files").fetchall()
+    for done, (sha256, path) in enumerate(files):
+        progress(done, len(files))
         if sha256 in wanted and not file_store.find_intact(db, home, sha256):
             file = file_store.store(home, _blocks(backup, f"files/{path}"))
             if file.sha256 != sha256:

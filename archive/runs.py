@@ -3,6 +3,7 @@
 import json
 import sqlite3
 
+from moorage.archive.database import damaged
 from moorage.archive.views import RunReport, RunWarning
 from moorage.core.errors import NotFoundError
 from moorage.core.times import parse_time
@@ -41,7 +42,10 @@ def one_report(db: sqlite3.Connection, prefix: str) -> RunReport:
 
 
 def _report(db: sqlite3.Connection, row: sqlite3.Row) -> RunReport:
-    report: RunReport = json.loads(row["report"])
+    try:
+        report: RunReport = json.loads(row["report"])
+    except ValueError as error:
+        raise damaged("The log of imports") from error
     warnings = db.execute("SELECT * FROM run_warnings WHERE run_id = ? ORDER BY number", (row["run_id"],))
     report["warnings"] = [
         RunWarning(code=w["code"], message=w["message"], conversationId=w["conversation_id"]) for w in warnings

@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
-from itertools import zip_longest
+from contextlib import closing
+from itertools import chain, zip_longest
 from typing import TypedDict
 
-from moorage.archive import conversation_rows, file_store, records
-from moorage.archive.database import snapshot
+from moorage.archive import conversation_rows, file_store, records, runs
+from moorage.archive.database import damaged, snapshot
 from moorage.archive.deriving import merged_from_raw
 from moorage.archive.index_text import index_columns
+from moorage.archive.migrations import MIGRATIONS
 from moorage.archive.model import Parser
 from moorage.core.errors import StorageError
 from moorage.core.home import Home
@@ -32,16 +34,40 @@ class Verdict(TypedDict):
 
 def verify(db: sqlite3.Connection, home: Home, parse: Parser, progress: Progress) -> Verdict:
     with snapshot(db):
+        if not _schema(db) >= _expected_schema():
+            raise damaged(f"The schema of {home.database}")
         raw, files, conversations = (
             db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("records", "files", "conversations")
         )
-        problems = []
-        checks = (_check_pages(db), check_records(db), _check_files(db, home), _check_derived(db, parse))
-        for done, problem in enumerate(step for check in checks for step in check):
-            progress(done, raw + files + conversations + 1)
-            if problem:
-                problems.append(problem)
+        # Rows read from unsound pages prove nothing.
+        if not (problems := list(_page_problems(db))):
+            # This raises if a report is garbled.
+            runs.all_reports(db)
+            checks = chain(check_records(db), _check_files(db, home), _check_derived(db, parse))
+            for done, problem in enumerate(checks):
+                progress(done, raw + files + conversations)
+                if problem:
+                    problems.append(problem)
     return {"ok": not problems, "rawRecords": raw, "files": files, "conversations": conversations, "problems": problems}
+
+
+def _schema(db: sqlite3.Connection) -> set[tuple[str, str]]:
+    """Our own statements. Those of the index's inner tables vary with SQLite's version."""
+    query = "SELECT name, sql FROM sqlite_master WHERE name NOT GLOB 'search_*' AND name NOT GLOB 'sqlite_*'"
+    return {(name, sql) for name, sql in db.execute(query)}
+
+
+def _expected_schema() -> set[tuple[str, str]]:
+    with closing(sqlite3.connect(":memory:")) as fresh:
+        for step in MIGRATIONS:
+            step(fresh)
+        return _schema(fresh)
+
+
+def _page_problems(db: sqlite3.Connection) -> Iterator[Problem]:
+    for (finding,) in db.execute("PRAGMA integrity_check(20)").fetchall():
+        if finding != "ok":
+            yield Problem(code="database-damaged", message=damaged(f"SQLite reports: {finding}. The database").message)
 
 
 # Each check gives one value for each thing that it has looked at: None if that is sound.
@@ -56,16 +82,14 @@ def check_records(db: sqlite3.Connection) -> Iterator[Problem | None]:
             yield Problem(code="record-damaged", message=f"{error.message} It came from {source}.")
 
 
-def _check_pages(db: sqlite3.Connection) -> Iterator[Problem | None]:
-    for (finding,) in db.execute("PRAGMA integrity_check(20)").fetchall():
-        message = f"SQLite reports: {finding}. Run `moorage reindex`; if this stays, restore a backup into a new home."
-        yield None if finding == "ok" else Problem(code="database-damaged", message=message)
-
-
 def _check_files(db: sqlite3.Connection, home: Home) -> Iterator[Problem | None]:
     for sha256, path in db.execute("SELECT sha256, path FROM files"):
         message = f"{home.files / path} is missing or changed. Import its export again, or restore a backup."
         yield None if file_store.is_intact(home.files / path, sha256) else Problem(code="file-damaged", message=message)
+    unlisted = "SELECT asset_id FROM asset_facts WHERE fact = 'sha256' AND value NOT IN (SELECT sha256 FROM files)"
+    for (asset_id,) in db.execute(unlisted):
+        message = f"Attachment {asset_id} has lost its file. Import its export again, or restore a backup."
+        yield Problem(code="file-damaged", message=message)
 
 
 def _check_derived(db: sqlite3.Connection, parse: Parser) -> Iterator[Problem | None]:

@@ -16,6 +16,7 @@ from typing import IO
 from moorage.core.errors import InputError
 from moorage.core.home import Home
 from moorage.core.private_files import disk_full, make_folder
+from moorage.core.progress import Progress
 from moorage.core.wording import one_line, size_text
 from moorage.importer import limits, zip_salvage
 from moorage.importer.asset_ids import is_surely_an_asset
@@ -56,6 +57,13 @@ class Member:
                 raise MemberError(f"{refusal}. Check the disk and the file's permissions.") from error
             raise MemberError(f"{printable(str(error)) or 'it ends early'}. Download it again.") from error
 
+    def metered(self, progress: Progress) -> Iterator[bytes]:
+        done = 0
+        for block in self.blocks():
+            yield block
+            done += len(block)
+            progress(min(done, self.size), self.size)
+
     def head(self) -> bytes:
         try:
             return next(self.blocks(), b"")
@@ -72,9 +80,9 @@ class Contents:
     recovered: list[str] = field(default_factory=list)
 
 
-def open_paths(paths: dict[Path, str], home: Home, stack: ExitStack) -> Contents:
+def open_paths(paths: dict[Path, str], home: Home, stack: ExitStack, progress: Progress) -> Contents:
     """`paths` maps each path to its name in messages. The members can be read until `stack` closes."""
-    opener = _Opener(home, stack)
+    opener = _Opener(home, stack, progress)
     for path, label in paths.items():
         try:
             opener.add_path(path, label)
@@ -92,10 +100,11 @@ def printable(name: str) -> str:
 
 
 class _Opener:
-    def __init__(self, home: Home, stack: ExitStack) -> None:
+    def __init__(self, home: Home, stack: ExitStack, progress: Progress) -> None:
         self.contents = Contents()
         self._home = home
         self._stack = stack
+        self._progress = progress
         self._expansion_left = 0
 
     def add_path(self, path: Path, label: str) -> None:
@@ -166,7 +175,7 @@ class _Opener:
             make_folder(self._home.scratch)
             if shutil.disk_usage(self._home.scratch).free < member.size:
                 raise disk_full(self._home.root)
-            self._add_zip(self._spool(member.blocks(), member.label), member.label, depth + 1)
+            self._add_zip(self._spool(member.metered(self._progress), member.label), member.label, depth + 1)
 
     def _zip_members(self, file: IO[bytes], label: str) -> list[Member]:
         found: list[tuple[str, int, Callable[[], Iterator[bytes]]]]

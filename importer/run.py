@@ -48,7 +48,7 @@ def import_paths(
     method: Method = "extension" if bundle else "file"
     file_store.sweep_scratch(home)
     with archive_lock(home, exclusive=False), ExitStack() as stack:
-        contents = open_paths(labels, home, stack)
+        contents = open_paths(labels, home, stack, progress)
         sources = [
             Source(
                 path=label if bundle else printable(str(path.absolute())),
@@ -106,18 +106,16 @@ class _Run:
 
     def _each(self, fits: Callable[[Member], object], read: Callable[[Member], None]) -> None:
         for member in [member for member in self._unread if fits(member)]:
-            before = self._done
             try:
                 read(member)
             except NoExportError as error:
                 if error.damage is None or not (member.named or member_roles.is_named_for_conversations(member)):
-                    self._done = before
                     continue
                 self._lose(f"{member.label} could not be imported: {error.damage}. Download it again.")
             except MemberError as error:
                 self._lose(f"{member.label} could not be read: {error}")
             del self._unread[member]
-            self._done = before + member.size
+            self._done += member.size
 
     def _read_conversations(self, member: Member) -> None:
         failure: MemberError | None = None
@@ -171,11 +169,7 @@ class _Run:
         self._stored_assets.add(asset_id)
 
     def _metered(self, member: Member) -> Iterator[bytes]:
-        done = self._done
-        for block in member.blocks():
-            yield block
-            done += len(block)
-            self._progress(min(done, self._total), self._total)
+        return member.metered(lambda done, _: self._progress(min(self._done + done, self._total), self._total))
 
     def _account_for_the_rest(self) -> None:
         left_out = []

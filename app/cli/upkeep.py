@@ -106,7 +106,9 @@ def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
             click.echo(f"Erase {counted(len(doomed), 'conversation')} for good? [y/N] ", nl=False, err=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise InputError("forget.not-confirmed", "Nothing was erased. Answer y, or pass --yes.")
-        emit(archive.forget(*conversations), _forgotten_lines)
+        with progress_bar("Erasing") as progress:
+            result = archive.forget(*conversations, progress=progress)
+    emit(result, _forgotten_lines)
 
 
 def _verdict_lines(verdict: "Verdict") -> Iterator[str]:

@@ -1,7 +1,6 @@
 import base64
 import random
 import sqlite3
-import zlib
 from contextlib import closing
 
 import pytest
@@ -61,7 +60,7 @@ def places_with_secret(archive):
 def remains_in_pages(archive, bodies):
     """Compressed records cannot be searched for text, so their very bytes are sought."""
     stored = b"".join(path.read_bytes() for path in archive.home.glob("archive.sqlite3*"))
-    return [zlib.crc32(body) for body in bodies if body[20:60] in stored]
+    return sum(body[20:60] in stored for body in bodies)
 
 
 def test_no_file_keeps_a_trace_of_the_secret(archive, moorage):
@@ -79,10 +78,17 @@ def test_no_file_keeps_a_trace_of_the_secret(archive, moorage):
     # In another process, while this one holds the archive open: no closing connection tidies the log away.
     result = moorage.json("forget", "d00d", "--yes")
 
-    assert (places_with_secret(archive), remains_in_pages(archive, bodies)) == ([], [])
+    assert (places_with_secret(archive), remains_in_pages(archive, bodies)) == ([], 0)
     assert (result["conversations"], result["messages"], result["files"]) == (1, 3, 3)
     assert (len(archive.ids()), archive.found("walrus"), archive.problems()) == (201, ["kept"], [])
     assert archive.raw_records("side") == [b'{"conversation_id": "kept"}']
+
+
+def test_free_pages_are_cleared_where_sqlite_is_built_not_to_zero_them(archive):
+    archive._db.execute("PRAGMA secure_delete = OFF")
+    archive.take(doomed(f"{SECRET} " * 20_000), *bystanders())
+    archive.forget(DOOMED)
+    assert places_with_secret(archive) == []
 
 
 def test_neither_imports_nor_restores_bring_it_back_until_it_is_allowed(archive, tmp_path):

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from moorage import MoorageError
+from moorage import Archive, MoorageError
 from moorage.importer import providers
 from support.archives import fates, warnings
 from support.export_files import as_bytes, zipped
@@ -47,7 +47,7 @@ def test_verify_counts_what_it_checked(filled):
         ("DELETE FROM conversations WHERE conversation_id = 'a'", "conversation-missing"),
         ("INSERT INTO search (search) VALUES ('delete-all')", "index-differs"),
         ("INSERT INTO search (rowid, user) VALUES (1, 'seal')", "index-differs"),
-        ("UPDATE search_data SET block = zeroblob(40) WHERE id > 10", "index-differs"),
+        ("UPDATE search_docsize SET sz = x'0000000000'", "index-differs"),
     ],
 )
 def test_verify_finds_damaged_rows_and_reindex_repairs_them(filled, statement, code):
@@ -66,6 +66,7 @@ def test_verify_finds_damaged_rows_and_reindex_repairs_them(filled, statement, c
         (lambda archive: archive.sql("DELETE FROM records WHERE conversation_id = 'a'"), "record-missing"),
         (lambda archive: stored_file(archive).write_bytes(PNG[:-1] + b"x"), "file-damaged"),
         (lambda archive: stored_file(archive).unlink(), "file-damaged"),
+        (lambda archive: archive.sql("DELETE FROM files"), "file-damaged"),
     ],
 )
 def test_verify_finds_damaged_originals_and_its_advice_repairs_them(filled, tmp_path, damage, code, repair):
@@ -78,6 +79,31 @@ def test_verify_finds_damaged_originals_and_its_advice_repairs_them(filled, tmp_
     else:
         filled.restore(tmp_path / "backup")
     assert (filled.problems(), filled.state()) == ([], before)
+
+
+def test_verify_finds_a_corrupt_index_and_reindex_repairs_it(filled):
+    filled.sql("UPDATE search_data SET block = zeroblob(40) WHERE id > 10")
+    # Newer versions of SQLite notice it themselves.
+    assert filled.problems() in (["index-differs"], ["database-damaged"])
+    filled.reindex()
+    assert (filled.problems(), filled.found("walrus")) == ([], ["a"])
+
+
+@pytest.mark.parametrize(
+    ("sound", "garbled"),
+    [
+        (b"sqlite_autoindex_runs_1", b"sqli\xf4e_autoindex_runs_1"),
+        (b"gpt_id TEXT", b"gqt_id TEXT"),
+        (b"export.zip: conv", b"\xe5xport.zip: conv"),
+        (b'"outcome": ', b'"outcome"; '),
+    ],
+)
+def test_flipped_bits_in_the_database_are_a_clear_error(filled, sound, garbled):
+    filled.close()
+    path = filled.home / "archive.sqlite3"
+    path.write_bytes(path.read_bytes().replace(sound, garbled))
+    with pytest.raises(MoorageError, match="is damaged"), Archive(filled.home) as reopened:
+        reopened.verify()
 
 
 def test_damaged_record_costs_no_other_and_is_repaired_one_export_at_a_time(filled):

@@ -84,6 +84,15 @@ def test_unpacked_folder(archive, members):
     assert_whole(archive, archive.import_paths(unpacked(archive.downloads, members)))
 
 
+def test_progress_is_told_while_inner_zips_are_unpacked_and_ends_at_the_total(archive):
+    told = []
+    archive.take_file(zipped(PORTAL), "export.zip", progress=lambda *pair: told.append(pair))
+    inner_sizes = [len(content) for name, content in PORTAL.items() if name.endswith(".zip")]
+    assert told[:3] == [(size, size) for size in inner_sizes]
+    assert told[3:] == sorted(told[3:])
+    assert told[-1][0] == told[-1][1]
+
+
 def test_parts_given_together_in_any_order(archive):
     folder = unpacked(archive.downloads, PORTAL) / "User Online Activity"
     assert_whole(archive, archive.import_paths(*sorted(folder.iterdir(), reverse=True)))
