@@ -18,7 +18,7 @@ from moorage.archive.migrations import PRIMARY_TABLES
 from moorage.archive.verifying import check_records
 from moorage.core.errors import InputError, StorageError
 from moorage.core.home import Home
-from moorage.core.private_files import disk_error, draft, publish
+from moorage.core.private_files import draft, output_file
 from moorage.core.progress import Progress
 from moorage.core.times import iso_time
 
@@ -47,13 +47,9 @@ def back_up(home: Home, target: Path, progress: Progress) -> BackedUp:
             files = dict(copy.execute("SELECT 'files/' || path, sha256 FROM files").fetchall())
         with copy_path.open("rb") as file:
             digests = {DATABASE: hashlib.file_digest(file, "sha256").hexdigest(), **files}
-        try:
-            with draft(target.parent) as (file, draft_path):
-                _write(file, home, copy_path, digests, progress)
-                _read_back(file, home, digests, progress)
-                publish(file, draft_path, target)
-        except OSError as error:
-            raise disk_error(error, target.parent) from error
+        with output_file(target) as file:
+            _write(file, home, copy_path, digests, progress)
+            _read_back(file, home, digests, progress)
     return {
         "ok": True,
         "path": str(target),

@@ -7,7 +7,7 @@ from typing import TypedDict
 from moorage.archive import conversation_rows, records
 from moorage.archive.model import Parser
 from moorage.core.errors import InputError
-from moorage.core.private_files import disk_error, draft, publish
+from moorage.core.private_files import output_file
 from moorage.core.progress import Progress
 
 
@@ -32,20 +32,16 @@ def export_original(
         raise InputError("export.bad-target", f"{target} is no regular file. Give --out the name of one.")
     providers = set()
     fuller = 0
-    try:
-        with draft(target.parent) as (file, draft_path):
-            file.write(b"[")
-            for done, row_id in enumerate(row_ids):
-                progress(done, len(row_ids))
-                raw = records.newest(db, row_id)
-                file.write(b",\n" + raw if done else raw)
-                stored = conversation_rows.load(db, row_id)
-                providers.add(stored.provider)
-                fuller += len(parse(raw).messages) < len(stored.messages)
-            file.write(b"]\n")
-            publish(file, draft_path, target)
-    except OSError as error:
-        raise disk_error(error, target.parent) from error
+    with output_file(target) as file:
+        file.write(b"[")
+        for done, row_id in enumerate(row_ids):
+            progress(done, len(row_ids))
+            raw = records.newest(db, row_id)
+            file.write(b",\n" + raw if done else raw)
+            stored = conversation_rows.load(db, row_id)
+            providers.add(stored.provider)
+            fuller += len(parse(raw).messages) < len(stored.messages)
+        file.write(b"]\n")
     return {
         "ok": True,
         "path": str(target),

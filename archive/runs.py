@@ -30,7 +30,7 @@ def label(db: sqlite3.Connection, provider: str, conversation_id: str, account: 
 
 
 def all_reports(db: sqlite3.Connection) -> list[RunReport]:
-    return [_report(db, row) for row in db.execute("SELECT * FROM runs ORDER BY started_at DESC")]
+    return [_report(db, row) for row in db.execute("SELECT * FROM runs ORDER BY started_at DESC, rowid DESC")]
 
 
 def one_report(db: sqlite3.Connection, prefix: str) -> RunReport:

@@ -66,6 +66,17 @@ def write_atomically(target: Path, content: bytes) -> None:
         publish(file, path, target)
 
 
+@contextmanager
+def output_file(target: Path) -> Iterator[IO[bytes]]:
+    """A file that the user asked for. It replaces `target` only if the block ends well."""
+    try:
+        with draft(target.parent) as (file, path):
+            yield file
+            publish(file, path, target)
+    except OSError as error:
+        raise disk_error(error, target.parent) from error
+
+
 def disk_error(error: OSError, path: Path) -> StorageError:
     if error.errno in (errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC)):
         return disk_full(path)

@@ -77,11 +77,10 @@ class SideFiles:
 
     def _link(self, conversation_id: str, message_id: str, asset_id: str) -> None:
         if tombstones.holds(self._db, conversation_id):
-            if not assets.is_attached(self._db, asset_id):
-                tombstones.add(self._db, conversation_id, [asset_id])
-        elif assets.link(self._db, "chatgpt", conversation_id, message_id, asset_id) and conversation_rows.find(
-            self._db, "chatgpt", conversation_id
-        ):
+            tombstones.add(self._db, conversation_id, assets.unattached(self._db, [asset_id]))
+            return
+        is_news = assets.link(self._db, "chatgpt", conversation_id, message_id, asset_id)
+        if is_news and conversation_rows.find(self._db, "chatgpt", conversation_id):
             self._relinked.add(conversation_id)
 
     def _read_files_tried(self, row: Record) -> None:

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 def verify() -> int:
-    """Check every digest, and that messages and index follow from the raw records."""
+    """Check that everything stored is intact.
+
+    Raw records and files are checked against their digests, and messages and index against the raw records.
+    """
     with open_archive() as archive, progress_bar("Verifying") as progress:
         verdict = archive.verify(progress)
     emit(verdict, _verdict_lines)

@@ -84,9 +84,8 @@ class _Sources:
             for entry in objects(group.get("entries")):
                 ref = obj(entry.get("ref_id"))
                 if source := markdown.citation(entry.get("title"), entry.get("url")):
-                    self._search_results[f"turn{ref.get('turn_index')}{ref.get('ref_type')}{ref.get('ref_index')}"] = (
-                        source
-                    )
+                    name = f"turn{ref.get('turn_index')}{ref.get('ref_type')}{ref.get('ref_index')}"
+                    self._search_results[name] = source
 
     def all_cited(self) -> tuple[Citation, ...]:
         by_url: dict[str, Citation] = {}

@@ -13,7 +13,6 @@ import pytest
 
 from moorage import Archive, MoorageError
 from support.archives import Bench, fates
-from support.commands import wait_until
 from support.export_files import save, zipped
 from support.export_records import FILE_A, PNG, chatgpt, image, multimodal, node
 
@@ -42,6 +41,14 @@ with Archive(home) as archive:
     archive._db.set_progress_handler(step, 20)
     archive.import_paths(export)
 print(steps)
+"""
+INTERRUPTED_AT_THE_FIRST_FILE = """
+from moorage.archive import file_store
+from moorage.cli.main import main
+def interrupt(*_):
+    raise KeyboardInterrupt
+file_store.register = interrupt
+main()
 """
 
 
@@ -124,14 +131,10 @@ def test_second_import_runs_between_the_batches_of_the_first(archive, tmp_path):
     assert (len(archive.raw_records()), archive.problems()) == (450, [])
 
 
-@posix_only
-def test_interrupt_is_one_message_and_the_run_shows_as_unfinished(archive, moorage, tmp_path):
-    command = moorage.command("import", large_export(tmp_path / "large.json", range(4000)))
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_until(archive.runs, "the first batch")
-        process.send_signal(signal.SIGINT)
-        assert process.stderr.read().strip().startswith("Stopped.")
-    assert process.returncode == 130
+def test_interrupt_is_one_message_and_the_run_shows_as_unfinished(archive, moorage):
+    python, _, _, *arguments = moorage.command("import", archive.file(export_with_files([]), "export.zip"))
+    done = subprocess.run([python, "-c", INTERRUPTED_AT_THE_FIRST_FILE, *arguments], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.strip().split(".")[0]) == (130, "Stopped")
     assert "unfinished" in moorage.run("runs").stdout
     assert archive.problems() == []
 

@@ -91,6 +91,12 @@ def test_free_pages_are_cleared_where_sqlite_is_built_not_to_zero_them(archive):
     assert places_with_secret(archive) == []
 
 
+def test_forget_works_beside_a_running_receiver(archive, serve):
+    archive.take_zip(EXPORT)
+    archive.forget(DOOMED)
+    assert (places_with_secret(archive), serve.process.poll()) == ([], None)
+
+
 def test_neither_imports_nor_restores_bring_it_back_until_it_is_allowed(archive, tmp_path):
     archive.take_zip(EXPORT)
     archive.backup(tmp_path / "backup")

@@ -1,13 +1,13 @@
 import pytest
 
-from moorage.core.private_files import draft, write_atomically
+from moorage.core.private_files import output_file, write_atomically
 
 
-def test_unpublished_draft_leaves_the_old_file_and_nothing_else(tmp_path):
+def test_unfinished_output_leaves_the_old_file_and_nothing_else(tmp_path):
     write_atomically(tmp_path / "kept", b"old")
 
     def fail_halfway():
-        with draft(tmp_path) as (file, _):
+        with output_file(tmp_path / "kept") as file:
             file.write(b"new")
             raise KeyboardInterrupt
 
