@@ -36,9 +36,10 @@ export function addressOf(typed) {
  * @param {Settings} settings
  * @param {Clock} clock
  * @param {string | null} [expectedKey] The receiver that this delivery began with, even if it is not remembered.
+ * @param {string} [offerId] A transfer under way keeps the code that it began with, even if that has been replaced.
  * @returns {Promise<Connection>}
  */
-export async function connect(settings, clock, expectedKey = null) {
+export async function connect(settings, clock, expectedKey = null, offerId = undefined) {
   const address = addressOf(settings.address);
   const code = settings.code.replace(/[\s-]/g, "");
   const pinned = await pinnedKey(address);
@@ -53,7 +54,7 @@ export async function connect(settings, clock, expectedKey = null) {
     const { claimedKey, provenKey, paired } = await introduce(line, address, pinned ?? expectedKey);
     const credentials = paired ? {} : { pairingCode: code };
     if (paired) await pin(address, provenKey);
-    else if (!code || (await ask(line, "check", credentials)).kind !== "welcome")
+    else if (!code || (await ask(line, "check", credentials, offerId)).kind !== "welcome")
       throw new Problem(pinned ? "revoked" : "wrong_code");
     admitted = true;
     return { line, address, provenKey, receiverId: claimedKey, paired, credentials };
@@ -115,9 +116,9 @@ async function introduce(line, address, requiredKey) {
  * @param {Line} line
  * @param {string} kind
  * @param {object} fields
+ * @param {string} [id]
  */
-function ask(line, kind, fields) {
-  const id = crypto.randomUUID();
+function ask(line, kind, fields, id = crypto.randomUUID()) {
   line.send(kind, id, fields);
   return line.next(id);
 }

@@ -57,9 +57,10 @@ export class Courier {
     return connection;
   }
 
-  async connect() {
+  /** @param {string} [offerId] */
+  async connect(offerId) {
     const settings = this.#settings();
-    const connection = await connect(settings, this.#clock, this.#keys.get(settings.address));
+    const connection = await connect(settings, this.#clock, this.#keys.get(settings.address), offerId);
     this.#keys.set(settings.address, connection.provenKey);
     return connection;
   }
@@ -76,7 +77,7 @@ export class Courier {
     let [resume, failures] = [false, 0];
     for (;;) {
       try {
-        const connection = await this.connect();
+        const connection = await this.connect(offer.offerId);
         const last = await sendOver(connection, { ...offer, resume }, file, signal, (progress) => {
           [resume, failures] = [progress.phase !== "waiting", 0];
           onProgress(progress);

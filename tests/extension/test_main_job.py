@@ -54,7 +54,7 @@ def test_start_accept_in_the_panel_and_find_every_chat(user, site, serve, home):
     assert user.staged() == {}
 
 
-def test_four_chunks_are_outstanding_and_a_cut_socket_resumes(user, site, add, serve, home):
+def test_four_chunks_are_outstanding_and_a_cut_socket_resumes(user, site, add, serve, moorage):
     [chat] = add(Chat("Long paste", 1.7e9).user("lorem ipsum " * 700_000))
     with GoBetween(serve) as between:
         between.acks_to_pass = 0
@@ -68,6 +68,8 @@ def test_four_chunks_are_outstanding_and_a_cut_socket_resumes(user, site, add, s
             (n * CHUNK, CHUNK) for n in range(4)
         ]
 
+        # A transfer under way is not disturbed by a new code.
+        moorage.run("pairings", "new-code")
         between.acks_to_pass = float("inf")
         between.cut()
         user.finish(serve)
