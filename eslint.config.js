@@ -5,6 +5,6 @@ export default [
   { ignores: ["build/", ".venv/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "prefer-const": ["error", { destructuring: "all" }], "no-implied-eval": "error" } },
-  { files: ["extension/**", "app/**"], languageOptions: { globals: { ...globals.browser, chrome: "readonly" } } },
+  { files: ["extension/**", "app/**", "fixtures/**", "sessions/**"], languageOptions: { globals: { ...globals.browser, chrome: "readonly" } } },
   { files: ["tests/**"], languageOptions: { globals: globals.node } },
 ];

@@ -28,7 +28,7 @@ def user(playwright, tmp_path, site, home, request):
     with serve_sites(site.hosts()) as sites:
         person = User(playwright, tmp_path, sites, home, has_granted_hosts=not fresh)
         yield person
-        person.kill()
+        person.chromium.kill()
     assert not [line for line in person.log if line.startswith("uncaught")]
 
 

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.browser
 
 
 def devtools(user, route, method="GET"):
-    with urlopen(Request(f"http://127.0.0.1:{user.cdp_port}/json/{route}", method=method)) as response:
+    with urlopen(Request(f"http://127.0.0.1:{user.chromium.port}/json/{route}", method=method)) as response:
         return response.read()
 
 
@@ -51,8 +51,9 @@ def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_ki
     user.press("Resume")
 
     read_until(1250)
-    user.kill()
-    user.launch()
+    user.chromium.kill()
+    user.chromium.start()
+    user.attach()
     user.open_page()
     user.press("Resume")
 

@@ -1,12 +1,9 @@
 """A person at a real Chromium, started without Playwright's anti-throttling flags, with the shipped extension."""
 
 import json
-import os
 import random
-import signal
 import socket
 import sqlite3
-import subprocess
 from contextlib import closing, suppress
 
 import zstandard
@@ -14,8 +11,9 @@ from playwright.sync_api import Error
 
 from moorage.core.home import Home
 from moorage.extension_files import copy_extension, extension_id
-from moorage.fixtures.browser import allow_hosts, chromium_flags, find_chromium
+from moorage.fixtures.browser import allow_hosts, find_chromium
 from moorage.fixtures.chatgpt_records import Chat
+from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.receiver_client import ask_receiver
 from support.commands import PATIENCE, wait_until
 
@@ -63,38 +61,24 @@ class User:
     def __init__(self, playwright, folder, sites, home, *, has_granted_hosts):
         self.home = home
         self.log = []
-        self._playwright, self._folder, self._sites = playwright, folder, sites
+        self._playwright = playwright
         self._answered = set()
         copy_extension(folder / "extension")
         if has_granted_hosts:
             _grant_hosts(folder / "profile")
-        self.launch()
+        self.chromium = PlainChromium(find_chromium(playwright), folder / "profile", sites, folder / "extension")
+        self.attach()
         if not has_granted_hosts:
             allow_hosts(self.context, extension_id(), *HOSTS)
         self.tab = self.context.new_page()
         self.tab.goto("https://chatgpt.com/")
         self.open_page()
 
-    def launch(self):
-        profile = self._folder / "profile"
-        port_file = profile / "DevToolsActivePort"
-        port_file.unlink(missing_ok=True)
-        flags = ["--headless", "--disable-gpu", "--remote-debugging-port=0", f"--user-data-dir={profile}"]
-        command = [find_chromium(self._playwright), *flags, *chromium_flags(self._sites, self._folder / "extension")]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self._process = subprocess.Popen([*command, "about:blank"], start_new_session=True, **quiet)
-        self.cdp_port = wait_until(lambda: port_file.exists() and port_file.read_text().partition("\n")[0], "Chromium")
-        self.attach()
-
     def attach(self):
-        self.browser = self._playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{self.cdp_port}")
+        self.browser = self._playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{self.chromium.port}")
         self.context = self.browser.contexts[0]
         self.context.set_default_timeout(PATIENCE * 1000)
         self.page = next((page for page in self.context.pages if page.url == PAGE_URL), None)
-
-    def kill(self):
-        os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
 
     def open_page(self):
         page = self.page = self.context.new_page()
