@@ -29,6 +29,7 @@ class Forgotten(TypedDict):
     messages: int
     rawRecords: int
     files: int
+    sessions: int
     branchedCopies: list[str]
     mayRemain: list[str]
 
@@ -67,6 +68,7 @@ def forget(db: sqlite3.Connection, home: Home, parse: Parser, references: list[s
         "messages": sum(m.part_of is None for conversation in stored.values() for m in conversation.messages),
         "rawRecords": records_before - _count(db, "records"),
         "files": files,
+        "sessions": 0,
         "branchedCopies": copies,
         "mayRemain": list(_what_may_remain(db, copies)),
     }

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from moorage.archive.model import Conversation, Message
 
@@ -16,6 +16,33 @@ Copy = tuple[Rank, Message]
 
 def merge(versions: Iterable[tuple[bytes, Conversation]]) -> tuple[bytes, Conversation]:
     """The union of (raw digest, version) pairs, with the digest of the newest one."""
+    turns: list[tuple[bytes, Conversation]] = []
+
+    def imported() -> Iterator[tuple[bytes, Conversation]]:
+        for digest, version in versions:
+            if version.provisional:
+                turns.append((digest, version))
+            else:
+                yield digest, version
+
+    rest = imported()
+    if (first := next(rest, None)) is None:
+        return _union(turns)
+    digest, merged = _union(chain([first], rest))
+    if turns:
+        _add_turns(merged, _union(turns)[1])
+    return digest, merged
+
+
+def _add_turns(merged: Conversation, turns: Conversation) -> None:
+    """The update time stays the site's own, since that is what tells a sender whether to fetch the chat again."""
+    known = {message.id for message in merged.messages}
+    merged.messages += [message for message in turns.messages if message.id not in known]
+    if turns.current_id not in known and (turns.updated_at or 0) > (merged.updated_at or 0):
+        merged.current_id = turns.current_id
+
+
+def _union(versions: Iterable[tuple[bytes, Conversation]]) -> tuple[bytes, Conversation]:
     headers: list[tuple[Rank, Conversation]] = []
     copies: dict[str, dict[object, Copy]] = defaultdict(dict)
     links: Links = defaultdict(dict)

@@ -73,6 +73,8 @@ class Conversation:
     loose_attachments: tuple[Attachment, ...] = ()
     # The record names no parents, so its links come from the order of its messages.
     links_guessed: bool = field(default=False, compare=False)
+    # Read off a live page by the session runtime, so it fills gaps and overrides nothing.
+    provisional: bool = field(default=False, compare=False)
     # Answers caught while they were being written, and garbled bytes. Of two equally new versions, the sounder wins.
     flaws: int = field(default=0, compare=False)
     notices: list[Notice] = field(default_factory=list, compare=False)

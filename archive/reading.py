@@ -129,21 +129,24 @@ def wanted(db: sqlite3.Connection, provider: str, listed: Mapping[str, float | N
     query = """SELECT updated_at, EXISTS (
                    SELECT 1 FROM attachments a WHERE a.conversation = c.id AND NOT EXISTS (
                        SELECT 1 FROM asset_facts f WHERE f.asset_id = a.asset_id AND f.fact IN ('sha256', 'tried'))
-               ) AS untried FROM conversations c WHERE conversation_id = ? AND provider = ?"""
+               ) AS untried, EXISTS (
+                   SELECT 1 FROM records JOIN runs USING (run_id)
+                   WHERE digest = newest_record AND json_extract(report, '$.method') = 'session'
+               ) AS only_turns FROM conversations c WHERE conversation_id = ? AND provider = ?"""
 
     def is_wanted(conversation_id: str, updated_at: float | None) -> bool:
         row = db.execute(query, (conversation_id, provider)).fetchone()
         if row is None:
             return not tombstones.holds(db, conversation_id)
         behind = updated_at is None or updated_at - (row["updated_at"] or 0) > _LIST_TIME_TOLERANCE
-        return behind or (files and bool(row["untried"]))
+        return behind or bool(row["only_turns"]) or (files and bool(row["untried"]))
 
     return [conversation_id for conversation_id, updated_at in listed.items() if is_wanted(conversation_id, updated_at)]
 
 
 def _url(provider: str, conversation_id: str) -> str | None:
     # The predicate vouches that the id is one plain path segment, which is all that the other sites need too.
-    url = chatgpt_conversation_url(conversation_id)
+    url = None if conversation_id.startswith("session-") else chatgpt_conversation_url(conversation_id)
     if provider == "chatgpt" or url is None:
         return url
     return _PAGES[provider] + conversation_id if provider in _PAGES else None

@@ -60,6 +60,13 @@ def import_paths(
         return _Run(db, home, contents, tally, progress).carry_out(", ".join(labels.values()))
 
 
+def import_session_turn(db: sqlite3.Connection, home: Home, raw: bytes, label: str) -> RunReport:
+    contents = Contents([Member(label, "turn.json", len(raw), lambda: iter([raw]), named=True)])
+    tally = Tally("session", None, [Source(path=label, bytes=len(raw))], None)
+    with archive_lock(home, exclusive=False):
+        return _Run(db, home, contents, tally, no_progress).carry_out(label)
+
+
 class _Run:
     def __init__(
         self, db: sqlite3.Connection, home: Home, contents: Contents, tally: Tally, progress: Progress

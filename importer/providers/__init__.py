@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from moorage.archive.model import Conversation, Notice
 from moorage.importer.decoding import UnreadableError, decode, is_utf8
-from moorage.importer.providers import chatgpt, claude, claude_side, gemini, grok
+from moorage.importer.providers import chatgpt, claude, claude_side, gemini, grok, session_turn
 from moorage.importer.providers.fields import Record
 
 
 class Format(NamedTuple):
-    provider: str
+    # None if the record itself names it.
+    provider: str | None
     fits: Callable[[Record], bool]
     read: Callable[[Record], Conversation]
 
@@ -25,6 +26,7 @@ FORMATS = (
     Format("claude", claude_side.is_memory, claude_side.read_memory),
     Format("grok", grok.is_conversation, grok.read_conversation),
     Format("gemini", gemini.is_activity, gemini.read_activity),
+    Format(None, session_turn.is_turn, session_turn.read_turn),
 )
 _NOT_UTF8 = Notice(
     "not-utf8", "Some of its bytes are not UTF-8 and show as \ufffd. Import the file as it was downloaded."

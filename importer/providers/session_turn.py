@@ -1,0 +1,38 @@
+"""A prompt and its answer as the session runtime read them from a live page."""
+
+from moorage.archive.model import Conversation, Message
+from moorage.core.times import parse_time
+from moorage.importer.providers.fields import Record, first_string, required_id, string
+
+FORMAT = "moorage-session-turn-v1"
+_TITLE_LENGTH = 80
+
+
+def is_turn(record: Record) -> bool:
+    return record.get("format") == FORMAT
+
+
+def read_turn(record: Record) -> Conversation:
+    parent, prompt = first_string(record, "parentId"), first_string(record, "prompt")
+    messages = []
+    # Another program's session keeps no prompt.
+    if prompt:
+        messages.append(
+            Message(
+                required_id(record, "promptId"), parent, "user", prompt, created_at=parse_time(record.get("askedAt"))
+            )
+        )
+        parent = messages[0].id
+    answer = Message(required_id(record, "answerId"), parent, "assistant", string(record.get("answer")))
+    # An answer may be collected days later, and after a later one, so it is dated by its prompt.
+    answer.created_at = parse_time(record.get("askedAt"))
+    opens_the_chat = record.get("parentId") is None
+    return Conversation(
+        provider=required_id(record, "provider"),
+        id=required_id(record, "conversationId"),
+        title=(" ".join((prompt or answer.text).split())[:_TITLE_LENGTH] or None) if opens_the_chat else None,
+        messages=[*messages, answer],
+        current_id=answer.id,
+        links_guessed=True,
+        provisional=True,
+    )
