@@ -11,10 +11,12 @@ if TYPE_CHECKING:
         is_safe_chatgpt_conversation_url,
     )
     from moorage.core.errors import MoorageError
+    from moorage.sessions_api import Sessions
 
 __all__ = [
     "Archive",
     "MoorageError",
+    "Sessions",
     "extract_durable_conversation_id",
     "is_durable_conversation_url",
     "is_safe_chatgpt_conversation_url",
@@ -24,6 +26,7 @@ __all__ = [
 _MODULE_OF = {
     "Archive": "moorage.api",
     "MoorageError": "moorage.core.errors",
+    "Sessions": "moorage.sessions_api",
     "extract_durable_conversation_id": "moorage.core.conversation_url",
     "is_durable_conversation_url": "moorage.core.conversation_url",
     "is_safe_chatgpt_conversation_url": "moorage.core.conversation_url",

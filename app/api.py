@@ -178,10 +178,13 @@ class Archive:
         from moorage.archive.forgetting import forget
         from moorage.importer.providers import parse
         from moorage.receiver_client import discard_stages
+        from moorage.session_archive import erase_sessions
 
         with storage_errors(self._home):
             forgotten = forget(self._db, self._home, parse, list(conversations), progress)
             discard_stages(self._home)
+            forgotten["sessions"], unsearched = erase_sessions(lambda key: tombstones.holds(self._db, key))
+        forgotten["mayRemain"] += [f"The damaged session store {path}." for path in unsearched]
         return forgotten
 
     def allow_again(self, conversation: str) -> None:

@@ -23,7 +23,11 @@ class MoorageError(Exception):
 
     def to_json(self) -> dict[str, object]:
         error = {"errorCode": self.code, "stage": self.stage, "message": self.message, "retryHint": self.retry_hint}
-        return {"ok": False, "status": "error", "error": error}
+        return {"ok": False, "status": "error", "error": {**error, **self.details()}}
+
+    def details(self) -> dict[str, object]:
+        """Further keys for the JSON form."""
+        return {}
 
 
 class InputError(MoorageError):

@@ -1,11 +1,12 @@
 """The `moorage` command: its subcommands, and the one place where failures become messages and exit statuses."""
 
 import io
+import os
 import sys
 
 import click
 
-from moorage.cli import browsing, importing, receiving, setting_up, upkeep
+from moorage.cli import browsing, doctor, importing, receiving, setting_up, upkeep, web_ai
 from moorage.cli.console import Group, as_json, tell
 from moorage.core.errors import InputError, MoorageError
 from moorage.core.version import VERSION
@@ -16,7 +17,11 @@ _INTERRUPTED = 130
 @click.group(
     "moorage",
     cls=Group,
-    commands=[*importing.COMMANDS, *browsing.COMMANDS, *upkeep.COMMANDS, *receiving.COMMANDS, *setting_up.COMMANDS],
+    commands=[
+        command
+        for module in (importing, browsing, upkeep, receiving, setting_up, web_ai, doctor)
+        for command in module.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(VERSION, prog_name="moorage")
@@ -35,7 +40,7 @@ def main() -> None:
 
 
 def _run() -> int:
-    json_wanted = "--json" in sys.argv[1:]
+    json_wanted = "--json" in sys.argv[1:] or ("web-ai" in sys.argv and os.environ.get("AGBROWSE_JSON_ERRORS") == "1")
     try:
         status = cli.main(prog_name="moorage", standalone_mode=False)
     except click.ClickException as error:

@@ -128,6 +128,8 @@ def _forgotten_lines(result: "Forgotten") -> Iterator[str]:
         f"Erased {counted(result['conversations'], 'conversation')}, with {counted(result['messages'], 'message')}, "
         f"{counted(result['rawRecords'], 'raw record')} and {counted(result['files'], 'file')}."
     )
+    if result["sessions"]:
+        yield f"Removed {counted(result['sessions'], 'session')} from the session store."
     yield "The text may still be in:"
     yield from (f"- {inert(place)}" for place in result["mayRemain"])
 

@@ -1,0 +1,272 @@
+"""`web-ai`: send prompts to ChatGPT, Gemini and Grok, and collect the answers."""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from moorage.cli.console import Function, Group, as_json, emit, home, tell, text, wants_json
+from moorage.core.wording import counted, inert, one_line
+
+if TYPE_CHECKING:
+    from moorage.sessions_api import Sessions
+
+Json = dict[str, Any]
+_PROMPT_FIELDS = {
+    "question": "Takes the place of --prompt.",
+    "system": "Standing instructions.",
+    "project": "The project that this is about.",
+    "goal": "What you want to achieve.",
+    "context": "Reference material, marked as untrusted.",
+    "output": "The form that the answer should take.",
+    "constraints": "What the answer must respect.",
+}
+
+
+def _options(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _typed_or_piped(value: str) -> str:
+    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if value == "-" else text(value)
+
+
+_prompt = click.option("--prompt", type=_typed_or_piped, default="", metavar="TEXT", help="The prompt; - reads stdin.")
+_vendor = click.option("--vendor", type=text, metavar="NAME", help="chatgpt (the default), gemini or grok.")
+_session = click.option("--session", type=text, metavar="ID", help="The session; for a send, the one to follow up.")
+_navigate = click.option("--navigate", is_flag=True, help="Open the conversation in a new tab if none shows it.")
+_timeout = click.option("--timeout", metavar="DURATION", help="How long to wait, such as 90 or 20m.")
+_deadline = click.option("--deadline", metavar="WHEN", help="A time or a duration. It wins over --timeout.")
+_request_id = click.option("--request-id", type=text, metavar="KEY", help="A retry with this key joins the first run.")
+# agbrowse's flags for what is done anyway.
+_accepted = _options(
+    click.option("--inline-only", "--allow-copy-markdown-fallback", is_flag=True, hidden=True, expose_value=False),
+    click.option("--archive", type=click.Choice(["never"]), hidden=True, expose_value=False),
+)
+_composing = _options(
+    _prompt,
+    _vendor,
+    *(
+        click.option(f"--{name}", type=text, default="", metavar="TEXT", help=about)
+        for name, about in _PROMPT_FIELDS.items()
+    ),
+    click.option("--context-from-files", multiple=True, metavar="GLOB", help="Add these files' text to the context."),
+    _accepted,
+)
+_sending = _options(
+    _composing,
+    _session,
+    click.option("--url", type=text, metavar="URL", help="A conversation or project to send in."),
+    click.option("--file", "files", multiple=True, metavar="PATH", help="Upload this file. May be repeated."),
+    click.option("--model", type=text, metavar="NAME", help="Choose this model. Without it, the site's choice stays."),
+    click.option(
+        "--effort",
+        "--reasoning-effort",
+        type=click.Choice(["medium", "high", "xhigh"]),
+        help="For ChatGPT's thinking model.",
+    ),
+    click.option(
+        "--reuse-tab/--new-tab", " /--parallel", help="Send in the vendor's last used tab, or (default) a new one."
+    ),
+    _navigate,
+    _timeout,
+    _deadline,
+    _request_id,
+)
+_waiting = _options(_timeout, _deadline, _navigate, _accepted)
+
+
+@click.group("web-ai", cls=Group)
+def web_ai() -> None:
+    """Send prompts to ChatGPT, Gemini or Grok in your own browser, and collect the answers from any shell."""
+
+
+@web_ai.command()
+@_composing
+def render(**options: Any) -> None:
+    """Print what would be sent. Needs no browser."""
+    emit(_sessions().render(**options), lambda result: [inert(result["rendered"]["composerText"])])
+
+
+@web_ai.command()
+@_options(_vendor, _accepted)
+def status(vendor: str | None) -> int:
+    """Say whether the site's tab is ready, and which selectors no longer match."""
+    return _report(_sessions().status(vendor), status_lines)
+
+
+@web_ai.command()
+@_sending
+def send(**options: Any) -> int:
+    """Send a prompt, and print its session id without waiting for the answer."""
+    return _report(_sessions().send(**options))
+
+
+@web_ai.command()
+@_sending
+def query(**options: Any) -> int:
+    """Send a prompt, and wait for the answer."""
+    return _report(_sessions().query(**options))
+
+
+@web_ai.command()
+@_options(_session, _vendor, _waiting)
+def poll(**options: Any) -> int:
+    """Wait for an answer, and print it as Markdown."""
+    return _report(_sessions().poll(**options))
+
+
+@web_ai.command()
+@_options(_session, _vendor, _navigate)
+def stop(**options: Any) -> int:
+    """Stop an answer, and keep what there is of it."""
+    return _report(_sessions().stop(**options))
+
+
+@web_ai.command()
+@click.option("--session", type=text, required=True, metavar="ID", help="The session.")
+@click.option("--poll-timeout", default="30", metavar="DURATION", show_default=True, help="The length of a round.")
+@click.option("--interval", default="0", metavar="DURATION", help="A rest between rounds.")
+@click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="End after this many rounds.")
+@click.option("--once", is_flag=True, help="End after one round.")
+@_options(_vendor, _waiting)
+def watch(once: bool, max_iterations: int | None, **options: Any) -> int:
+    """Follow a session to its end, with a line for each round."""
+
+    def show(event: Json) -> None:
+        click.echo(as_json(event) if wants_json() else f"{event['type']}: {event['status']}", err=not wants_json())
+
+    result = _sessions().watch(on_event=show, max_iterations=1 if once else max_iterations, **options)
+    return _report(result, lambda watched: _result_lines(watched["final"]))
+
+
+@web_ai.group(cls=Group)
+def work() -> None:
+    """Tasks in ChatGPT Work."""
+
+
+@work.command("send")
+@click.option("--power", type=int, required=True, metavar="1..6", help="The position of Work's power slider.")
+@click.option("--speed", default="standard", metavar="standard|fast", help="Work's speed.")
+@_options(_prompt, _timeout, _request_id)
+def send_work(**options: Any) -> int:
+    """Start a Work task, and print its session id."""
+    return _report(_sessions().send_work(**options))
+
+
+@web_ai.group(cls=Group)
+def sessions() -> None:
+    """List, show, resume and prune sessions."""
+
+
+@sessions.command("list")
+@click.option("--vendor", type=text, metavar="NAME", help="Only this vendor's.")
+@click.option("--status", type=text, metavar="STATUS", help="Only those with this status.")
+@click.option("--limit", type=click.IntRange(min=0), default=20, show_default=True, help="The newest this many.")
+def list_sessions(**options: Any) -> None:
+    """List sessions, oldest first."""
+    emit(_sessions().list(**options), _list_lines)
+
+
+@sessions.command()
+@click.argument("session", metavar="ID", type=text)
+def show(session: str) -> None:
+    """Print a session's record."""
+    emit(_sessions().show(session), _record_lines)
+
+
+@sessions.command()
+@click.argument("session", metavar="ID", type=text)
+@_waiting
+def resume(**options: Any) -> int:
+    """Find a session's tab again, and wait for its answer."""
+    return _report(_sessions().resume(**options))
+
+
+@sessions.command()
+@click.argument("session", metavar="ID", type=text)
+@_navigate
+def reattach(**options: Any) -> int:
+    """Find a session's tab again, and bring it to the front."""
+    return _report(_sessions().reattach(**options))
+
+
+@sessions.command()
+@click.option("--older-than", default="30d", metavar="DURATION", show_default=True, help="A bare number is days.")
+@click.option("--before", metavar="TIME", help="Takes the place of --older-than.")
+@click.option("--status", type=text, metavar="STATUS", help="Only those with this status.")
+def prune(**options: Any) -> None:
+    """Remove old sessions. Their answers go to the archive first."""
+    emit(
+        _sessions().prune(**options),
+        lambda done: [f"Removed {counted(done['removed'], 'session')}; {done['remaining']:,} remain."],
+    )
+
+
+web_ai.add_command(resume)
+web_ai.add_command(reattach)
+
+
+def status_lines(result: Json) -> Iterator[str]:
+    yield f"{result['vendor']}: {result['status']} {one_line(result['url'] or '(no tab)')}"
+    for check in result["capabilities"]:
+        advice = "" if check["next"] == "send" else f" ({check['next']})"
+        yield f"  {check['state']:<8}{check['capabilityId'].partition('-')[2]}{advice}"
+
+
+def _sessions() -> "Sessions":
+    from moorage.sessions_api import Sessions
+
+    return Sessions(home().root, tell)
+
+
+def _result_lines(result: Json) -> Iterator[str]:
+    if "answerText" in result:
+        # Piped, the answer is data and stays exact.
+        yield inert(result["answerText"]) if sys.stdout.isatty() else result["answerText"]
+        if result["status"] == "aborted":
+            tell("This answer was stopped, so it is not whole.")
+        return
+    yield one_line(f"{result['status']}: {result['sessionId']}  {result['url'] or ''}", 2000)
+    if result["status"] in ("sent", "work-sent", "timeout", "polling"):
+        tell(f"Collect the answer with: moorage web-ai sessions resume {result['sessionId']}")
+
+
+def _report(result: Json, lines: Callable[[Json], Iterator[str]] = _result_lines) -> int:
+    emit(result, lines)
+    if not wants_json():
+        for warning in result.get("warnings", ()):
+            tell(f"Warning: {warning}")
+    return 0 if result["ok"] else 1
+
+
+def _list_lines(result: Json) -> Iterator[str]:
+    for record in result["sessions"]:
+        vendor, state = (str(record.get(key) or "?") for key in ("vendor", "status"))
+        url = record.get("conversationUrl") or record.get("originalUrl") or ""
+        yield inert(f"{record.get('sessionId')}  {vendor:<8}  {state:<10}  {record.get('createdAt')}  {url}").replace(
+            "\n", " "
+        )
+    if not result["total"]:
+        yield "(no sessions)"
+    elif len(result["sessions"]) < result["total"]:
+        tell(f"The newest {len(result['sessions']):,} of {result['total']:,}. Use --limit for more.")
+
+
+def _record_lines(result: Json) -> Iterator[str]:
+    record = result["session"]
+    for key in ("sessionId", "vendor", "status", "createdAt", "deadlineAt", "conversationUrl", "lastError"):
+        if record.get(key):
+            yield f"{key + ':':<17}{one_line(str(record[key]), 2000)}"
+    for key in ("prompt", "answer"):
+        if record.get(key):
+            yield f"\n{key}:\n{inert(str(record[key]))}"
+
+
+COMMANDS = [web_ai]

@@ -1,0 +1,50 @@
+"""Connects sessions to the archive: finished turns go in, and `forget` reaches the stored answers."""
+
+import json
+from collections.abc import Callable
+from contextlib import closing
+
+from moorage.archive.database import open_archive, storage_errors
+from moorage.core.home import Home
+from moorage.importer.providers.session_turn import FORMAT
+from moorage.importer.run import import_session_turn
+from moorage.sessions import pruning
+from moorage.sessions.ledger import Ledger
+from moorage.sessions.recovery import conversation_id_of
+from moorage.sessions.store import Record, Store, agent_home
+from moorage.sessions.vendors import VENDORS
+
+# On a page without ids the parent cannot be named, and the archive places the turn by its time.
+_EARLIER_TURN = "earlier-turn"
+
+
+def archive_turn(home: Home, record: Record) -> None:
+    """The page's message ids are the site's own, so a later import of the chat meets the same messages."""
+    session_id = record["sessionId"]
+    before = record.get("turnsBefore") or {}
+    prompt_id = record.get("userTurnId")
+    turn = {
+        "format": FORMAT,
+        "provider": record.get("vendor") or "chatgpt",
+        "conversationId": _archive_id(record),
+        "sessionId": session_id,
+        "parentId": before["ids"][-1] if before.get("ids") else _EARLIER_TURN if before.get("users") else None,
+        "promptId": prompt_id if prompt_id and not prompt_id.startswith("turn-") else f"{session_id}-prompt",
+        "answerId": record.get("answerTurnId") or f"{session_id}-answer",
+        "prompt": record.get("prompt"),
+        "answer": record["answer"],
+        "askedAt": record.get("createdAt"),
+    }
+    with closing(open_archive(home)) as db, storage_errors(home):
+        import_session_turn(db, home, json.dumps(turn).encode(), f"session {session_id}")
+
+
+def erase_sessions(is_forgotten: Callable[[str], bool]) -> tuple[int, list[str]]:
+    """How many sessions of forgotten conversations were removed, and the damaged stores that were not searched."""
+    store = Store(agent_home(), lambda _: None)
+    erased = pruning.erase(Ledger(store), lambda record: is_forgotten(_archive_id(record)))
+    return erased, [str(path) for path in sorted(store.folder.glob(f"{store.path.name}.damaged-*"))]
+
+
+def _archive_id(record: Record) -> str:
+    return (record.get("vendor") in VENDORS and conversation_id_of(record)) or f"session-{record.get('sessionId')}"

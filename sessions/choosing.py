@@ -1,0 +1,36 @@
+"""Which session a command means when it names none."""
+
+from typing import NamedTuple
+
+from moorage.sessions.baselines import find_baseline
+from moorage.sessions.cdp import Browser
+from moorage.sessions.errors import SessionError
+from moorage.sessions.ledger import Ledger, is_active
+from moorage.sessions.recovery import conversation_id_of
+from moorage.sessions.store import Record
+from moorage.sessions.vendors.vendor import Vendor
+
+
+class Choice(NamedTuple):
+    record: Record
+    # The ids among which it was merely the latest.
+    among: list[str]
+
+
+def choose_session(browser: Browser, ledger: Ledger, vendor: Vendor) -> Choice:
+    records = ledger.all(vendor.name)
+    active = [record for record in records if is_active(record)]
+    tabs = browser.tabs() if browser.is_running() else []
+    if current := next((tab for tab in tabs if vendor.is_at(tab.url) and browser.is_showing(tab.id)), None):
+        showing = vendor.conversation_id(current.url)
+        on_tab = [record for record in active if record.get("targetId") == current.id]
+        if fitting := on_tab or [record for record in active if showing and conversation_id_of(record) == showing]:
+            return Choice(fitting[-1], [])
+        if not records and (baseline := find_baseline(ledger.store, vendor.name, current.url)):
+            summary = {"assistantCount": baseline.get("assistantCount")}
+            return Choice({"vendor": vendor.name, "targetId": current.id, "envelopeSummary": summary}, [])
+    if not records:
+        raise SessionError(
+            "input.session-not-found", f"There is no {vendor.title} session yet. Begin with `moorage web-ai send`."
+        )
+    return Choice((active or records)[-1], [record["sessionId"] for record in active] if len(active) > 1 else [])

@@ -1,0 +1,158 @@
+"""Watches one turn until the site itself marks it as ended. Silence is never taken for the end."""
+
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from moorage.core.times import parse_time
+from moorage.sessions.answer_text import Captured, capture
+from moorage.sessions.cdp import Json, NoAnswerError
+from moorage.sessions.errors import SessionError
+from moorage.sessions.ledger import Ledger, is_finished, is_ours
+from moorage.sessions.page import TICK_SECONDS, Page
+from moorage.sessions.recovery import anchor_of, conversation_id_of
+from moorage.sessions.sending import note_commit
+from moorage.sessions.store import Record
+from moorage.sessions.vendors import vendor_named
+
+# A real answer can be one of these, so they only have to stand for longer.
+_LOOKS_UNFINISHED = re.compile(
+    r"(.|(pro |deep |stopped )?thinking|answer now|finalizing answer|reasoning|(reading documents?|analyzing files?)"
+    r"|searching( the web)?|browsing|instant|pro|configure|working|planning|researching|thought for [\dhms ]+)[.…]*",
+    re.IGNORECASE,
+)
+_HOLDING_TEXT = re.compile(
+    r"generating your response|check back later|with Deep Think can take some time", re.IGNORECASE
+)
+_LONGEST_HOLDING_TEXT = 300
+_SECONDS_TO_SETTLE_IN_DOUBT = 6
+# A gap this long between two looks means that the machine slept, which breaks the page's stream.
+_SECONDS_ASLEEP = 60
+_SECONDS_STALLED = 600
+_SECONDS_FOR_A_SEND = 90
+_SECONDS_BETWEEN_REPORTS = 10
+
+
+class Answer(NamedTuple):
+    captured: Captured
+    turn_id: str | None
+    stable_seconds: float
+
+
+class Follower:
+    def __init__(self, page: Page, ledger: Ledger, record: Record, tell: Callable[[str], None]) -> None:
+        self.record = record
+        self._page = page
+        self._ledger = ledger
+        self._tell = tell
+        self._vendor = vendor_named(record.get("vendor"))
+        self._reloaded = False
+        self._state: object = None
+        self._text = ""
+        self._changed_at = self._looked_at = self._reported_at = self._began_at = time.time()
+
+    def follow(self, until: float) -> Answer | None:
+        """None at `until`, or as soon as another process has finished the session."""
+        self._looked_at = time.time()
+        while not is_finished(self.record):
+            view = self._page.look(anchor_of(self.record), min(10, max(0.5, until - time.time())))
+            slept = time.time() - self._looked_at > _SECONDS_ASLEEP
+            self._looked_at = time.time()
+            with suppress(NoAnswerError):
+                if view and (answer := self._consider(view, slept=slept)):
+                    return answer
+            # An answer that is only waiting out its settling time is worth the moment that this takes.
+            settling = (
+                view is not None and self._has_ended(view) and time.time() < until + 2 * self._vendor.settle_seconds
+            )
+            if slept:
+                until = max(until, time.time() + _SECONDS_ASLEEP)
+            if time.time() >= until and not settling:
+                break
+            self._report()
+            time.sleep(TICK_SECONDS)
+        return None
+
+    def _consider(self, view: Json, *, slept: bool) -> Answer | None:
+        self._keep_record_current(view)
+        answer = view.get("answer")
+        self._text = answer["text"].strip() if answer else ""
+        # Any change starts the clock again, a rewrite of the same length included.
+        state = (answer, view["streaming"])
+        if state != self._state:
+            self._state, self._changed_at = state, time.time()
+        still = time.time() - self._changed_at
+        if answer and self._has_ended(view) and view["obstacle"] != "fault":
+            in_doubt = _LOOKS_UNFINISHED.fullmatch(self._text)
+            if still < (_SECONDS_TO_SETTLE_IN_DOUBT if in_doubt else self._vendor.settle_seconds):
+                return None
+            captured = capture(self._page, anchor_of(self.record))
+            after = self._page.look(anchor_of(self.record))
+            return Answer(captured, answer["id"], still) if after and after.get("answer") == answer else None
+        if not view["streaming"]:
+            self._page.refuse_if_blocked(view)
+        broken = view["obstacle"] == "fault"
+        if (broken or slept or still > _SECONDS_STALLED) and not self._reloaded and conversation_id_of(self.record):
+            self._tell("the page's stream seems broken; reloading its tab once")
+            self._reloaded, self._changed_at = True, time.time()
+            self._page.call("Page.reload")
+        elif broken and still > _SECONDS_TO_SETTLE_IN_DOUBT:
+            message = (
+                f"{self._vendor.title} reports that the answer failed. Retry it in the tab, then resume this session."
+            )
+            raise SessionError("provider.answer-failed", message)
+        return None
+
+    def _has_ended(self, view: Json) -> bool:
+        answer = view.get("answer")
+        if not answer or not answer["ended"] or answer["busy"] or not (answer["text"].strip() or answer["hasMedia"]):
+            return False
+        # The stop button belongs to the page's last turn, which may be a later one than ours.
+        if view["streaming"] and answer["isLast"] and self._vendor.trusts_stop_button:
+            return False
+        holds_on = self._vendor.name == "gemini" and len(answer["text"]) < _LONGEST_HOLDING_TEXT
+        return not (holds_on and len(_HOLDING_TEXT.findall(answer["text"])) > 1)
+
+    def _keep_record_current(self, view: Json) -> None:
+        record, wanted = self.record, conversation_id_of(self.record)
+        showing = self._vendor.conversation_id(view["url"])
+        if wanted and showing != wanted and view["obstacle"] is None:
+            message = "The tab has left this session's conversation. Resume with --navigate to open it in a new one."
+            raise SessionError("cdp.target-mismatch", message, url=view["url"])
+        if record.get("sessionId") is None:
+            return
+        if is_ours(record) and not record.get("userTurnId"):
+            self._await_commit(view)
+        elif view["user"] and showing and not wanted:
+            self.record = self._ledger.update(record["sessionId"], conversationUrl=view["url"])
+
+    def _await_commit(self, view: Json) -> None:
+        """The sender was killed around its click, or is still at work in another process."""
+        record = self.record = self._ledger.get(self.record["sessionId"])
+        idle = time.time() - (parse_time(record.get("updatedAt")) or 0)
+        if view["user"] and not record.get("userTurnId"):
+            self.record = note_commit(self._ledger, record, view)
+        elif (
+            not view["user"]
+            and not record.get("userTurnId")
+            and (record["status"] == "failed" or idle > _SECONDS_FOR_A_SEND)
+        ):
+            message = f"{self._vendor.title} does not show this session's prompt, so it was not sent. Send it again."
+            self._ledger.update(
+                record["sessionId"],
+                status="failed",
+                lastError={"errorCode": "provider.commit-not-verified", "message": message},
+            )
+            raise SessionError("provider.commit-not-verified", message)
+
+    def _report(self) -> None:
+        if time.time() - self._reported_at < _SECONDS_BETWEEN_REPORTS:
+            return
+        self._reported_at = time.time()
+        self._tell(
+            f"waiting for {self._vendor.title}: {time.time() - self._began_at:.0f} s, {len(self._text):,} characters"
+        )
+        if self.record.get("sessionId"):
+            self.record = self._ledger.get(self.record["sessionId"])

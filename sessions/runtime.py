@@ -1,0 +1,211 @@
+"""The commands that need a browser. Each returns the JSON that it prints."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from moorage.core.errors import MoorageError
+from moorage.core.times import iso_time, parse_time
+from moorage.sessions import pruning, sending
+from moorage.sessions.answer_text import markdown_of
+from moorage.sessions.baselines import baseline_of
+from moorage.sessions.cdp import Browser, Json, NoAnswerError
+from moorage.sessions.errors import SessionError
+from moorage.sessions.following import Answer, Follower
+from moorage.sessions.ledger import Ledger, is_finished, is_ours, summary_of
+from moorage.sessions.page import Page, wait_for
+from moorage.sessions.recovery import anchor_of, bind, conversation_id_of, page_of
+from moorage.sessions.store import Record
+from moorage.sessions.vendors import vendor_named
+
+_SECONDS_TO_STOP = 10
+_UNVERIFIED = "unverified: another program sent this prompt, so the answer was found by counting answers"
+
+
+class Runtime:
+    def __init__(self, ledger: Ledger, archive: pruning.Archiver, tell: Callable[[str], None]) -> None:
+        self.browser = Browser()
+        self._ledger = ledger
+        self._archive = archive
+        self._tell = tell
+
+    def send(self, request: sending.Request) -> Json:
+        try:
+            pruning.sweep(self._ledger, self._archive)
+        except MoorageError as error:
+            self._tell(f"old sessions were not swept: {error.message}")
+        record = sending.send(self.browser, self._ledger, request, self._tell)
+        if record["status"] == "failed":
+            message = (
+                f"That request failed in session {record['sessionId']}, and may have been sent. "
+                "Resume it, or use a new id."
+            )
+            raise SessionError("provider.commit-not-verified", message, sessionId=record["sessionId"])
+        result = _result(record, "sent", ok=True)
+        if not conversation_id_of(record):
+            result["warnings"].append("work-task-url-unresolved" if request.work else "conversation-url-not-seen-yet")
+        if request.work:
+            task = {"taskId": conversation_id_of(record), "taskUrl": record["conversationUrl"]}
+            summary = self._ledger.update(record["sessionId"], envelopeSummary=summary_of(record) | task)[
+                "envelopeSummary"
+            ]
+            result |= {key: summary[key] for key in ("surface", "power", "speed", "model", "effort", *task)}
+            result |= {
+                "status": "work-sent",
+                "responseContract": "work",
+                "evidence": {"userTurnId": record["userTurnId"]},
+            }
+        return result
+
+    def poll(self, record: Record, until: float | None, *, navigate: bool, marks_timeout: bool = True) -> Json:
+        if is_finished(record):
+            return self._finished(record, archives=is_ours(record))
+        changes: Record = {}
+        until = until or default_deadline(record)
+        if until > (parse_time(record.get("deadlineAt")) or 0):
+            changes["deadlineAt"] = iso_time(until)
+        with self._page(record, navigate=navigate) as (page, record):
+            if not is_ours(record) or record.get("userTurnId"):
+                record = self._update(record, status="polling", **changes)
+            follower = Follower(page, self._ledger, record, self._tell)
+            answer = follower.follow(until)
+        if answer:
+            return self._finished(self._complete(follower.record, answer))
+        record = follower.record
+        if is_finished(record):
+            return self._finished(record)
+        if not marks_timeout:
+            return _result(record, "polling", ok=True)
+        error = {"errorCode": "provider.poll-timeout", "message": "The answer had not ended when the time ran out."}
+        record = self._update(record, status="timeout", lastError=error)
+        if is_finished(record):
+            return self._finished(record)
+        resumable = {"recoverable": True, "retryHint": "poll-or-resume", "error": error["message"]}
+        return (
+            _result(record, "timeout", ok=False)
+            | resumable
+            | {key: record.get(key) for key in ("deadlineAt", "conversationUrl")}
+        )
+
+    def stop(self, record: Record, *, navigate: bool) -> Json:
+        if is_finished(record):
+            return self._finished(record) | {"ok": True, "interrupt": False}
+        with self._page(record, navigate=navigate) as (page, record):
+            anchor = anchor_of(record)
+            view = wait_for(lambda: (seen := page.look(anchor)) and seen["user"] and seen, _SECONDS_TO_STOP) or {}
+            answer = view.get("answer") or {}
+            trusts_stop = vendor_named(record["vendor"]).trusts_stop_button
+            # If a later turn is under way, the stop button is not ours to press.
+            has_ended = answer.get("ended") and (not view["streaming"] or not answer["isLast"] or not trusts_stop)
+            if not has_ended:
+                # A stopped answer looks finished, and a poller in another process must not take it for whole.
+                self._update(record, stopRequested=True)
+                pressed = bool(view) and (page.click("stop", seconds=2) or page.click("stopByText", "^stop$"))
+                if not pressed or not wait_for(lambda: _has_stopped(page.look(anchor), trusts_stop), _SECONDS_TO_STOP):
+                    self._update(record, stopRequested=False)
+                    message = (
+                        f"{page.site} {'did not stop' if pressed else 'shows no stop button'}. "
+                        "Look at the tab, or poll again."
+                    )
+                    raise SessionError("provider.stop-not-verified", message, selectorsTried=page.selectors["stop"])
+                partial = markdown_of(page.do("answerHtml", anchor))
+                ending = {"answer": partial, "answerTurnId": answer.get("id"), "completedAt": iso_time(time.time())}
+                record = self._update(record, status="aborted", **ending)
+                return self._finished(record) | {"ok": True, "interrupt": True, "targetId": page.target_id}
+        return self.poll(record, time.time() + _SECONDS_TO_STOP, navigate=navigate) | {"interrupt": False}
+
+    def reattach(self, record: Record, *, navigate: bool) -> Json:
+        common = {
+            "sessionId": record["sessionId"],
+            "targetId": record.get("targetId"),
+            "conversationUrl": record.get("conversationUrl"),
+        }
+        try:
+            record, tab, strategy = bind(self.browser, self._ledger, record, navigate=navigate)
+        except SessionError as error:
+            if error.code != "cdp.target-mismatch":
+                raise
+            status = "reattach-failed" if "opened" in error.evidence else "reattach-mismatch"
+            return {"ok": False, "status": status, **common, "url": None, **error.evidence, "warnings": [error.message]}
+        self.browser.show_tab(tab.id)
+        found = {"targetId": tab.id, "url": tab.url, "recovered": strategy != "existing-tab", "strategy": strategy}
+        return {"ok": True, "status": "reattached", **common, **found, "warnings": []}
+
+    @contextmanager
+    def _page(self, record: Record, *, navigate: bool) -> Iterator[tuple[Page, Record]]:
+        """A record without an id stands for a legacy baseline, which has only its tab."""
+        if record.get("sessionId"):
+            record = bind(self.browser, self._ledger, record, navigate=navigate).record
+        try:
+            with page_of(self.browser, vendor_named(record["vendor"]), record["targetId"]) as page:
+                yield page, record
+        except NoAnswerError as error:
+            raise SessionError("cdp.unreachable", f"The tab stopped answering ({error}). Try again.") from error
+
+    def _update(self, record: Record, **changes: object) -> Record:
+        return self._ledger.update(record["sessionId"], **changes) if record.get("sessionId") else record | changes
+
+    def _complete(self, record: Record, answer: Answer) -> Record:
+        stopped = record.get("sessionId") and self._ledger.get(record["sessionId"]).get("stopRequested")
+        return self._update(
+            record,
+            status="aborted" if stopped else "complete",
+            answer=answer.captured.markdown,
+            lastError=None,
+            completedAt=iso_time(time.time()),
+            lastStreamingState="idle",
+            lastResponseCharCount=len(answer.captured.markdown),
+            answerTurnId=answer.turn_id,
+            capturedBy="copy-button" if answer.captured.by_copy_button else "dom-fallback",
+            responseStableMs=round(answer.stable_seconds * 1000),
+        )
+
+    def _finished(self, record: Record, *, archives: bool = True) -> Json:
+        aborted = record["status"] == "aborted"
+        result = _result(record, "aborted" if aborted else "complete", ok=not aborted)
+        if archives and record.get("sessionId") and not record.get("inArchive"):
+            try:
+                self._archive(record)
+                self._update(record, inArchive=True)
+            except MoorageError as error:
+                result["warnings"].append(f"not archived yet; poll again to retry: {error.message}")
+        captured_by = record.get("capturedBy", "dom-fallback")
+        stable = {"responseStableMs": record.get("responseStableMs")}
+        if captured_by != "copy-button":
+            result["usedFallbacks"].append("dom-fallback")
+        artifact = {
+            "provider": record["vendor"],
+            "sessionId": record.get("sessionId"),
+            "conversationUrl": record.get("conversationUrl"),
+            "capturedBy": captured_by,
+            **dict.fromkeys(("markdown", "text"), record["answer"]),
+            "exactnessScore": 1 if captured_by == "copy-button" else 0.75,
+            **stable,
+            "warnings": [],
+        }
+        return result | {"answerText": record["answer"], **stable, "answerArtifact": artifact}
+
+
+def default_deadline(record: Record) -> float:
+    """The stored deadline or, once that has passed, a fresh one."""
+    stored = parse_time(record.get("deadlineAt")) or 0
+    return stored if stored > time.time() else time.time() + vendor_named(record.get("vendor")).default_seconds
+
+
+def _has_stopped(view: Json | None, trusts_stop: bool) -> bool:
+    return view is not None and (
+        not view["streaming"] or (not trusts_stop and bool((view.get("answer") or {}).get("ended")))
+    )
+
+
+def _result(record: Record, status: str, *, ok: bool) -> Json:
+    return {
+        "ok": ok,
+        "vendor": record.get("vendor"),
+        "status": status,
+        "url": record.get("conversationUrl") or record.get("originalUrl"),
+        "sessionId": record.get("sessionId"),
+        "baseline": baseline_of(record),
+        "usedFallbacks": [] if record.get("sessionId") else ["legacy-baseline"],
+        "warnings": [] if is_ours(record) else [_UNVERIFIED],
+    }

@@ -1,0 +1,13 @@
+"""One module for each site: its selectors, as data, and how its model is chosen."""
+
+from moorage.sessions.errors import SessionError
+from moorage.sessions.vendors import chatgpt, gemini, grok
+from moorage.sessions.vendors.vendor import Vendor
+
+VENDORS = {vendor.name: vendor for vendor in (chatgpt.VENDOR, gemini.VENDOR, grok.VENDOR)}
+
+
+def vendor_named(name: object) -> Vendor:
+    if not isinstance(name, str) or name not in VENDORS:
+        raise SessionError("provider.runtime-disabled", f"The vendor {name!r} is unknown. Use {', '.join(VENDORS)}.")
+    return VENDORS[name]

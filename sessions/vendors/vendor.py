@@ -1,0 +1,71 @@
+"""What the one flow needs to know about a site."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from moorage.sessions.errors import SessionError
+from moorage.sessions.page import Page, Selectors
+
+# Each list is in order of preference. A vendor's own list replaces the one here.
+COMMON_SELECTORS: Selectors = {
+    "turnId": (),
+    "reasoning": (),
+    "busy": ('[aria-busy="true"]', '[role="progressbar"]'),
+    "dialog": ('[role="dialog"]', '[role="alertdialog"]'),
+    "alert": ('[role="alert"]',),
+    "login": ("button", 'a[href*="login" i]', 'a[href*="sign-in" i]', 'a[href*="accounts.google.com"]'),
+    "challenge": (
+        "#challenge-form",
+        "#challenge-running",
+        '[class*="cf-challenge"]',
+        'iframe[src*="challenges.cloudflare.com"]',
+    ),
+    "fileInput": ('main input[type="file"]', 'input[type="file"]'),
+    "uploadItem": ('[role="menuitem"]',),
+    "uploading": ('[role="progressbar"]',),
+}
+
+
+class Model(NamedTuple):
+    # What the site's picker calls it.
+    label: str
+    seconds: int
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    title: str
+    start_url: str
+    hosts: tuple[str, ...]
+    # The conversation's id in a URL that is safe to open, else None.
+    conversation_id: Callable[[object], str | None]
+    selectors: Selectors
+    models: Mapping[str, Model]
+    choose_model: Callable[[Page, Model, str | None], bool]
+    default_seconds: int
+    # How long the text must stand still beside its end marker, which can come early.
+    settle_seconds: float
+    # Gemini's stop button can stay long after the end.
+    trusts_stop_button: bool = True
+
+    def is_at(self, url: str) -> bool:
+        return any(re.match(rf"https://{re.escape(host)}([/?#]|$)", url) for host in self.hosts)
+
+    def model(self, alias: str | None, effort: str | None) -> Model | None:
+        if effort and (self.name != "chatgpt" or self.models.get(alias or "thinking") != self.models["thinking"]):
+            raise SessionError(
+                "provider.model-mismatch", "--effort goes only with ChatGPT's thinking model. Leave it out."
+            )
+        alias = alias or ("thinking" if effort else None)
+        if alias is not None and alias not in self.models:
+            raise SessionError(
+                "provider.model-mismatch", f"{self.title} has no model {alias!r}. Use {', '.join(self.models)}."
+            )
+        return self.models[alias] if alias else None
+
+
+def id_by_pattern(pattern: str) -> Callable[[object], str | None]:
+    return lambda url: found[1] if isinstance(url, str) and (found := re.match(pattern, url, re.ASCII)) else None
