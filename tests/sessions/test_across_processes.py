@@ -1,0 +1,117 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from moorage.fixtures.answer_scripts import held
+from moorage.fixtures.browser import chromium_flags, find_chromium
+from moorage.sessions.cdp import Browser
+from support.commands import wait_until
+from support.extension_user import free_port_pair
+from support.web_ai import MARKDOWN, VENDORS, close_tab, in_tab, site_tabs
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_the_exact_answer_outlives_its_poller_its_tab_and_its_browser(
+    vendor, sites, chromium, moorage, ledger, release, monkeypatch
+):
+    site = sites[vendor]
+    site.answer, site.script = lambda _: MARKDOWN, held(release)
+    killed, closed, restarted = (
+        moorage.json("web-ai", "send", "--vendor", vendor, "--prompt", f"Plan {n}")["sessionId"] for n in range(3)
+    )
+    with subprocess.Popen(moorage.command("web-ai", "poll", "--session", killed), stderr=subprocess.DEVNULL) as poller:
+        wait_until(lambda: ledger.get(killed)["status"] == "polling", "the poller")
+        poller.kill()
+    release.set()
+    listed = moorage.json("web-ai", "sessions", "list")["sessions"]
+    assert [(one["sessionId"], one["status"]) for one in listed] == [
+        (killed, "polling"),
+        (closed, "sent"),
+        (restarted, "sent"),
+    ]
+    assert moorage.run("web-ai", "sessions", "resume", killed).stdout == MARKDOWN + "\n"
+
+    def needs_navigate(session):
+        before = (site_tabs(), ledger.store.path.read_bytes(), len(site.page_loads))
+        error = moorage.error("web-ai", "sessions", "resume", session)
+        assert (error["errorCode"], "--navigate" in error["message"]) == ("cdp.target-mismatch", True)
+        assert (site_tabs(), ledger.store.path.read_bytes(), len(site.page_loads)) == before
+        assert moorage.json("web-ai", "resume", session, "--navigate")["answerText"] == MARKDOWN
+
+    close_tab(ledger.get(closed)["targetId"])
+    needs_navigate(closed)
+    chromium.kill()
+    chromium.start()
+    monkeypatch.setenv("CDP_PORT", str(chromium.port))
+    needs_navigate(restarted)
+
+    assert len(site.sent) == 3
+    found = moorage.json("search", "code_span", "--provider", vendor)
+    assert {result["conversationId"] for result in found["results"]} == set(site.threads)
+
+
+def test_ten_sessions_in_hidden_tabs_each_get_their_own_answer(sites, moorage, sessions, release):
+    for site in sites.values():
+        site.script = held(release)
+
+    def send(number):
+        return moorage.json("web-ai", "send", "--vendor", VENDORS[number % 3], "--prompt", f"number {number}")[
+            "sessionId"
+        ]
+
+    with ThreadPoolExecutor(10) as pool:
+        ids = list(pool.map(send, range(10)))
+        assert len(site_tabs()) == 10
+        wait_until(
+            lambda: {in_tab(tab, "document.visibilityState") for tab in site_tabs()} == {"hidden"}, "hidden tabs"
+        )
+        release.set()
+        answers = list(
+            pool.map(lambda session: moorage.json("web-ai", "poll", "--session", session)["answerText"], ids)
+        )
+    assert answers == [f"You said: number {number}" for number in range(10)]
+
+
+def test_a_long_answer_comes_whole_through_a_pipe(chatgpt, moorage):
+    answer = "A long line of the answer.\n\n" * 6000 + "The end."
+    chatgpt.answer = lambda _: answer
+    done = moorage.run(
+        "web-ai", "query", "--prompt", "-", "--inline-only", "--json", stdin="  line one\n\n    indented\n"
+    )
+    result = json.loads(done.stdout)
+    assert result["answerText"] == answer
+    assert f"session {result['sessionId']}" in done.stderr
+    assert chatgpt.sent[0]["prompt"].startswith("  line one\n")
+    assert "\n    indented" in chatgpt.sent[0]["prompt"]
+    assert moorage.json("web-ai", "sessions", "show", result["sessionId"])["session"]["answer"] == answer
+
+
+def test_chrome_is_started_with_its_own_profile_and_outlives_the_command(web, sites, moorage, monkeypatch, tmp_path):
+    program = tmp_path / "chrome"
+    # The flags variable is split at blanks, which the resolver rules hold.
+    flags = " ".join(f"'{flag}'" for flag in chromium_flags(web[0]))
+    program.write_text(f'#!/bin/sh\necho $$ > {tmp_path}/pid\nexec {find_chromium()} {flags} "$@"\n')
+    program.chmod(0o700)
+    for name, value in {"CHROME_BINARY_PATH": program, "CHROME_HEADLESS": 1, "CDP_PORT": free_port_pair()}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.delenv("AGBROWSE_WEB_AI_AUTO_START")
+    try:
+        assert moorage.run("web-ai", "query", "--prompt", "hello").stdout == "You said: hello\n"
+        assert Browser().is_running()
+        assert (tmp_path / "agent" / "browser-profile" / "Default").is_dir()
+    finally:
+        os.killpg(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+
+
+def test_the_soak_passes_with_a_short_answer():
+    script = Path(__file__).parents[2] / "benchmarks" / "session_soak.py"
+    done = subprocess.run([sys.executable, script, "--minutes", "0.1"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

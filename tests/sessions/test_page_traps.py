@@ -1,0 +1,130 @@
+"""Ways in which a page can look finished before it is, or unfinished after.
+
+Each synthetic ChatGPT page also has a hidden fallback textarea, an image-only file input, "Stop" labels on dictation
+and read-aloud, a Copy button on user turns and code blocks, and a reasoning panel that stays.
+"""
+
+import pytest
+
+from moorage.fixtures.answer_scripts import Frame, held, lingers_on, rewrites_at_the_same_length, starts_late
+from moorage.sessions import following
+from support.commands import wait_until
+from support.web_ai import MARKDOWN, VENDORS, close_tab, failure, only_thread
+
+pytestmark = pytest.mark.browser
+FINAL = "You said: hello"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pytest.param(Frame("I will think about it.", stop_button=False), id="a settled preamble"),
+        pytest.param(Frame("Y", stop_button=False, action_bar=True), id="a one-letter stub"),
+        pytest.param(Frame("Pro thinking…", stop_button=False, action_bar=True), id="a placeholder"),
+        pytest.param(Frame("You said", action_bar=True), id="the bar beside the stop button"),
+        pytest.param(
+            Frame("You said", stop_button=False, action_bar=True, shimmer=True), id="the bar beside a shimmer"
+        ),
+    ],
+)
+def test_is_not_taken_for_the_answer(chatgpt, sessions, frame):
+    chatgpt.script = lingers_on(frame, 3)
+    assert sessions.query("hello")["answerText"] == FINAL
+
+
+def test_same_length_rewrites_start_the_clock_again(chatgpt, sessions):
+    chatgpt.script = rewrites_at_the_same_length
+    assert sessions.query("hello")["answerText"] == FINAL
+
+
+def test_answer_now_left_at_the_end_is_neither_a_placeholder_nor_part_of_the_answer(chatgpt, sessions):
+    chatgpt.answer, chatgpt.traps.copy_button_dead = lambda _: "It is 42.\n\nAnswer now", True
+    assert sessions.query("hello")["answerText"] == "It is 42."
+
+
+def test_a_real_answer_that_is_just_pro(chatgpt, sessions):
+    chatgpt.answer = lambda _: "Pro"
+    assert sessions.query("Which plan?")["answerText"] == "Pro"
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_reasoning_that_stays_and_page_furniture_are_left_out_of_the_dom_fallback(sites, sessions, vendor):
+    sites[vendor].answer, sites[vendor].traps.copy_button_dead = lambda _: MARKDOWN, True
+    result = sessions.query("hello", vendor=vendor)
+    assert (result["answerText"], result["answerArtifact"]["capturedBy"]) == (MARKDOWN, "dom-fallback")
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_the_previous_answer_and_its_bar_are_not_ours_and_nor_is_the_next(sites, sessions, moorage, vendor):
+    site = sites[vendor]
+    site.answer = lambda _: f"Answer {len(site.sent)}"
+    first = sessions.send("again", vendor=vendor)["sessionId"]
+    wait_until(lambda: only_thread(site).turns[-1].frame.action_bar)
+    site.script = starts_late
+    assert sessions.query("again", session=first)["answerText"] == "Answer 2"
+    assert sessions.poll(first)["answerText"] == "Answer 1"
+    shown = moorage.json("show", only_thread(site).id)["messages"]
+    assert [message["text"] for message in shown] == ["again", "Answer 1", "again", "Answer 2"]
+
+
+def test_virtualised_history_that_keeps_the_count_level(chatgpt, sessions):
+    chatgpt.traps.turns_mounted = 2
+    first = sessions.query("one")["sessionId"]
+    assert sessions.query("two", session=first)["answerText"] == "You said: two"
+
+
+def test_history_that_loads_late_after_a_reload(chatgpt, sessions, ledger):
+    first = sessions.send("hello")["sessionId"]
+    close_tab(ledger.get(first)["targetId"])
+    chatgpt.traps.history_delay_seconds = 3
+    chatgpt.answer = lambda _: "The second"
+    assert sessions.query("hello", url=ledger.get(first)["conversationUrl"])["answerText"] == "The second"
+    close_tab(ledger.all()[-1]["targetId"])
+    assert sessions.resume(first, navigate=True)["answerText"] == FINAL
+
+
+def test_deep_thinks_holding_text_is_waited_out_but_an_answer_may_quote_it(sites, sessions):
+    holding = "I'm on it. Responses with Deep Think can take some time, so check back later."
+    sites["gemini"].script = lingers_on(Frame(holding, stop_button=False, action_bar=True), 3)
+    sites["gemini"].answer = lambda _: 'It means "check back later".'
+    assert sessions.query("hello", vendor="gemini")["answerText"] == 'It means "check back later".'
+
+
+def test_a_broken_stream_is_mended_by_one_reload(chatgpt, sessions, release):
+    chatgpt.script = held(release)
+    session = sessions.send("hello")["sessionId"]
+    chatgpt.break_stream(only_thread(chatgpt))
+    wait_until(lambda: not only_thread(chatgpt).breaks)
+    release.set()
+    assert sessions.poll(session)["answerText"] == FINAL
+    assert (len(chatgpt.page_loads), len(chatgpt.sent)) == (2, 1)
+
+
+def test_after_sleep_the_tab_is_reloaded_once(chatgpt, sessions, release, monkeypatch):
+    chatgpt.script = held(release)
+    session = sessions.send("hello")["sessionId"]
+    # Now every gap between two looks counts as sleep.
+    monkeypatch.setattr(following, "_SECONDS_ASLEEP", 0)
+    assert sessions.poll(session, timeout=3)["status"] == "timeout"
+    assert len(chatgpt.page_loads) == 2
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.parametrize(("gate", "code"), [("bot-check", "provider.bot-check"), ("login", "provider.login-required")])
+def test_a_gate_has_its_own_error(sites, sessions, ledger, vendor, gate, code):
+    sites[vendor].traps.gate = gate
+    assert failure(sessions.send, "hello", vendor=vendor).code == code
+    assert [(record["status"], record["lastError"]["errorCode"]) for record in ledger.all()] == [("failed", code)]
+
+
+def test_a_composer_alone_does_not_prove_a_login(chatgpt, sessions):
+    chatgpt.traps.guest_composer = True
+    assert failure(sessions.send, "hello").code == "provider.login-required"
+
+
+@pytest.mark.parametrize("ignores_typing", [False, True])
+def test_a_draft_is_replaced_and_the_prompt_is_read_back(sites, sessions, ignores_typing):
+    sites["grok"].traps.draft, sites["grok"].traps.editor_ignores_typing = "an old draft", ignores_typing
+    prompt = 'a "quote", </script>, ${x} and 😀'
+    sessions.send(prompt, vendor="grok")
+    assert [sent["prompt"] for sent in sites["grok"].sent] == [prompt]

@@ -1,0 +1,205 @@
+"""Each test is a bug that has been reported against another tool. The numbers are only for reference among them."""
+
+import socket
+import subprocess
+import threading
+from contextlib import suppress
+
+import pytest
+
+from moorage.fixtures.answer_scripts import Frame, held, lingers_on, shows_its_bar_early, starts_late
+from moorage.sessions import composing
+from moorage.sessions.cdp import Browser
+from support.commands import wait_until
+from support.web_ai import close_tab, failure, go_to, in_tab, only_thread, site_tabs
+
+pytestmark = pytest.mark.browser
+LONG = "A sentence that goes on. " * 40 + "UNIQUE-MARKER"
+
+
+def test_01_the_transient_web_url_is_never_stored(chatgpt, sessions, ledger, moorage):
+    chatgpt.traps.interim_url, chatgpt.traps.seconds_to_lasting_url = True, 8
+    session = sessions.send("hello")["sessionId"]
+    assert "/c/WEB:" in next(iter(site_tabs().values()))
+    assert "WEB:" not in ledger.store.path.read_text()
+    wait_until(lambda: "WEB:" not in next(iter(site_tabs().values())), "the lasting URL")
+    assert moorage.json("web-ai", "poll", "--session", session)["answerText"] == "You said: hello"
+    assert ledger.get(session)["conversationUrl"] == f"https://chatgpt.com/c/{only_thread(chatgpt).id}"
+    assert chatgpt.page_loads == ["/"]
+
+
+def test_02_a_late_url_is_saved_and_its_tab_wins_over_the_stored_target(chatgpt, sessions, ledger, moorage, release):
+    chatgpt.traps.seconds_to_lasting_url, chatgpt.script = 7, held(release)
+    with subprocess.Popen(moorage.command("web-ai", "query", "--prompt", "hello"), stderr=subprocess.DEVNULL) as sender:
+        url = wait_until(lambda: ledger.all() and ledger.all()[0]["conversationUrl"], "the URL to be saved")
+        sender.kill()
+    [record] = ledger.all()
+    go_to(record["targetId"], "https://chatgpt.com/")
+    second = Browser().open_tab(url)
+    wait_until(lambda: site_tabs().get(second.id) == url)
+    release.set()
+    assert sessions.resume(record["sessionId"])["answerText"] == "You said: hello"
+    assert ledger.get(record["sessionId"])["targetId"] == second.id
+
+
+def test_03_a_browser_lost_before_the_click_leaves_a_failed_record_and_no_tab(
+    chatgpt, chromium, sessions, ledger, monkeypatch
+):
+    insert = composing.insert
+    monkeypatch.setattr(composing, "insert", lambda *arguments: (chromium.kill(), insert(*arguments)))
+    assert failure(sessions.send, "hello").code == "provider.commit-not-verified"
+    [record] = ledger.all()
+    assert record["status"] == "failed"
+    chromium.start()
+    monkeypatch.setenv("CDP_PORT", str(chromium.port))
+    assert type(sessions)().reattach(record["sessionId"], navigate=True)["status"] == "reattach-failed"
+    assert (site_tabs(), chatgpt.sent) == ({}, [])
+
+
+def test_04_a_settled_preamble_is_not_the_answer(chatgpt, sessions, release):
+    chatgpt.script = held(release, Frame("I will look into that.", stop_button=False))
+    result = sessions.query("hello", timeout=9)
+    assert (result["ok"], result["status"], "answerText" in result) == (False, "timeout", False)
+    release.set()
+    assert sessions.resume(result["sessionId"])["answerText"] == "You said: hello"
+
+
+def test_05_an_action_bar_before_the_end_of_the_text_is_not_the_end(chatgpt, sessions):
+    chatgpt.answer, chatgpt.script = lambda _: LONG, shows_its_bar_early
+    assert sessions.query("hello")["answerText"] == LONG
+
+
+def test_06_virtualised_history_and_the_same_prompt_twice(chatgpt, sessions):
+    chatgpt.traps.turns_mounted = 4
+    chatgpt.answer = lambda _: f"Answer {len(chatgpt.sent)}"
+    first = sessions.query("again")["sessionId"]
+    sessions.query("again", session=first)
+    chatgpt.script = starts_late
+    assert sessions.query("again", session=first)["answerText"] == "Answer 3"
+    assert len(only_thread(chatgpt).turns) == 6
+
+
+class Relay:
+    """A TCP relay in front of the browser's port, whose connections can be cut."""
+
+    def __init__(self, port):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.lines = []
+        threading.Thread(target=self._accept, args=(port,), daemon=True).start()
+
+    def cut(self):
+        for line in self.lines:
+            with suppress(OSError):
+                line.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self, port):
+        with suppress(OSError):
+            while pair := (self.listener.accept()[0], socket.create_connection(("127.0.0.1", port))):
+                self.lines += pair
+                for ends in (pair, pair[::-1]):
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+
+def test_07_a_dropped_cdp_socket_is_reconnected(chatgpt, chromium, sessions, ledger, moorage, release, monkeypatch):
+    chatgpt.script = held(release)
+    session = sessions.send("hello")["sessionId"]
+    tab = ledger.get(session)["targetId"]
+    wait_until(lambda: in_tab(tab, "document.visibilityState") == "hidden")
+    relay = Relay(chromium.port)
+    monkeypatch.setenv("CDP_PORT", str(relay.listener.getsockname()[1]))
+    with (
+        relay.listener,
+        subprocess.Popen(moorage.command("web-ai", "poll", "--session", session), stdout=subprocess.PIPE) as poller,
+    ):
+        monkeypatch.setenv("CDP_PORT", str(chromium.port))
+        wait_until(lambda: in_tab(tab, "document.visibilityState") == "visible", "the poller to attach")
+        relay.cut()
+        release.set()
+        assert poller.communicate()[0] == b"You said: hello\n"
+    assert (list(site_tabs()), len(chatgpt.sent)) == ([tab], 1)
+
+
+def test_08_a_blocked_page_cannot_make_a_poll_outlive_its_timeout(chatgpt, sessions, ledger, release):
+    chatgpt.script = held(release)
+    session = sessions.send("hello")["sessionId"]
+    # It blocks for good, so the poll can end only by its own limit.
+    in_tab(
+        ledger.get(session)["targetId"],
+        "const c = new MessageChannel(); c.port1.onmessage = () => { for (;;); }; c.port2.postMessage(0)",
+    )
+    result = sessions.poll(session, timeout=3)
+    assert (result["status"], result["recoverable"]) == ("timeout", True)
+    assert not ledger.store.path.with_suffix(".json.lock").exists()
+
+
+def test_09_a_partial_answer_is_a_resumable_timeout_and_its_tab_stays(chatgpt, sessions, ledger, moorage, release):
+    chatgpt.answer, chatgpt.script = lambda _: LONG, held(release)
+    result = moorage.json("web-ai", "query", "--prompt", "hello", "--deadline", "4s", status=1)
+    record = ledger.get(result["sessionId"])
+    assert (record["status"], record["answer"], list(site_tabs())) == ("timeout", None, [record["targetId"]])
+    release.set()
+    assert sessions.resume(result["sessionId"])["answerText"] == LONG
+
+
+def test_10_a_click_that_is_ignored_after_an_upload_gives_exactly_one_turn(chatgpt, sessions, tmp_path):
+    (tmp_path / "a.txt").write_text("A")
+    chatgpt.traps.deaf_seconds_after_upload = 3
+    assert sessions.query("hello", files=[tmp_path / "a.txt"])["status"] == "complete"
+    assert [sent["files"] for sent in chatgpt.sent] == [{"a.txt": "A"}]
+
+
+def test_10_clicks_that_are_ignored_for_ever_leave_no_record_that_looks_sent(
+    chatgpt, sessions, ledger, tmp_path, monkeypatch
+):
+    (tmp_path / "a.txt").write_text("A")
+    chatgpt.traps.deaf_seconds_after_upload = 1e6
+    monkeypatch.setattr(composing, "SECONDS_TO_COMMIT_FILES", 2)
+    error = failure(sessions.send, "hello", files=[tmp_path / "a.txt"], request_id="once")
+    assert (error.code, error.to_json()["error"]["mutationAllowed"]) == ("provider.commit-not-verified", True)
+    assert (
+        "may have been sent" in failure(sessions.send, "hello", files=[tmp_path / "a.txt"], request_id="once").message
+    )
+    assert failure(sessions.resume, error.evidence["sessionId"]).code == "provider.commit-not-verified"
+    assert ([record["status"] for record in ledger.all()], chatgpt.sent) == (["failed"], [])
+
+
+@pytest.mark.parametrize("when", ["on-load", "at-picker"])
+def test_11_a_rate_limit_dialog_is_not_blamed_on_the_model(chatgpt, sessions, when):
+    chatgpt.traps.throttle_dialog = when
+    assert failure(sessions.send, "hello", model="pro").code == "provider.rate-limited"
+    assert chatgpt.sent == []
+
+
+def test_11_the_same_words_in_an_answer_are_only_words(chatgpt, sessions):
+    words = "Too many requests. Something went wrong. Log in. Verify you are human."
+    chatgpt.answer = lambda _: words
+    assert sessions.query(words)["answerText"] == words
+
+
+@pytest.mark.parametrize("button", ["stop", "gone", None])
+def test_12_gemini_ends_on_the_footer_of_the_new_turn_and_never_on_its_greeting(sites, sessions, button):
+    sites["gemini"].traps.button_after_end = button
+    sites["gemini"].script = lingers_on(Frame("You", stop_button=False), 2.5)
+    assert sessions.query("hello", vendor="gemini")["answerText"] == "You said: hello"
+
+
+def test_a_sender_that_is_killed_after_its_click_is_resumed_by_its_words(chatgpt, sessions, ledger):
+    session = sessions.send("hello")["sessionId"]
+    with ledger.store.changing() as [record]:
+        record |= {"userTurnId": None, "conversationUrl": None}
+    assert sessions.resume(session)["answerText"] == "You said: hello"
+    assert ledger.get(session)["userTurnId"] == only_thread(chatgpt).turns[0].id
+
+
+def test_a_sender_that_is_killed_before_its_click_does_not_stay_sent(sites, sessions, ledger):
+    tab = Browser().open_tab("https://chatgpt.com/")
+    record, _ = ledger.create("chatgpt", "https://chatgpt.com/", prompt="hello", targetId=tab.id)
+    close_tab(tab.id)
+    failure(sessions.resume, record["sessionId"], navigate=True)
+    assert (ledger.get(record["sessionId"])["status"], site_tabs()) == ("failed", {})

@@ -1,0 +1,46 @@
+"""What the session tests share."""
+
+from contextlib import closing
+
+import pytest
+
+from moorage import MoorageError
+from moorage.sessions.cdp import Browser, Connection
+from support.commands import wait_until
+
+VENDORS = ["chatgpt", "gemini", "grok"]
+MARKDOWN = (
+    "# Plan\n\nSome *emphasis*, `code_span` and [a link](https://example.com/a_b). 한글 😀\n\n"
+    '```python\ndef f(x):\n    if x:\n\n        return "a\\\\b"\n```\n\n- one\n- two\n\n1.2s\n\nThe end.'
+)
+
+
+def site_tabs():
+    return {tab.id: tab.url for tab in Browser().tabs() if tab.url != "about:blank"}
+
+
+def close_tab(target_id):
+    Browser().close_tab(target_id)
+    wait_until(lambda: target_id not in site_tabs(), "the tab to close")
+
+
+def in_tab(target_id, expression):
+    with closing(Connection(Browser().port, f"page/{target_id}")) as tab:
+        return tab.call("Runtime.evaluate", {"expression": expression})["result"].get("value")
+
+
+def go_to(target_id, url):
+    with closing(Connection(Browser().port, f"page/{target_id}")) as tab:
+        tab.call("Page.navigate", {"url": url})
+    wait_until(lambda: site_tabs().get(target_id) == url, "the tab to move")
+
+
+def failure(call, *arguments, **options):
+    with pytest.raises(MoorageError) as raised:
+        call(*arguments, **options)
+    return raised.value
+
+
+def only_thread(site):
+    [thread] = site.threads.values()
+    return thread
