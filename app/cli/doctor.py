@@ -16,7 +16,10 @@ Finding = tuple[str, str]
 
 @click.command(cls=Command)
 def doctor() -> int:
-    """Check the set-up: the archive, the session store, the browser, and the sites' selectors."""
+    """Diagnose the set-up.
+
+    It looks at the archive, the session store, the browser, and the selectors of each site that has a tab open.
+    """
     from moorage.sessions.vendors import VENDORS
 
     checks: dict[str, Callable[[], Finding]] = {"archive": _archive, "sessions": _sessions, "browser": _browser}

@@ -69,7 +69,7 @@ def reject(offer_id: str) -> None:
 
 @click.group(cls=Group)
 def pairings() -> None:
-    """See and revoke remembered browsers, or replace the pairing code."""
+    """Manage remembered browsers and the pairing code."""
 
 
 @pairings.command("list")

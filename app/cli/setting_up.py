@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: a folder in the home."
 )
 def extension(out: Path | None) -> None:
-    """Put the browser extension where Chrome can load it, and say how."""
+    """Put the browser extension where Chrome can load it."""
     from moorage.extension_files import copy_extension, extension_id
 
     target = (out or home().extension).absolute()

@@ -84,7 +84,10 @@ _waiting = _options(_timeout, _deadline, _navigate, _accepted)
 
 @click.group("web-ai", cls=Group)
 def web_ai() -> None:
-    """Send prompts to ChatGPT, Gemini or Grok in your own browser, and collect the answers from any shell."""
+    """Send prompts to ChatGPT, Gemini or Grok.
+
+    They go through your own browser, and any later shell can collect the answers.
+    """
 
 
 @web_ai.command()
