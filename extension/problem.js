@@ -66,6 +66,14 @@ export function asProblem(error) {
 }
 
 /**
+ * A 403 that came although the session had just been read again.
+ * @param {unknown} error
+ */
+export function isForbidden(error) {
+  return isProblem(error, "session_expired") && error.status === 403;
+}
+
+/**
  * @param {unknown} error
  * @param {...ProblemCode} codes
  * @returns {error is Problem}

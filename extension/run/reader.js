@@ -1,6 +1,6 @@
 /** The reading half of a run: list, leave out what is archived, and fetch the rest into batches. */
 
-import { isProblem, Problem } from "../problem.js";
+import { isForbidden, isProblem, Problem } from "../problem.js";
 import { askWhatIsWanted } from "../receiver/connection.js";
 import { Backend } from "../site/backend.js";
 import { readChat } from "../site/chats.js";
@@ -70,6 +70,7 @@ export class Reader {
    * @param {boolean} withFiles For a new run; a resumed one keeps its choice.
    */
   async read(courier, withFiles) {
+    this.#report({ phase: "signing-in" });
     const account = await this.#backend.signIn();
     const pinned = this.#state.account;
     if (pinned && (pinned.userId !== account.userId || pinned.workspaceId !== account.workspaceId)) {
@@ -77,13 +78,14 @@ export class Reader {
     }
     if (!pinned) await this.#journal.record({ type: "started", id: crypto.randomUUID(), account, withFiles });
     if (!this.#state.listingDone) {
+      this.#backend.otherPacer.nextAt = this.#state.notBefore;
       this.#report({ phase: "listing", listed: 0 });
       const listing = await listEverything(this.#backend, (listed) => this.#report({ phase: "listing", listed }));
       await this.#journal.record({ type: "listed", ...listing });
     }
     await this.#plan(courier, account);
 
-    this.#backend.chatPacer.nextAt = this.#state.notBefore;
+    this.#backend.chatPacer.nextAt = Math.max(this.#backend.chatPacer.nextAt, this.#state.notBefore);
     this.#report({ phase: "reading", slowedUntil: this.#state.notBefore });
     await this.#fetchFiles();
     let failuresInARow = 0;
@@ -133,7 +135,7 @@ export class Reader {
     try {
       chat = await readChat(this.#backend, listed);
     } catch (error) {
-      const forbidden = isProblem(error, "session_expired") && error.status === 403;
+      const forbidden = isForbidden(error);
       const itsOwn =
         isProblem(error, "gone", "format_changed") || (isProblem(error, "unavailable") && (error.status ?? 0) >= 500);
       // A 403 stops the run, but the same chat's second one must not stop it for ever.

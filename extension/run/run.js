@@ -105,13 +105,15 @@ export class Run {
    * @param {AbortSignal} signal
    */
   async #read(withFiles, signal) {
+    // One reader serves all unattended tries, so that the pace which it has learned holds.
+    const reader = new Reader(this.#journal, this.#tab, this.#clock, signal, () => this.#changed());
     do {
       this.readProblem = this.tryingAgainAt = null;
       const { listingDone, left, filesDue } = this.state;
-      this.reader = new Reader(this.#journal, this.#tab, this.#clock, signal, () => this.#changed());
+      this.reader = reader;
       try {
         try {
-          if (!listingDone || left || filesDue) await this.reader.read(this.#courier, withFiles);
+          if (!listingDone || left || filesDue) await reader.read(this.#courier, withFiles);
         } finally {
           this.reader = null;
           if (this.#mayDeliver && this.state.open.pieces.length && !this.state.filesDue) await this.#journal.seal();

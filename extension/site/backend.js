@@ -11,6 +11,7 @@ import { changed, objectIn } from "./shapes.js";
 
 const RETRY_WAITS_MS = [500, 2000];
 const MOST_REFUSALS_IN_A_ROW = 8;
+const BAD_GATEWAY = 502;
 
 export class Backend {
   #tab;
@@ -41,6 +42,7 @@ export class Backend {
    * @returns {Promise<Account>}
    */
   async signIn() {
+    this.#pinned = undefined;
     const { userId, accountId, email, cookie } = await this.#session();
     this.#pinned = { userId, cookie, accountId: "" };
     const selected = decodeURIComponent(cookie);
@@ -117,11 +119,11 @@ export class Backend {
       const { outcome, status } = answer;
       if (outcome === "switched") throw new Problem("workspace_changed");
       if (outcome === "signed-out") throw new Problem("session_expired");
+      // A file's link is signed and short-lived, so its refusal says nothing about the session.
+      if (task.kind === "bytes" && (status === 401 || status === 403)) return answer;
       // A challenge is a page where data was asked for. It does not mean that the session has expired.
       if (status === 403 && answer.isPage) throw new Problem("bot_check", "", status);
       if (status === 401 || status === 403) {
-        // A file's link is signed and short-lived, so its refusal says nothing about the session.
-        if (task.kind === "bytes") return answer;
         if (!mayRenew) throw new Problem("session_expired", "", status);
         mayRenew = false;
         await this.renew();
@@ -131,6 +133,11 @@ export class Backend {
         if (pacer.refusalsInARow >= MOST_REFUSALS_IN_A_ROW) throw new Problem("unavailable", "(Status 429.)", status);
       } else if (status === 0 || status >= 500) {
         const wait = retryWaits.shift();
+        if (wait === undefined && status === 0 && task.kind !== "session") {
+          // If the session can still be read, the fault lies with this one thing, and must not stop the rest.
+          await this.renew();
+          throw new Problem("unavailable", "(Its answer broke off.)", BAD_GATEWAY);
+        }
         if (wait === undefined)
           throw new Problem("unavailable", status ? `(Status ${status}.)` : "Check your connection.", status);
         if (answer.retryAfter) pacer.refused(answer.retryAfter);

@@ -1,6 +1,6 @@
 /** Lists every chat of the account: active, archived, starred, and those in each project. */
 
-import { isProblem } from "../problem.js";
+import { isForbidden, isProblem } from "../problem.js";
 import { changed, cursorIn, listedIn, projectsIn } from "./shapes.js";
 
 /** @import { Backend } from "./backend.js" */
@@ -39,6 +39,10 @@ export async function listEverything(backend, onProgress) {
     try {
       await walk();
     } catch (error) {
+      if (!essential && isForbidden(error)) {
+        gaps.push(`${name} could not be listed: access was refused.`);
+        return;
+      }
       if (!isProblem(error, "unavailable", "format_changed") || error.status === 0 || (essential && !chats.size))
         throw error;
       gaps.push(`${name} could not be listed in full. ${error.detail}`);

@@ -6,6 +6,7 @@ import pytest
 from moorage import Archive
 from moorage.fixtures.chatgpt_files import FILE_HOST, File
 from moorage.fixtures.chatgpt_records import Chat
+from moorage.fixtures.sites import Response
 
 pytestmark = pytest.mark.browser
 PNG = b"\x89PNG\r\n\x1a\n" + random.Random(1).randbytes(2000)
@@ -71,3 +72,20 @@ def test_files_are_fetched_only_on_request_and_tried_only_once(user, site, add, 
     assert user.page.evaluate(granted) == 2
     assert attachments(home, chat) == {"drawn.png": PNG, "gone.txt": None}
     assert user.run(serve, files=True)["already archived"] == 1
+
+
+def test_no_single_file_project_or_chat_can_stop_the_run(user, site, add, serve):
+    forbidden, challenged = f"file-{'F' * 22}", f"file-{'C' * 22}"
+    site.files[challenged] = File("behind a page", b"", "estuary")
+    site.projects[PROJECT] = "Closed"
+    with_files = upload(upload(Chat("With files", 1.7e9), forbidden, "a"), challenged, "b")
+    _, breaks_off = add(with_files, Chat("Breaks off", 1.8e9).user("Hello"))
+    site.traps.answers = {
+        forbidden: Response(403, b"{}"),
+        PROJECT: Response(403, b"{}"),
+        "estuary": Response(403, b"<html>", "text/html"),
+        breaks_off.id: Response(200, b"not gzip", headers=[("Content-Encoding", "gzip")]),
+    }
+    counts = user.run(serve, files=True)
+    assert (counts["imported"], counts["failed"], counts["files unavailable"]) == (1, 1, 2)
+    assert "access was refused" in user.text("failures")
