@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import Any, NamedTuple
 
@@ -91,7 +92,7 @@ class Connection:
     """Connects on first use, and again after a drop. `on_connect` lists calls that each new connection starts with."""
 
     def __init__(self, port: int, path: str, on_connect: tuple[tuple[str, Json], ...] = ()) -> None:
-        self.events: list[Json] = []
+        self.on_event: Callable[[Json], None] = lambda _: None
         self._url = f"ws://127.0.0.1:{port}/devtools/{path}"
         self._on_connect = on_connect
         self._socket: ClientConnection | None = None
@@ -118,7 +119,7 @@ class Connection:
             sent = self._send(self._socket, method, parameters)
             while (message := json.loads(self._socket.recv(max(0, deadline - time.monotonic())))).get("id") != sent:
                 if "method" in message:
-                    self.events = [*self.events[-50:], message]
+                    self.on_event(message)
         except TimeoutError as error:
             raise NoAnswerError(f"{method} got no answer in {seconds:.0f} s") from error
         except (OSError, WebSocketException) as error:

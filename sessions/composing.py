@@ -29,7 +29,8 @@ def check_files(paths: list[Path]) -> None:
 def wait_until_ready(page: Page, vendor: Vendor) -> Json:
     def ready() -> Json | None:
         view = page.look()
-        if view is None:
+        # A composer can show before the scripts that make it work.
+        if view is None or not view["loaded"]:
             return None
         page.refuse_if_blocked(view)
         # A conversation's history comes after its composer, and our turn can be told only from turns that we have seen.
@@ -76,6 +77,8 @@ def insert(page: Page, text: str) -> None:
 
 def commit(page: Page, anchor: Json, *, with_files: bool) -> Json:
     """Press Send, and give the first view that shows our new turn."""
+    if with_files:
+        page.call("Network.enable")
     if not page.click("send", seconds=5):
         page.do("focus", "composer")
         page.press("Enter")
@@ -87,8 +90,8 @@ def commit(page: Page, anchor: Json, *, with_files: bool) -> Json:
         if view is None or view["user"]:
             return view
         page.refuse_if_blocked(view)
-        # A click can be ignored while an upload settles. A site that took it would have emptied the box.
-        ignored = with_files and _holds(view, anchor["prompt"]) and not view["streaming"]
+        # A click can be ignored while an upload settles. It is repeated only if the page has sent nothing at all since.
+        ignored = with_files and not page.has_posted and _holds(view, anchor["prompt"]) and not view["streaming"]
         if ignored and time.monotonic() - clicked_at > _SECONDS_BETWEEN_CLICKS and page.click("send"):
             clicked_at = time.monotonic()
         return None

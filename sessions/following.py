@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from moorage.core.times import parse_time
+from moorage.core.times import iso_time, parse_time
 from moorage.sessions.answer_text import Captured, capture
 from moorage.sessions.cdp import Json, NoAnswerError
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_finished, is_ours
+from moorage.sessions.ledger import Ledger, is_finished, is_ours, summary_of
 from moorage.sessions.page import TICK_SECONDS, Page
-from moorage.sessions.recovery import anchor_of, conversation_id_of
+from moorage.sessions.recovery import SECONDS_FOR_A_SEND, anchor_of, conversation_id_of
 from moorage.sessions.sending import note_commit
 from moorage.sessions.store import Record
 from moorage.sessions.vendors import vendor_named
@@ -24,14 +24,15 @@ _LOOKS_UNFINISHED = re.compile(
     re.IGNORECASE,
 )
 _HOLDING_TEXT = re.compile(
-    r"generating your response|check back later|with Deep Think can take some time", re.IGNORECASE
+    r"generating your response|check back later|(responses )?with Deep Think can take some time|I['’]m on it",
+    re.IGNORECASE,
 )
 _LONGEST_HOLDING_TEXT = 300
 _SECONDS_TO_SETTLE_IN_DOUBT = 6
 # A gap this long between two looks means that the machine slept, which breaks the page's stream.
 _SECONDS_ASLEEP = 60
 _SECONDS_STALLED = 600
-_SECONDS_FOR_A_SEND = 90
+_SECONDS_FOR_HISTORY = 5
 _SECONDS_BETWEEN_REPORTS = 10
 
 
@@ -48,10 +49,16 @@ class Follower:
         self._ledger = ledger
         self._tell = tell
         self._vendor = vendor_named(record.get("vendor"))
-        self._reloaded = False
+        self._reloaded = self._slept = False
+        # Kept in the record, since a stall can outlast many short polls.
+        self._length = record.get("lastResponseCharCount")
+        self._grew_at = parse_time(record.get("lastGrewAt")) or time.time()
         self._state: object = None
         self._text = ""
         self._changed_at = self._looked_at = self._reported_at = self._began_at = time.time()
+
+    def progress(self) -> Record:
+        return {"lastResponseCharCount": self._length, "lastGrewAt": iso_time(self._grew_at)}
 
     def follow(self, until: float) -> Answer | None:
         """None at `until`, or as soon as another process has finished the session."""
@@ -59,9 +66,10 @@ class Follower:
         while not is_finished(self.record):
             view = self._page.look(anchor_of(self.record), min(10, max(0.5, until - time.time())))
             slept = time.time() - self._looked_at > _SECONDS_ASLEEP
+            self._slept |= slept
             self._looked_at = time.time()
             with suppress(NoAnswerError):
-                if view and (answer := self._consider(view, slept=slept)):
+                if view and (answer := self._consider(view)):
                     return answer
             # An answer that is only waiting out its settling time is worth the moment that this takes.
             settling = (
@@ -75,10 +83,12 @@ class Follower:
             time.sleep(TICK_SECONDS)
         return None
 
-    def _consider(self, view: Json, *, slept: bool) -> Answer | None:
+    def _consider(self, view: Json) -> Answer | None:
         self._keep_record_current(view)
         answer = view.get("answer")
         self._text = answer["text"].strip() if answer else ""
+        if len(self._text) != self._length:
+            self._length, self._grew_at = len(self._text), time.time()
         # Any change starts the clock again, a rewrite of the same length included.
         state = (answer, view["streaming"])
         if state != self._state:
@@ -94,9 +104,11 @@ class Follower:
         if not view["streaming"]:
             self._page.refuse_if_blocked(view)
         broken = view["obstacle"] == "fault"
-        if (broken or slept or still > _SECONDS_STALLED) and not self._reloaded and conversation_id_of(self.record):
+        stalled = time.time() - self._grew_at > _SECONDS_STALLED
+        if (broken or self._slept or stalled) and not self._reloaded and conversation_id_of(self.record):
             self._tell("the page's stream seems broken; reloading its tab once")
-            self._reloaded, self._changed_at = True, time.time()
+            self._reloaded = True
+            self._changed_at = self._grew_at = time.time()
             self._page.call("Page.reload")
         elif broken and still > _SECONDS_TO_SETTLE_IN_DOUBT:
             message = (
@@ -107,13 +119,26 @@ class Follower:
 
     def _has_ended(self, view: Json) -> bool:
         answer = view.get("answer")
-        if not answer or not answer["ended"] or answer["busy"] or not (answer["text"].strip() or answer["hasMedia"]):
+        if (
+            not answer
+            or not view["user"]
+            or not answer["ended"]
+            or answer["busy"]
+            or not (answer["text"].strip() or answer["hasMedia"])
+        ):
             return False
         # The stop button belongs to the page's last turn, which may be a later one than ours.
-        if view["streaming"] and answer["isLast"] and self._vendor.trusts_stop_button:
+        if view["streaming"] and view["user"]["isLast"] and self._vendor.trusts_stop_button:
             return False
-        holds_on = self._vendor.name == "gemini" and len(answer["text"]) < _LONGEST_HOLDING_TEXT
-        return not (holds_on and len(_HOLDING_TEXT.findall(answer["text"])) > 1)
+        return not (self._vendor.name == "gemini" and self._is_holding_text(answer["text"].strip()))
+
+    def _is_holding_text(self, text: str) -> bool:
+        """What Deep Think shows in place of its answer. A real answer may quote one of the phrases."""
+        hits = list(_HOLDING_TEXT.finditer(text)) if len(text) < _LONGEST_HOLDING_TEXT else []
+        asked_for = summary_of(self.record).get("model") == "deepthink"
+        return len(hits) > 1 or any(
+            hit.start() == 0 and (asked_for or not hit[0].lower().endswith("on it")) for hit in hits
+        )
 
     def _keep_record_current(self, view: Json) -> None:
         record, wanted = self.record, conversation_id_of(self.record)
@@ -135,11 +160,13 @@ class Follower:
         if view["user"] and not record.get("userTurnId"):
             self.record = note_commit(self._ledger, record, view)
         elif (
-            not view["user"]
-            and not record.get("userTurnId")
-            and (record["status"] == "failed" or idle > _SECONDS_FOR_A_SEND)
+            not record.get("userTurnId")
+            and (record["status"] == "failed" or idle > SECONDS_FOR_A_SEND)
+            and time.time() - self._began_at > _SECONDS_FOR_HISTORY
         ):
-            message = f"{self._vendor.title} does not show this session's prompt, so it was not sent. Send it again."
+            message = (
+                f"{self._vendor.title} does not show this session's prompt. Look at the tab before you send it again."
+            )
             self._ledger.update(
                 record["sessionId"],
                 status="failed",

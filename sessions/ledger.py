@@ -120,8 +120,9 @@ def _same_request(records: list[Record], new: Record) -> Record | None:
     for record in records:
         if not new.get("requestId") or not isinstance(record, dict) or record.get("requestId") != new["requestId"]:
             continue
-        # One that failed before its click has sent nothing, and may be tried again.
-        if record.get("status") == "failed" and not record.get("turnsBefore"):
+        # One that ended before its click has sent nothing, and may be tried again.
+        if not record.get("turnsBefore"):
+            record["status"] = "failed"
             continue
         if record.get("promptHash") != new["promptHash"]:
             message = (

@@ -6,11 +6,10 @@
  * @typedef {{node: Element, role: string, id: string | null}} Turn
  * @typedef {object} Anchor How to find our turn.
  * @property {string | null} id
+ * @property {string | null} words A digest of our turn's text as the page showed it.
  * @property {string | null} prompt Null for another program's session, which has only `answersBefore`.
- * @property {string[]} idsBefore
- * @property {number} usersBefore
+ * @property {{ids: string[], users: number, lastWords?: string} | null} before What the page held before the click.
  * @property {number} answersBefore
- * @property {boolean} byText Whether a turn with our words may be taken for ours.
  * @property {boolean} justSent
  *
  * @param {Selectors} selectors
@@ -56,34 +55,80 @@ function inPage(selectors, operation, argument) {
     });
   }
 
+  /** FNV-1a, so that the store need not hold other turns' text. */
+  function wordsOf(/** @type {Turn} */ { node }) {
+    let hash = 0x811c9dc5;
+    for (const letter of letters(node.textContent)) hash = Math.imul(hash ^ (letter.codePointAt(0) ?? 0), 0x01000193);
+    return (hash >>> 0).toString(16);
+  }
+
+  /**
+   * Words alone never decide, since a later prompt or another chat can have the same: the place has to fit too.
+   * @param {Anchor} anchor
+   * @param {Turn[]} shown
+   */
+  function ourTurn({ id, words, prompt, before, justSent }, shown) {
+    const users = shown.filter(({ role }) => role === "user");
+    const byId = users.find((turn) => turn.id !== null && turn.id === id);
+    if (byId || !before) return byId;
+    // The site may show the prompt as Markdown, without list numbers, link targets and code languages.
+    const rendered = prompt?.replace(/^\s*\d+[.)] |\]\([^)\s]*\)|```\w+/gm, "") ?? "";
+    const saysIt = (/** @type {Turn} */ turn) =>
+      wordsOf(turn) === words ||
+      [prompt, rendered].some((text) => letters(turn.node.textContent).includes(letters(text)));
+    // Right after our click, one new turn and an emptied composer are proof enough.
+    const isOurs = (/** @type {Turn | undefined} */ turn) =>
+      turn && (saysIt(turn) || (justSent && !composerText()?.trim()));
+
+    if (before.ids.length) {
+      // Counts cannot be trusted where old turns leave the page.
+      const lastOld = shown.findIndex((turn) => turn.id === before.ids.at(-1));
+      const allNew = justSent && !shown.some((turn) => before.ids.includes(turn.id ?? ""));
+      const next = lastOld >= 0 || allNew ? shown.slice(lastOld + 1).find(({ role }) => role === "user") : undefined;
+      return isOurs(next) ? next : undefined;
+    }
+    if (id !== null) return undefined;
+    if (isOurs(users[before.users])) return users[before.users];
+    // A reload can bring fewer or more old turns. Just after a click, it would be an old turn that fits.
+    const fitting = users.filter((turn, at) => at > 0 && saysIt(turn) && wordsOf(users[at - 1]) === before.lastWords);
+    return words && fitting.length === 1 ? fitting[0] : undefined;
+  }
+
   /**
    * @param {Anchor} anchor
    * @returns {{user?: Turn, answer?: Turn, isLast?: boolean}}
    */
   function locate(anchor) {
     const shown = turns();
-    const users = shown.filter(({ role }) => role === "user");
     if (anchor.prompt === null) {
-      const answer = shown.filter(({ role }) => role === "assistant")[anchor.answersBefore];
-      return { user: users.at(-1), answer, isLast: answer === shown.at(-1) };
+      const answer = shown.filter((turn) => turn.role === "assistant" && textOf(turn).trim())[anchor.answersBefore];
+      return {
+        user: shown.findLast(({ role }) => role === "user"),
+        answer,
+        isLast: !answer || answer === shown.at(-1),
+      };
     }
-    let user = users.find(({ id }) => id !== null && id === anchor.id);
-    if (!user && anchor.byText) {
-      const head = letters(anchor.prompt).slice(0, 120);
-      const lastOld = shown.findLastIndex(({ id }) => anchor.idsBefore.includes(id ?? ""));
-      // Counts cannot be trusted where old turns leave the page, so ids are used wherever there are any.
-      let later = users.slice(anchor.usersBefore);
-      if (anchor.idsBefore.length) later = lastOld >= 0 || anchor.justSent ? shown.slice(lastOld + 1) : [];
-      user = later.find(({ node, role }) => role === "user" && letters(node.textContent).includes(head));
-    }
+    const user = ourTurn(anchor, shown);
     if (!user) return {};
     const after = shown.slice(shown.indexOf(user) + 1);
     const next = after.findIndex(({ role }) => role === "user");
     return { user, answer: (next < 0 ? after : after.slice(0, next)).at(-1), isLast: next < 0 };
   }
 
-  const contentOf = (/** @type {Turn} */ { node }) =>
-    outermost(all("content", node)).filter((block) => !selectors.reasoning.some((selector) => block.closest(selector)));
+  /** By the first selector that matches, since a looser one can match a wrapper with more in it. */
+  function contentOf(/** @type {Turn} */ { node }) {
+    const isReasoning = (/** @type {Element} */ block) =>
+      selectors.reasoning.some((selector) => block.closest(selector));
+    const found = selectors.content.map((selector) =>
+      [...node.querySelectorAll(selector)].filter((block) => !isReasoning(block)),
+    );
+    return outermost(found.find((blocks) => blocks.length) ?? []);
+  }
+
+  const textOf = (/** @type {Turn} */ turn) =>
+    contentOf(turn)
+      .map((block) => block.textContent)
+      .join("\n");
   // A code block has a Copy button of its own, and an answer can quote any markup.
   const ownOf = (/** @type {string} */ name, /** @type {Turn} */ turn) =>
     all(name, turn.node).filter((node) => !contentOf(turn).some((block) => block.contains(node)));
@@ -120,20 +165,20 @@ function inPage(selectors, operation, argument) {
     /** @param {Anchor | null} anchor */
     look(anchor) {
       const { user, answer, isLast } = anchor ? locate(anchor) : {};
+      const lastUser = turns().findLast(({ role }) => role === "user");
       const stop = control({ name: "stop" }) ?? control({ name: "stopByText", label: "^stop$" });
       return {
         url: location.href,
+        loaded: document.readyState === "complete" || performance.now() > 10_000,
         obstacle: obstacle(),
         composer: composerText(),
         streaming: stop !== null,
         turns: turns().map(({ role, id }) => ({ role, id })),
-        user: user ? { id: user.id } : null,
+        lastWords: lastUser && wordsOf(lastUser),
+        user: user ? { id: user.id, words: wordsOf(user), isLast } : null,
         answer: answer && {
           id: answer.id,
-          isLast,
-          text: contentOf(answer)
-            .map((block) => block.textContent)
-            .join("\n"),
+          text: textOf(answer),
           hasMedia: answer.node.querySelector("img, video") !== null,
           ended: ownOf("end", answer).length > 0,
           busy: ownOf("busy", answer).some(isVisible),

@@ -34,6 +34,10 @@ class Page:
         self.selectors = selectors
         self._browser = browser
         self._connection = Connection(browser.port, f"page/{target_id}", _WAKE_UP)
+        self._connection.on_event = self._note
+        # Since `Network.enable`.
+        self.has_posted = False
+        self._chooser: int | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -101,8 +105,15 @@ class Page:
     def _opened_chooser(self) -> int | None:
         # Events are read only in the course of a call.
         self.call("Runtime.evaluate", expression="0")
-        opened = (event for event in self._connection.events if event["method"] == "Page.fileChooserOpened")
-        return next((event["params"]["backendNodeId"] for event in opened), None)
+        return self._chooser
+
+    def _note(self, event: Json) -> None:
+        if event["method"] == "Page.fileChooserOpened":
+            self._chooser = event["params"]["backendNodeId"]
+        elif event["method"] == "Network.requestWillBeSent":
+            self.has_posted |= event["params"]["request"]["method"] != "GET"
+        elif event["method"] == "Network.webSocketFrameSent":
+            self.has_posted = True
 
     def _evaluate(self, operation: str, argument: object, seconds: float, *, by_value: bool) -> Json:
         arguments = json.dumps([self.selectors, operation, argument])

@@ -1,18 +1,21 @@
 """Finds the tab that holds a session, and opens one only when asked to and only at a safe URL."""
 
 import re
+import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from moorage.core.times import parse_time
 from moorage.sessions import chrome
 from moorage.sessions.cdp import Browser, Json, Target
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_finished, is_ours, summary_of
+from moorage.sessions.ledger import Ledger, is_finished, is_ours, sort_key, summary_of
 from moorage.sessions.page import Page, wait_for
 from moorage.sessions.store import Record
 from moorage.sessions.vendors import vendor_named
 from moorage.sessions.vendors.vendor import Vendor
 
+SECONDS_FOR_A_SEND = 90
 _SECONDS_FOR_HISTORY = 30
 _BARE_ORIGIN = re.compile(r"https?://[^/?#]+/*([?#].*)?")
 
@@ -40,18 +43,14 @@ def conversation_id_of(record: Record) -> str | None:
 
 def anchor_of(record: Record, *, just_sent: bool = False) -> Json:
     """What page.js needs to find this session's turn."""
-    before = record.get("turnsBefore") or {}
     turn_id = record.get("userTurnId")
     count = summary_of(record).get("assistantCount")
     return {
-        "id": turn_id,
+        "id": None if str(turn_id).startswith("turn-") else turn_id,
+        "words": record.get("userTurnWords"),
         "prompt": record.get("prompt") if is_ours(record) else None,
-        "idsBefore": before.get("ids", []),
-        "usersBefore": before.get("users", 0),
+        "before": record.get("turnsBefore"),
         "answersBefore": count if isinstance(count, int) else 0,
-        # Another chat can begin with the same words, so they count only where the id cannot, or in the right chat.
-        "byText": bool(before)
-        and (turn_id is None or turn_id.startswith("turn-") or conversation_id_of(record) is not None),
         "justSent": just_sent,
     }
 
@@ -72,6 +71,8 @@ def bind(browser: Browser, ledger: Ledger, record: Record, *, navigate: bool) ->
     wanted = conversation_id_of(record)
     if own and wanted and vendor.conversation_id(own.url) == wanted:
         return Bound(record, own, "existing-tab")
+    if own and not is_ours(record) and not wanted and _was_reused(ledger, record):
+        own = None
     if own and not wanted and vendor.is_at(own.url) and _may_hold_turn(browser, vendor, record, own):
         if vendor.conversation_id(own.url) and record.get("userTurnId", True):
             record = ledger.update(record["sessionId"], conversationUrl=own.url)
@@ -97,6 +98,13 @@ def bind(browser: Browser, ledger: Ledger, record: Record, *, navigate: bool) ->
         message = f"{url} does not show this session's prompt. The chat may be deleted, or belong to another account."
         raise SessionError("cdp.target-mismatch", message, reason="conversation-mismatch")
     return Bound(_rebound(ledger, record, tab.id), tab, "new-tab")
+
+
+def _was_reused(ledger: Ledger, record: Record) -> bool:
+    """agbrowse takes idle tabs for new chats, and its records have nothing by which to tell their own turn."""
+    return any(
+        other.get("targetId") == record.get("targetId") and sort_key(other) > sort_key(record) for other in ledger.all()
+    )
 
 
 def _may_hold_turn(browser: Browser, vendor: Vendor, record: Record, tab: Target) -> bool:
@@ -133,6 +141,10 @@ def _rebound(ledger: Ledger, record: Record, target_id: str) -> Record:
 
 
 def _fail_if_never_sent(ledger: Ledger, record: Record) -> None:
+    age = time.time() - (parse_time(record.get("createdAt")) or 0)
+    if record.get("targetId") is None and age < SECONDS_FOR_A_SEND:
+        # Its sender may still be starting the browser.
+        return
     if (
         is_ours(record)
         and record.get("status") != "failed"

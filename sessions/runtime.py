@@ -35,9 +35,9 @@ class Runtime:
         except MoorageError as error:
             self._tell(f"old sessions were not swept: {error.message}")
         record = sending.send(self.browser, self._ledger, request, self._tell)
-        if record["status"] == "failed":
+        if not record.get("userTurnId"):
             message = (
-                f"That request failed in session {record['sessionId']}, and may have been sent. "
+                f"That request broke off in session {record['sessionId']}, and may have been sent. "
                 "Resume it, or use a new id."
             )
             raise SessionError("provider.commit-not-verified", message, sessionId=record["sessionId"])
@@ -71,7 +71,7 @@ class Runtime:
             answer = follower.follow(until)
         if answer:
             return self._finished(self._complete(follower.record, answer))
-        record = follower.record
+        record = self._update(follower.record, **follower.progress())
         if is_finished(record):
             return self._finished(record)
         if not marks_timeout:
@@ -96,18 +96,15 @@ class Runtime:
             answer = view.get("answer") or {}
             trusts_stop = vendor_named(record["vendor"]).trusts_stop_button
             # If a later turn is under way, the stop button is not ours to press.
-            has_ended = answer.get("ended") and (not view["streaming"] or not answer["isLast"] or not trusts_stop)
-            if not has_ended:
-                # A stopped answer looks finished, and a poller in another process must not take it for whole.
+            is_last = bool(view) and view["user"]["isLast"]
+            if not (answer.get("ended") and (not view["streaming"] or not is_last or not trusts_stop)):
+                # A stopped answer looks finished, and no poll may take it for whole, even if the stop is slow.
                 self._update(record, stopRequested=True)
-                pressed = bool(view) and (page.click("stop", seconds=2) or page.click("stopByText", "^stop$"))
-                if not pressed or not wait_for(lambda: _has_stopped(page.look(anchor), trusts_stop), _SECONDS_TO_STOP):
-                    self._update(record, stopRequested=False)
-                    message = (
-                        f"{page.site} {'did not stop' if pressed else 'shows no stop button'}. "
-                        "Look at the tab, or poll again."
-                    )
-                    raise SessionError("provider.stop-not-verified", message, selectorsTried=page.selectors["stop"])
+                if not (is_last and (page.click("stop", seconds=2) or page.click("stopByText", "^stop$"))):
+                    self._update(record, stopRequested=record.get("stopRequested", False))
+                    raise _not_stopped(page, "shows no stop button for this answer")
+                if not wait_for(lambda: _has_stopped(page.look(anchor), trusts_stop), _SECONDS_TO_STOP):
+                    raise _not_stopped(page, "has not stopped yet")
                 partial = markdown_of(page.do("answerHtml", anchor))
                 ending = {"answer": partial, "answerTurnId": answer.get("id"), "completedAt": iso_time(time.time())}
                 record = self._update(record, status="aborted", **ending)
@@ -174,7 +171,7 @@ class Runtime:
         if captured_by != "copy-button":
             result["usedFallbacks"].append("dom-fallback")
         artifact = {
-            "provider": record["vendor"],
+            "provider": record.get("vendor"),
             "sessionId": record.get("sessionId"),
             "conversationUrl": record.get("conversationUrl"),
             "capturedBy": captured_by,
@@ -190,6 +187,11 @@ def default_deadline(record: Record) -> float:
     """The stored deadline or, once that has passed, a fresh one."""
     stored = parse_time(record.get("deadlineAt")) or 0
     return stored if stored > time.time() else time.time() + vendor_named(record.get("vendor")).default_seconds
+
+
+def _not_stopped(page: Page, what: str) -> SessionError:
+    message = f"{page.site} {what}. Look at the tab, or poll again."
+    return SessionError("provider.stop-not-verified", message, selectorsTried=page.selectors["stop"])
 
 
 def _has_stopped(view: Json | None, trusts_stop: bool) -> bool:

@@ -1,5 +1,6 @@
 """One send, from the record to the proof that the site has the prompt."""
 
+import hashlib
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,6 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import filelock
+
+from moorage.core.private_files import make_folder
 from moorage.core.times import iso_time
 from moorage.sessions import chrome, composing
 from moorage.sessions.baselines import save_baseline
@@ -51,6 +55,16 @@ class Request:
 
 
 def send(browser: Browser, ledger: Ledger, request: Request, tell: Callable[[str], None]) -> Record:
+    if request.request_id is None:
+        return _send(browser, ledger, request, tell)
+    # Sends of one request take turns, so an earlier record of it has either ended or lost its sender.
+    locks = ledger.store.folder / "requests"
+    make_folder(locks)
+    with filelock.FileLock(locks / hashlib.sha256(request.request_id.encode()).hexdigest(), mode=0o600):
+        return _send(browser, ledger, request, tell)
+
+
+def _send(browser: Browser, ledger: Ledger, request: Request, tell: Callable[[str], None]) -> Record:
     vendor = request.vendor
     url = (request.follows and safe_url(vendor, request.follows)) or request.url or vendor.start_url
     record, is_new = ledger.create(vendor.name, url, **_first_fields(request))
@@ -147,14 +161,20 @@ def _prepare(page: Page, ledger: Ledger, request: Request, record: Record) -> Re
         composing.attach(page, request.files)
     composing.insert(page, record["prompt"])
 
-    turns = page.do("look")["turns"]
+    view = page.do("look")
+    page.refuse_if_blocked(view)
+    turns = view["turns"]
     users = sum(turn["role"] == "user" for turn in turns)
     return ledger.update(
         record["sessionId"],
         conversationUrl=view["url"],
         envelopeSummary={**summary_of(record), "assistantCount": len(turns) - users},
         # From here on the prompt may be sent, and a later process has what it needs to find out.
-        turnsBefore={"users": users, "ids": [turn["id"] for turn in turns if turn["id"]][-_IDS_KEPT:]},
+        turnsBefore={
+            "users": users,
+            "lastWords": view.get("lastWords"),
+            "ids": [turn["id"] for turn in turns if turn["id"]][-_IDS_KEPT:],
+        },
     )
 
 
@@ -192,7 +212,14 @@ def _commit(page: Page, ledger: Ledger, request: Request, record: Record) -> Rec
 
 def note_commit(ledger: Ledger, record: Record, view: Json) -> Record:
     turn_id = view["user"]["id"] or f"turn-{record['turnsBefore']['users']}"
-    return ledger.update(record["sessionId"], userTurnId=turn_id, conversationUrl=view["url"])
+    return ledger.update(
+        record["sessionId"],
+        status="sent",
+        lastError=None,
+        userTurnId=turn_id,
+        userTurnWords=view["user"]["words"],
+        conversationUrl=view["url"],
+    )
 
 
 def _with_lasting_url(page: Page, ledger: Ledger, vendor: Vendor, record: Record) -> Record:

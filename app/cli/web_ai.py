@@ -231,8 +231,8 @@ def _sessions() -> "Sessions":
 
 def _result_lines(result: Json) -> Iterator[str]:
     if "answerText" in result:
-        # Piped, the answer is data and stays exact.
-        yield inert(result["answerText"]) if sys.stdout.isatty() else result["answerText"]
+        # Piped, the answer is data and stays exact, which click.echo would not leave it.
+        print(inert(result["answerText"]) if sys.stdout.isatty() else result["answerText"], flush=True)
         if result["status"] == "aborted":
             tell("This answer was stopped, so it is not whole.")
         return

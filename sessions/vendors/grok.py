@@ -16,7 +16,7 @@ SELECTORS = {
     ),
     "user": ('[data-testid="user-message"]',),
     "turnId": ('[id^="response-"]',),
-    "content": (".response-content-markdown", ".markdown"),
+    "content": (".response-content-markdown", ".markdown", '[class*="response-content"]'),
     "end": ('button[aria-label="Copy"]',),
     "copy": ('button[aria-label="Copy"]',),
     "uploadMenu": ('button[aria-label*="Upload" i]', 'button[aria-label*="Attach" i]'),

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -114,7 +115,7 @@ def test_a_stop_that_does_not_work_says_so(chatgpt, sessions, ledger, release, m
     chatgpt.script, chatgpt.traps.stop_button_dead = held(release), True
     session = sessions.send("hello")["sessionId"]
     assert failure(sessions.stop, session).code == "provider.stop-not-verified"
-    assert ledger.get(session)["status"] == "sent"
+    assert (ledger.get(session)["status"], ledger.get(session)["stopRequested"]) == ("sent", True)
 
 
 def test_without_an_id_the_current_tab_decides_and_else_the_latest_with_a_warning(sites, sessions, ledger):
@@ -202,3 +203,17 @@ def test_a_complete_session_is_polled_without_a_browser(chatgpt, sessions, chrom
     session = sessions.query("hello")["sessionId"]
     chromium.kill()
     assert Sessions(home).poll(session)["answerText"] == "You said: hello"
+
+
+def test_retries_at_the_same_moment_send_once(chatgpt, moorage):
+    with ThreadPoolExecutor(3) as pool:
+        results = list(
+            pool.map(lambda _: moorage.json("web-ai", "query", "--prompt", "hi", "--request-id", "k"), range(3))
+        )
+    assert (len({result["sessionId"] for result in results}), len(chatgpt.sent)) == (1, 1)
+
+
+def test_a_retry_sends_if_the_first_sender_was_killed_before_its_click(chatgpt, sessions, ledger):
+    killed, _ = ledger.create("chatgpt", "https://chatgpt.com/", requestId="k", prompt="hello")
+    assert sessions.send("hello", request_id="k")["sessionId"] != killed["sessionId"]
+    assert (len(chatgpt.sent), ledger.get(killed["sessionId"])["status"]) == (1, "failed")

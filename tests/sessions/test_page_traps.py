@@ -83,8 +83,10 @@ def test_history_that_loads_late_after_a_reload(chatgpt, sessions, ledger):
     assert sessions.resume(first, navigate=True)["answerText"] == FINAL
 
 
-def test_deep_thinks_holding_text_is_waited_out_but_an_answer_may_quote_it(sites, sessions):
-    holding = "I'm on it. Responses with Deep Think can take some time, so check back later."
+@pytest.mark.parametrize(
+    "holding", ["I'm on it. Responses with Deep Think can take some time.", "Generating your response…"]
+)
+def test_deep_thinks_holding_text_is_waited_out_but_an_answer_may_quote_it(sites, sessions, holding):
     sites["gemini"].script = lingers_on(Frame(holding, stop_button=False, action_bar=True), 3)
     sites["gemini"].answer = lambda _: 'It means "check back later".'
     assert sessions.query("hello", vendor="gemini")["answerText"] == 'It means "check back later".'
@@ -128,3 +130,42 @@ def test_a_draft_is_replaced_and_the_prompt_is_read_back(sites, sessions, ignore
     prompt = 'a "quote", </script>, ${x} and 😀'
     sessions.send(prompt, vendor="grok")
     assert [sent["prompt"] for sent in sites["grok"].sent] == [prompt]
+
+
+def test_a_later_turn_with_the_same_words_is_not_taken_for_ours_once_that_has_left_the_page(chatgpt, sessions):
+    chatgpt.traps.turns_mounted = 2
+    first = sessions.send("continue")["sessionId"]
+    wait_until(lambda: only_thread(chatgpt).turns[-1].frame.action_bar)
+    sessions.query("continue", session=first)
+    assert sessions.poll(first, timeout=3)["status"] == "timeout"
+
+
+def test_gemini_finds_our_turn_when_fewer_old_turns_are_loaded(sites, sessions, ledger):
+    first = sessions.query("one", vendor="gemini")["sessionId"]
+    sessions.query("two", session=first)
+    third = sessions.send("three", session=first)["sessionId"]
+    close_tab(ledger.get(third)["targetId"])
+    sites["gemini"].traps.turns_mounted = 4
+    assert sessions.resume(third, navigate=True)["answerText"] == "You said: three"
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_a_prompt_that_the_page_shows_as_markdown_is_known_as_ours(sites, sessions, vendor):
+    sites[vendor].traps.prompts_as_markdown, sites[vendor].answer = True, lambda _: "Done"
+    prompt = "Do:\n1. read [this](https://example.com/a)\n2. fix ![it](x.png) &amp; go"
+    assert sessions.query(prompt, vendor=vendor)["answerText"] == "Done"
+
+
+def test_a_page_that_is_slow_to_acknowledge_an_upload_is_not_clicked_twice(chatgpt, sessions, tmp_path):
+    (tmp_path / "a.txt").write_text("A")
+    chatgpt.traps.seconds_to_acknowledge = 6
+    sessions.send("hello", files=[tmp_path / "a.txt"])
+    assert len(chatgpt.sent) == 1
+
+
+def test_a_stall_is_noticed_across_short_polls(chatgpt, sessions, ledger, release):
+    chatgpt.script = held(release)
+    session = sessions.send("hello")["sessionId"]
+    wait_until(lambda: sessions.poll(session, timeout=1) and ledger.get(session)["lastResponseCharCount"])
+    ledger.update(session, lastGrewAt="2020-01-01T00:00:00.000Z")
+    wait_until(lambda: sessions.poll(session, timeout=1) and len(chatgpt.page_loads) == 2, "the reload")

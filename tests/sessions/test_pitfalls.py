@@ -169,7 +169,7 @@ def test_10_clicks_that_are_ignored_for_ever_leave_no_record_that_looks_sent(
     assert ([record["status"] for record in ledger.all()], chatgpt.sent) == (["failed"], [])
 
 
-@pytest.mark.parametrize("when", ["on-load", "at-picker"])
+@pytest.mark.parametrize("when", ["on-load", "at-picker", "on-typing"])
 def test_11_a_rate_limit_dialog_is_not_blamed_on_the_model(chatgpt, sessions, when):
     chatgpt.traps.throttle_dialog = when
     assert failure(sessions.send, "hello", model="pro").code == "provider.rate-limited"

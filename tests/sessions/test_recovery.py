@@ -123,3 +123,19 @@ def test_a_legacy_baseline_is_the_last_fallback(sessions, ledger, sent):
     ledger.store.path.unlink()
     result = sessions.poll()
     assert (result["answerText"], result["usedFallbacks"]) == ("You said: hello", ["legacy-baseline"])
+
+
+def test_another_programs_count_leaves_out_empty_answers(chatgpt, sessions, ledger):
+    chatgpt.answer = lambda prompt: "" if prompt == "empty" else f"To {prompt}"
+    first = sessions.send("empty")["sessionId"]
+    wait_until(lambda: only_thread(chatgpt).turns[-1].frame.action_bar)
+    sessions.query("old", session=first)
+    last = sessions.send("new", session=first)["sessionId"]
+    ledger.update(last, writtenBy=None, envelopeSummary={"assistantCount": 1})
+    assert sessions.resume(last)["answerText"] == "To new"
+
+
+def test_another_programs_record_does_not_adopt_a_tab_that_was_taken_for_a_later_chat(sessions, ledger, sent):
+    theirs = {"targetId": sent["targetId"], "writtenBy": None, "createdAt": "2026-01-01T00:00:00.000Z"}
+    earlier, _ = ledger.create("chatgpt", "https://chatgpt.com/", **theirs)
+    assert failure(sessions.resume, earlier["sessionId"]).code == "cdp.target-mismatch"
