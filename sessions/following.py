@@ -94,7 +94,10 @@ class Follower:
         if state != self._state:
             self._state, self._changed_at = state, time.time()
         still = time.time() - self._changed_at
-        if answer and self._has_ended(view) and view["obstacle"] != "fault":
+        may_reload = not self._reloaded and conversation_id_of(self.record) is not None
+        broken = view["obstacle"] == "fault"
+        # A stream that broke during sleep can leave an end marker under a cut-off text.
+        if answer and self._has_ended(view) and not broken and not (self._slept and may_reload):
             in_doubt = _LOOKS_UNFINISHED.fullmatch(self._text)
             if still < (_SECONDS_TO_SETTLE_IN_DOUBT if in_doubt else self._vendor.settle_seconds):
                 return None
@@ -103,9 +106,8 @@ class Follower:
             return Answer(captured, answer["id"], still) if after and after.get("answer") == answer else None
         if not view["streaming"]:
             self._page.refuse_if_blocked(view)
-        broken = view["obstacle"] == "fault"
         stalled = time.time() - self._grew_at > _SECONDS_STALLED
-        if (broken or self._slept or stalled) and not self._reloaded and conversation_id_of(self.record):
+        if (broken or self._slept or stalled) and may_reload:
             self._tell("the page's stream seems broken; reloading its tab once")
             self._reloaded = True
             self._changed_at = self._grew_at = time.time()
