@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-PROVIDERS = ("chatgpt", "claude", "gemini", "grok")
 ROLES = ("user", "assistant", "tool", "system")
 
 # Projects and memories are stored like chats, but stay out of counts, lists and plain searches.

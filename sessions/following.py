@@ -169,11 +169,7 @@ class Follower:
             message = (
                 f"{self._vendor.title} does not show this session's prompt. Look at the tab before you send it again."
             )
-            self._ledger.update(
-                record["sessionId"],
-                status="failed",
-                lastError={"errorCode": "provider.commit-not-verified", "message": message},
-            )
+            self._ledger.fail(record["sessionId"], "provider.commit-not-verified", message)
             raise SessionError("provider.commit-not-verified", message)
 
     def _report(self) -> None:

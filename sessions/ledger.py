@@ -95,6 +95,9 @@ class Ledger:
             record |= _gated(record.get("vendor"), changes) | {"updatedAt": iso_time(time.time())}
         return record
 
+    def fail(self, session_id: str, code: str, message: str) -> None:
+        self.update(session_id, status="failed", lastError={"errorCode": code, "message": message})
+
 
 def _gated(vendor: object, changes: Record) -> Record:
     """A ChatGPT URL that is not durable is no news, so the last good one stays."""

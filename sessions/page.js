@@ -96,10 +96,10 @@ function inPage(selectors, operation, argument) {
 
   /**
    * @param {Anchor} anchor
+   * @param {Turn[]} [shown]
    * @returns {{user?: Turn, answer?: Turn, isLast?: boolean}}
    */
-  function locate(anchor) {
-    const shown = turns();
+  function locate(anchor, shown = turns()) {
     if (anchor.prompt === null) {
       const answer = shown.filter((turn) => turn.role === "assistant" && textOf(turn).trim())[anchor.answersBefore];
       return {
@@ -164,8 +164,9 @@ function inPage(selectors, operation, argument) {
   const operations = {
     /** @param {Anchor | null} anchor */
     look(anchor) {
-      const { user, answer, isLast } = anchor ? locate(anchor) : {};
-      const lastUser = turns().findLast(({ role }) => role === "user");
+      const shown = turns();
+      const { user, answer, isLast } = anchor ? locate(anchor, shown) : {};
+      const lastUser = shown.findLast(({ role }) => role === "user");
       const stop = control({ name: "stop" }) ?? control({ name: "stopByText", label: "^stop$" });
       return {
         url: location.href,
@@ -173,7 +174,7 @@ function inPage(selectors, operation, argument) {
         obstacle: obstacle(),
         composer: composerText(),
         streaming: stop !== null,
-        turns: turns().map(({ role, id }) => ({ role, id })),
+        turns: shown.map(({ role, id }) => ({ role, id })),
         lastWords: lastUser && wordsOf(lastUser),
         user: user ? { id: user.id, words: wordsOf(user), isLast } : null,
         answer: answer && {

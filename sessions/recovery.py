@@ -63,10 +63,11 @@ def open_conversation(browser: Browser, vendor: Vendor, url: object) -> Json:
 
 def bind(browser: Browser, ledger: Ledger, record: Record, *, navigate: bool) -> Bound:
     vendor = vendor_named(record.get("vendor"))
-    if not browser.is_running() and not chrome.may_start():
+    running = browser.is_running()
+    if not running and not chrome.may_start():
         _fail_if_never_sent(ledger, record)
         raise browser.unreachable()
-    tabs = browser.tabs() if browser.is_running() else []
+    tabs = browser.tabs() if running else []
     own = next((tab for tab in tabs if tab.id == record.get("targetId")), None)
     wanted = conversation_id_of(record)
     if own and wanted and vendor.conversation_id(own.url) == wanted:
@@ -151,11 +152,8 @@ def _fail_if_never_sent(ledger: Ledger, record: Record) -> None:
         and not record.get("userTurnId")
         and not conversation_id_of(record)
     ):
-        error = {
-            "errorCode": "provider.commit-not-verified",
-            "message": "The tab went away before the prompt was seen in it.",
-        }
-        ledger.update(record["sessionId"], status="failed", lastError=error)
+        message = "The tab went away before the prompt was seen in it."
+        ledger.fail(record["sessionId"], "provider.commit-not-verified", message)
 
 
 def _nowhere_to_go(browser: Browser, vendor: Vendor, record: Record) -> SessionError:

@@ -71,15 +71,13 @@ class Runtime:
             answer = follower.follow(until)
         if answer:
             return self._finished(self._complete(follower.record, answer))
-        record = self._update(follower.record, **follower.progress())
+        error = {"errorCode": "provider.poll-timeout", "message": "The answer had not ended when the time ran out."}
+        timed_out = {"status": "timeout", "lastError": error} if marks_timeout else {}
+        record = self._update(follower.record, **follower.progress(), **timed_out)
         if is_finished(record):
             return self._finished(record)
         if not marks_timeout:
             return _result(record, "polling", ok=True)
-        error = {"errorCode": "provider.poll-timeout", "message": "The answer had not ended when the time ran out."}
-        record = self._update(record, status="timeout", lastError=error)
-        if is_finished(record):
-            return self._finished(record)
         resumable = {"recoverable": True, "retryHint": "poll-or-resume", "error": error["message"]}
         return (
             _result(record, "timeout", ok=False)

@@ -91,15 +91,11 @@ def _send(browser: Browser, ledger: Ledger, request: Request, tell: Callable[[st
             with suppress(SessionError):
                 browser.show_tab(record["targetId"])
         error.evidence["sessionId"] = session_id
-        ledger.update(session_id, status="failed", lastError={"errorCode": error.code, "message": error.message})
+        ledger.fail(session_id, error.code, error.message)
         raise
     except KeyboardInterrupt:
         if "turnsBefore" not in record:
-            ledger.update(
-                session_id,
-                status="failed",
-                lastError={"errorCode": "interrupted", "message": "Stopped before sending."},
-            )
+            ledger.fail(session_id, "interrupted", "Stopped before sending.")
         raise
 
 
