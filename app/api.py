@@ -10,10 +10,11 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack
 
-from moorage.archive import reading, runs, search, tombstones
+from moorage.archive import overview, reading, runs, search, tombstones
 from moorage.archive.database import open_archive, snapshot, storage_errors
 from moorage.archive.filters import Filters
 from moorage.archive.model import ROLES
+from moorage.archive.overview import Activity, FilterValues
 from moorage.archive.views import ConversationView, Listing, RunReport, SearchResults, Stats, Summary
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, NotFoundError
@@ -76,16 +77,20 @@ class Archive:
         *,
         role: str | None = None,
         everything: bool = False,
+        sort: search.Sort = "relevance",
         limit: int = 20,
         offset: int = 0,
         **filters: Unpack[FilterArguments],
     ) -> SearchResults:
-        """Ranked conversations. `everything` adds custom instructions, memory and projects."""
+        """Ranked conversations, or with `sort="date"` the newest first. `everything` adds instructions and memory."""
         if role is not None and role not in ROLES:
             raise InputError("search.bad-role", f"{role!r} is no role. Use one of {', '.join(ROLES)}.")
+        if sort not in search.SORTS:
+            raise InputError("search.bad-sort", f"{sort!r} is no order. Use one of {', '.join(search.SORTS)}.")
         with self._reading():
+            chosen = _filters(filters)
             return search.search(
-                self._db, query, _filters(filters), role=role, everything=everything, limit=limit, offset=offset
+                self._db, query, chosen, role=role, everything=everything, sort=sort, limit=limit, offset=offset
             )
 
     def get(self, conversation: str, *, everything: bool = False) -> ConversationView:
@@ -112,6 +117,16 @@ class Archive:
     def stats(self) -> Stats:
         with self._reading():
             return reading.stats(self._db, self._home)
+
+    def activity(self, **filters: Unpack[FilterArguments]) -> list[Activity]:
+        """How many answers each model gave in each month."""
+        with self._reading():
+            return overview.activity(self._db, _filters(filters))
+
+    def filter_values(self) -> FilterValues:
+        """The providers, accounts, projects and models that there are to filter by."""
+        with self._reading():
+            return overview.filter_values(self._db)
 
     def runs(self) -> list[RunReport]:
         with self._reading():

@@ -22,6 +22,7 @@ from moorage.core.errors import ReceiverError
 from moorage.core.home import Home
 from moorage.core.private_files import write_atomically
 from moorage.panel.guard import Guard
+from moorage.panel.receiver_routes import receiver_routes
 from moorage.panel.routes import panel_app
 from moorage.receiver_archive import ArchiveHost
 from moorage.receiver_client import receiver_lock
@@ -65,7 +66,8 @@ async def serving(
         server = Server(
             service, f"http://{address}", f"http://127.0.0.1:{panel_port}/{memory.panel_path}/?token={token}"
         )
-        panel = Guard(panel_app(service, memory.panel_path, server.url), panel_port, memory.panel_path, token)
+        routes = receiver_routes(service, server.url)
+        panel = Guard(panel_app(home, memory.panel_path, routes), panel_port, memory.panel_path, token)
         await stack.enter_async_context(Listener(service, transfer_socket).listening())
         await stack.enter_async_context(_panel_server(panel, panel_socket, service.limits))
         code = service.receiver.admission.code.digits

@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import replace
+from typing import Literal, get_args
 
 from moorage.archive import conversation_rows, reading
 from moorage.archive.filters import Filters
@@ -11,6 +12,8 @@ from moorage.archive.snippets import Highlighter
 from moorage.archive.views import Hit, SearchResults
 from moorage.core.errors import InputError
 
+Sort = Literal["relevance", "date"]
+SORTS = get_args(Sort)
 MAX_QUERY_CHARACTERS = 2000
 _HITS_PER_CONVERSATION = 3
 # Weights of the title, user, assistant, tool and system columns.
@@ -18,7 +21,15 @@ _RELEVANCE = "bm25(search, 8.0, 2.0, 1.0, 0.3, 0.3)"
 
 
 def search(
-    db: sqlite3.Connection, typed: str, filters: Filters, *, role: str | None, everything: bool, limit: int, offset: int
+    db: sqlite3.Connection,
+    typed: str,
+    filters: Filters,
+    *,
+    role: str | None,
+    everything: bool,
+    sort: Sort,
+    limit: int,
+    offset: int,
 ) -> SearchResults:
     """`everything` adds custom instructions, memory and projects, which would otherwise match in every chat."""
     if len(typed) > MAX_QUERY_CHARACTERS:
@@ -29,10 +40,11 @@ def search(
         return {"total": 0, "results": []}
     columns = (role,) if role else ("title", "user", "assistant", "tool", *(("system",) if everything else ()))
     where, values = (replace(filters, kind=None) if everything else filters).where()
+    ranking = f"{_RELEVANCE}," if sort == "relevance" else ""
     # CROSS JOIN keeps the index as the outer loop; the other way round runs the match once per conversation.
     rows = db.execute(
         f"""SELECT c.id FROM search CROSS JOIN conversations c ON c.id = search.rowid
-            WHERE search MATCH :expression AND {where} ORDER BY {_RELEVANCE}, c.updated_at DESC, c.conversation_id""",
+            WHERE search MATCH :expression AND {where} ORDER BY {ranking} c.updated_at DESC, c.conversation_id""",
         {**values, "expression": query.expression(columns)},
     ).fetchall()
     highlighter = Highlighter(term for group in query.groups for term in group)

@@ -53,6 +53,7 @@ def show(conversation: str, everything: bool) -> None:
 @filter_options
 @click.option("--role", type=click.Choice(["user", "assistant", "tool", "system"]), help="Only in these messages.")
 @click.option("--all", "everything", is_flag=True, help="Also custom instructions, memory and projects.")
+@click.option("--sort", type=click.Choice(["relevance", "date"]), default="relevance", help="Best or newest first.")
 @click.option("--limit", type=_COUNT, metavar="N", default=20, show_default=True, help="At most this many.")
 @click.option("--offset", type=_COUNT, metavar="N", default=0, help="Pass over this many first.")
 def search(query: tuple[str, ...], **options: Any) -> None:

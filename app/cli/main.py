@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from moorage.cli import browsing, doctor, importing, receiving, setting_up, upkeep, web_ai
+from moorage.cli import browsing, doctor, exporting, importing, receiving, setting_up, upkeep, web_ai
 from moorage.cli.console import Group, as_json, tell
 from moorage.core.errors import InputError, MoorageError
 from moorage.core.version import VERSION
@@ -19,7 +19,7 @@ _INTERRUPTED = 130
     cls=Group,
     commands=[
         command
-        for module in (importing, browsing, upkeep, receiving, setting_up, web_ai, doctor)
+        for module in (importing, browsing, exporting, upkeep, receiving, setting_up, web_ai, doctor)
         for command in module.COMMANDS
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -1,13 +1,13 @@
-"""`verify`, `reindex`, `backup`, `restore`, `export` and `forget`."""
+"""`verify`, `reindex`, `backup`, `restore` and `forget`."""
 
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from moorage.cli.browsing import summary_line
-from moorage.cli.console import Command, emit, filter_options, open_archive, progress_bar, tell, text
+from moorage.cli.console import Command, emit, open_archive, progress_bar, text
 from moorage.core.errors import InputError
 from moorage.core.wording import counted, inert, size_text
 
@@ -66,32 +66,6 @@ def restore(path: str) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("conversations", metavar="[CONVERSATION]...", nargs=-1, type=text)
-@click.option(
-    "--format",
-    type=click.Choice(["original"]),
-    required=True,
-    expose_value=False,
-    help="original: the provider's own JSON.",
-)
-@click.option("--out", type=click.Path(readable=False), required=True, help="The file to write.")
-@filter_options
-def export(conversations: tuple[str, ...], out: str, **filters: Any) -> None:
-    """Write conversations to a file that other tools can read."""
-    with open_archive() as archive, progress_bar("Exporting") as progress:
-        result = archive.export_original(out, *conversations, progress=progress, **filters)
-    emit(result, lambda _: [inert(f"Wrote {counted(result['conversations'], 'conversation')} to {result['path']}.")])
-    if len(result["providers"]) > 1:
-        providers = " and ".join(result["providers"])
-        tell(f"Warning: the file mixes {providers}. For other tools, export each with --provider.")
-    if result["fullerInArchive"]:
-        tell(
-            f"Warning: for {counted(result['fullerInArchive'], 'conversation')}, the newest record lacks messages "
-            "that older ones have. `moorage backup` keeps them all."
-        )
-
-
-@click.command(cls=Command)
 @click.argument("conversations", metavar="CONVERSATION...", nargs=-1, required=True, type=text)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--undo", is_flag=True, help="Let later imports bring these back. Takes full ids or URLs.")
@@ -134,4 +108,4 @@ def _forgotten_lines(result: "Forgotten") -> Iterator[str]:
     yield from (f"- {inert(place)}" for place in result["mayRemain"])
 
 
-COMMANDS = [verify, reindex, backup, restore, export, forget]
+COMMANDS = [verify, reindex, backup, restore, forget]

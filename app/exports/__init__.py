@@ -1,0 +1,1 @@
+"""Writes conversations in formats that other programs read."""

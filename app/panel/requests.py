@@ -1,0 +1,39 @@
+"""Reads a request's JSON body or query string into a model, or says what is wrong with it."""
+
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+
+from moorage.core.errors import InputError
+
+_LARGEST_BODY = 16 * 1024
+Model = TypeVar("Model", bound=BaseModel)
+
+
+async def read_body(request: Request, model: type[Model]) -> Model:
+    body = b""
+    async for piece in request.stream():
+        body += piece
+        if len(body) > _LARGEST_BODY:
+            raise InputError("panel.bad-request", f"The body is larger than {_LARGEST_BODY:,} bytes.")
+    try:
+        return model.model_validate_json(body or b"{}")
+    except ValidationError as error:
+        raise _invalid("body", error) from None
+
+
+def read_query(request: Request, model: type[Model]) -> Model:
+    """An empty value, as a form sends for a field left alone, counts as absent."""
+    try:
+        return model.model_validate(
+            {name: value for name, value in request.query_params.items() if value}, strict=False
+        )
+    except ValidationError as error:
+        raise _invalid("query string", error) from None
+
+
+def _invalid(what: str, error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    field = ".".join(map(str, first["loc"]))
+    return InputError("panel.bad-request", f"The {what} is not valid: {f'{field}: ' if field else ''}{first['msg']}.")

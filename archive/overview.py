@@ -1,0 +1,49 @@
+"""The archive at a glance: activity over time, and the values that filters can take."""
+
+import sqlite3
+from typing import TypedDict
+
+from moorage.archive.filters import Filters
+
+
+class Activity(TypedDict):
+    month: str
+    provider: str
+    model: str | None
+    answers: int
+
+
+class FilterValues(TypedDict):
+    providers: list[str]
+    accounts: list[str]
+    projects: list[str]
+    models: list[str]
+
+
+def activity(db: sqlite3.Connection, filters: Filters) -> list[Activity]:
+    """Answers that the sites show, on every branch. One without a time of its own counts when its chat began."""
+    where, values = filters.where()
+    rows = db.execute(
+        f"""SELECT strftime('%Y-%m', coalesce(m.created_at, c.created_at, c.updated_at), 'unixepoch') AS month,
+                   c.provider, m.model, count(*)
+            FROM conversations c JOIN messages m ON m.conversation = c.id
+            WHERE m.role = 'assistant' AND NOT m.hidden AND month IS NOT NULL AND {where}
+            GROUP BY 1, 2, 3 ORDER BY 1, 2, 3""",
+        values,
+    )
+    return [Activity(month=row[0], provider=row[1], model=row[2], answers=row[3]) for row in rows]
+
+
+def filter_values(db: sqlite3.Connection) -> FilterValues:
+    def distinct(query: str) -> list[str]:
+        return sorted({value for (value,) in db.execute(query) if value}, key=str.casefold)
+
+    return {
+        "providers": distinct("SELECT DISTINCT provider FROM conversations"),
+        "accounts": distinct("SELECT DISTINCT account FROM accounts"),
+        "projects": distinct(
+            """SELECT DISTINCT coalesce(p.title, c.project_id) FROM conversations c
+               LEFT JOIN conversations p ON p.conversation_id = c.project_id AND p.provider = c.provider"""
+        ),
+        "models": distinct("SELECT DISTINCT model FROM messages"),
+    }
