@@ -1,0 +1,68 @@
+"""A conversation as one HTML file, with its look and its files inside, and no script."""
+
+import hashlib
+import re
+import secrets
+from base64 import b64encode
+from collections.abc import Iterable
+from datetime import UTC
+from pathlib import Path
+from typing import IO
+
+from markupsafe import Markup
+
+from moorage import extension_files
+from moorage.archive.views import AttachmentView, ConversationView, Summary
+from moorage.rendering.templating import PLAYABLE_TYPES, STYLE_SHEET, anchor, environment
+from moorage.rendering.turns import Tree
+
+# A multiple of three, so that the blocks' encodings join up.
+_BLOCK_BYTES = 3 * 2**18
+_STYLE = "".join(sheet.read_text("utf-8") for sheet in (extension_files.SOURCE / "page.css", STYLE_SHEET))
+_JINJA = environment(zone=UTC)
+_JINJA.globals |= {
+    "style": Markup(_STYLE),
+    "style_digest": b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode(),
+}
+
+
+def write_document(conversation: ConversationView, file: IO[bytes], *, everything: bool = False) -> None:
+    """`conversation` holds all messages. The page has the transcript; `everything` adds steps and other branches."""
+    tree = Tree(conversation["messages"])
+    transcript = tree.branch()
+    if not everything:
+        transcript = [{**message, "earlierTexts": []} for message in transcript if not message["hidden"]]
+    others = tree.other_branches() if everything else ()
+    # The page names each file by a secret that chat text cannot hold, and its bytes are streamed into that place.
+    secret = secrets.token_hex(16)
+    paths: list[Path] = []
+
+    def file_address(attachment: AttachmentView) -> str:
+        paths.append(Path(attachment["path"] or ""))
+        media_type = PLAYABLE_TYPES.get(paths[-1].suffix, "application/octet-stream")
+        return f"data:{media_type};base64,{secret}{len(paths) - 1}"
+
+    page = _JINJA.get_template("document.html").render(
+        chat=conversation,
+        turns=[turn for turn in tree.turns(transcript) if turn.shown],
+        branches=[(tree.shown_before(run[0]), turns) for run in others if (turns := tree.turns(run))],
+        file_address=file_address,
+        link_to=lambda message_id: f"#{anchor(message_id)}",
+        marked=lambda html: html,
+    )
+    for number, piece in enumerate(re.split(rf"{secret}(\d+)", page)):
+        if number % 2:
+            _embed(paths[int(piece)], file)
+        else:
+            file.write(piece.encode())
+
+
+def write_index(entries: Iterable[tuple[Summary, str]], file: IO[bytes]) -> None:
+    """A page that links to each conversation's file, which is named relative to it."""
+    file.write(_JINJA.get_template("index.html").render(entries=entries).encode())
+
+
+def _embed(path: Path, file: IO[bytes]) -> None:
+    with path.open("rb") as source:
+        while block := source.read(_BLOCK_BYTES):
+            file.write(b64encode(block))

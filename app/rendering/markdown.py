@@ -1,0 +1,159 @@
+"""Chat text as HTML. Markup in it stays text, and nothing in it makes the browser load anything."""
+
+import html
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from urllib.parse import unquote
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+from moorage.core.wording import inert
+from moorage.rendering.maths import MATHML_ATTRIBUTES, MATHML_TAGS, add_maths
+
+# Longer texts are shown whole but plain, since parsing them would hold the page up.
+LONGEST_MARKDOWN = 200_000
+_LONGEST_HIGHLIGHTED = 50_000
+_DEEPEST_NESTING = 50
+_WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_SANDBOX = "sandbox:/"
+_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+_FORMATTER = HtmlFormatter(nowrap=True)
+# The parser escapes all markup already. This is the second lock, for a fault in it or in the maths converter.
+_CLEANER = nh3.Cleaner(
+    tags={
+        *("p", "br", "hr", "a", "em", "strong", "s", "code", "pre", "span", "div", "blockquote", "ul", "ol", "li"),
+        *("h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td", *MATHML_TAGS),
+    },
+    attributes={
+        "*": {"class", "tabindex"},
+        "a": {"href", "title"},
+        "ol": {"start"},
+        **dict.fromkeys(MATHML_TAGS, MATHML_ATTRIBUTES),
+    },
+    url_schemes={"http", "https", "mailto"},
+    url_relative="deny",
+    set_tag_attribute_values={"a": {"target": "_blank"}},
+)
+
+
+def formatted(text: str) -> Markup:
+    """An answer: Markdown with tables, maths and highlighted code."""
+    if len(text) > LONGEST_MARKDOWN:
+        return plain(text)
+    tokens = _MARKDOWN.parse(text)
+    # The parser drops what lies deeper than its limit.
+    if any(token.level >= _DEEPEST_NESTING - 1 for token in tokens):
+        return plain(text)
+    return Markup(inert(_CLEANER.clean(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))))
+
+
+def as_typed(text: str) -> Markup:
+    """A prompt. Its asterisks and indentation are seldom Markdown, so only fenced code is set apart."""
+    if "```" not in text or len(text) > LONGEST_MARKDOWN:
+        return plain(text)
+    lines = re.split(r"\r\n?|\n", text)
+    pieces, at = [], 0
+    for token in _MARKDOWN.parse(text):
+        if token.type == "fence" and token.level == 0 and token.map:
+            pieces += [plain("\n".join(lines[at : token.map[0]])), Markup(inert(_code_block(token)))]
+            at = token.map[1]
+    return Markup().join([*pieces, plain("\n".join(lines[at:]))])
+
+
+def plain(text: str) -> Markup:
+    return Markup('<div class="plain">{}</div>').format(inert(text).strip("\n")) if text.strip() else Markup()
+
+
+def _code_block(token: Token) -> str:
+    language = "".join(token.info.split()[:1])
+    lexer = _lexer(language.lower()) if len(token.content) <= _LONGEST_HIGHLIGHTED else None
+    code = highlight(token.content, lexer, _FORMATTER) if lexer else html.escape(token.content)
+    label = f'<span class="language">{html.escape(language)}</span>' if language else ""
+    return f'<div class="code">{label}<pre tabindex="0"><code>{code}</code></pre></div>\n'
+
+
+@lru_cache(maxsize=256)
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+def _image_as_link(renderer: RendererHTML, tokens: Sequence[Token], at: int, *_: object) -> str:
+    address = str(tokens[at].attrs["src"])
+    label = html.escape(f"Image: {tokens[at].content or address}")
+    inside_link = sum(token.nesting for token in tokens[:at] if token.tag == "a")
+    return label if inside_link or address.startswith(_SANDBOX) else f'<a href="{html.escape(address)}">{label}</a>'
+
+
+def _line_break(state: StateInline, silent: bool) -> bool:
+    """`<br>` is the only way to break a line in a table cell, and answers use it."""
+    found = _LINE_BREAK.match(state.src, state.pos, state.posMax)
+    if found:
+        if not silent:
+            state.push("hardbreak", "br", 0)
+        state.pos = found.end()
+    return bool(found)
+
+
+def _fit_into_page(state: StateCore) -> None:
+    for at, token in enumerate(state.tokens):
+        if token.type in ("heading_open", "heading_close"):
+            # The page has the two upper levels.
+            token.tag = f"h{min(6, int(token.tag[1]) + 2)}"
+        elif style := token.attrs.pop("style", None):
+            # The page's policy forbids inline styles.
+            token.attrs["class"] = str(style).removeprefix("text-align:")
+        elif token.children and at > 1 and state.tokens[at - 2].type == "list_item_open":
+            first = token.children[0]
+            if first.type == "text" and (box := _CHECKBOXES.get(first.content[:4])):
+                first.content = box + first.content[4:]
+
+
+def _name_sandbox_files(state: StateCore) -> None:
+    """Such a link works on the site only, so it becomes its text and the name of its file."""
+    address = ""
+    for token in (child for block in state.tokens for child in block.children or ()):
+        if token.type == "link_open":
+            address = str(token.attrs["href"])
+        if token.tag == "a" and address.startswith(_SANDBOX):
+            token.type, token.tag = "text", ""
+            token.content = "" if token.nesting > 0 else f" ({unquote(address.rpartition('/')[2])})"
+
+
+class _ChatMarkdown(MarkdownIt):
+    def __init__(self) -> None:
+        super().__init__("js-default", {"breaks": True, "linkify": True, "maxNesting": _DEEPEST_NESTING})
+        assert self.linkify
+        # Else `setup.py` and `README.md` are taken for hosts.
+        self.linkify.set({"fuzzy_link": False})
+        add_maths(self)
+        self.inline.ruler.before("autolink", "line_break", _line_break)
+        self.core.ruler.push("fit_into_page", _fit_into_page)
+        self.core.ruler.push("name_sandbox_files", _name_sandbox_files)
+        for kind in ("fence", "code_block"):
+            self.add_render_rule(kind, lambda _, tokens, at, *__: _code_block(tokens[at]))
+        self.add_render_rule("image", _image_as_link)
+        self.add_render_rule("table_open", lambda *_: '<div class="table" tabindex="0"><table>\n')
+        self.add_render_rule("table_close", lambda *_: "</table></div>\n")
+
+    def validateLink(self, url: str) -> bool:
+        """Any other link is left as the text that it was."""
+        return bool(_WEB_ADDRESS.match(url)) or url.startswith(_SANDBOX)
+
+
+_MARKDOWN = _ChatMarkdown()

@@ -1,0 +1,109 @@
+"""The Jinja environment: everything is escaped, and the filters word what the templates show."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+from pathlib import Path, PurePath
+from urllib.parse import quote, urlsplit
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from moorage.archive.views import AttachmentView, MessageView
+from moorage.core.wording import counted, inert, one_line, size_text
+from moorage.rendering import markdown
+
+STYLE_SHEET = Path(__file__).parent / "chat.css"
+_SITES = {"chatgpt": "ChatGPT", "claude": "Claude", "gemini": "Gemini", "grok": "Grok"}
+_STEP_NAMES = {
+    "reasoning": "Reasoning",
+    "tool_call": "Tool call",
+    "tool_result": "Tool result",
+    "file_text": "Text of a file",
+    "context": "Instructions and memory",
+}
+# A stored file's suffix comes from its bytes. The type that a chat claims for it is never trusted.
+PLAYABLE_TYPES = {
+    **{f".{name}": f"image/{name}" for name in ("png", "apng", "gif", "webp", "avif", "bmp")},
+    **{f".{name}": f"audio/{name}" for name in ("wav", "ogg", "flac")},
+    **{".jpg": "image/jpeg", ".mp3": "audio/mpeg", ".m4a": "audio/mp4", ".mp4": "video/mp4", ".webm": "video/webm"},
+}
+
+
+def environment(*folders: Path, zone: tzinfo | None) -> Environment:
+    """Finds templates in `folders`, then here. Times are shown in `zone`, or else in this computer's."""
+
+    def moment(iso: str | None, pattern: str) -> str:
+        if not iso:
+            return ""
+        time = datetime.fromisoformat(iso)
+        try:
+            time = time.astimezone(zone)
+        except (OSError, OverflowError, ValueError):
+            pattern = pattern.replace("%H:%M", "%H:%M UTC")
+        return f"{time.day} {time:{pattern}}"
+
+    jinja = Environment(
+        loader=FileSystemLoader([*folders, Path(__file__).parent / "templates"]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_without_controls,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters |= {
+        "day": lambda iso: moment(iso, "%b %Y"),
+        "time": lambda iso: moment(iso, "%b %Y, %H:%M %Z" if zone else "%b %Y, %H:%M"),
+        "site": lambda provider: _SITES.get(provider, provider),
+        "number": "{:,}".format,
+        "step_name": _step_name,
+        "steps_summary": _steps_summary,
+        "body": _body,
+        "medium": _medium,
+        "host": _host,
+        "counted": counted,
+        "one_line": one_line,
+        "size": size_text,
+    }
+    jinja.globals["anchor"] = anchor
+    return jinja
+
+
+def anchor(message_id: str) -> str:
+    """The id of a message's element. Its own id could be any text, or that of another element."""
+    return "m-" + quote(message_id, safe="", errors="replace").replace("%", ".")
+
+
+def _without_controls(value: object) -> object:
+    if isinstance(value, Markup):
+        return Markup(inert(str(value)))
+    return inert(value) if isinstance(value, str) else value
+
+
+def _body(text: str, message: MessageView) -> Markup:
+    if message["kind"] not in ("text", "document", "reasoning"):
+        return markdown.plain(text)
+    return markdown.as_typed(text) if message["role"] == "user" else markdown.formatted(text)
+
+
+def _step_name(message: MessageView) -> str:
+    return _STEP_NAMES.get(message["kind"], "Hidden message")
+
+
+def _steps_summary(steps: Iterable[MessageView]) -> str:
+    names = Counter(map(_step_name, steps))
+    return " · ".join(name if number == 1 else f"{name} × {number}" for name, number in names.items())
+
+
+def _medium(file: AttachmentView) -> str:
+    """`image`, `audio` or `video` if a browser can safely play the file, else nothing."""
+    return PLAYABLE_TYPES.get(PurePath(file["path"] or "").suffix, "").partition("/")[0]
+
+
+def _host(url: str) -> str:
+    """The host of a web address. Anything else has none, and so becomes no link."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return ""
+    return (parts.hostname or "").removeprefix("www.") if parts.scheme in ("http", "https") else ""
