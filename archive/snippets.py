@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from moorage.archive.index_text import UNSPACED
-from moorage.archive.query import Term
+from moorage.archive.query import Term, parse_query
 
 _BEFORE, _LENGTH = 60, 200
 _ACCENTS = "\u0300-\u036f"
@@ -46,6 +46,13 @@ class Highlighter:
             tail = tail.rsplit(" ", 1)[0] + " …"
         passage = " ".join((head + text[first.start() : first.end()] + tail).split())
         return passage, [match.span() for match in self._pattern.finditer(_fold(passage))]
+
+
+def match_spans(typed: str) -> Callable[[str], list[tuple[int, int]]]:
+    """A function that gives the start and end of each of the query's wanted terms in a text."""
+    terms = [term for group in parse_query(typed).groups for term in group]
+    pattern = re.compile("|".join(map(_pattern, terms)) or "(?!)")
+    return lambda text: [match.span() for match in pattern.finditer(_fold(text))]
 
 
 def _fold(text: str) -> str:
