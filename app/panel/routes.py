@@ -11,6 +11,10 @@ from starlette.routing import BaseRoute, Mount, Route
 from moorage import extension_files
 from moorage.core.errors import MoorageError, NotFoundError
 from moorage.core.home import Home
+from moorage.panel.archive_routes import archive_routes
+from moorage.panel.uploads import upload_routes
+from moorage.panel.view_routes import view_routes
+from moorage.rendering.templating import STYLE_SHEET
 
 _STATIC = Path(__file__).parent / "static"
 # The panel and the extension's page share their look and their framing.
@@ -22,8 +26,11 @@ def panel_app(home: Home, path: str, live_routes: list[BaseRoute]) -> Starlette:
     """The page's cookie is good below `path` only. A program that has the token finds the same routes at the root."""
     routes = [
         *live_routes,
+        *archive_routes(home),
+        *upload_routes(home),
+        *view_routes(home),
         Route("/", _static(_STATIC / "index.html")),
-        *(Route(f"/{file.name}", _static(file)) for file in (*_STATIC.iterdir(), *_SHARED)),
+        *(Route(f"/{file.name}", _static(file)) for file in (*_STATIC.iterdir(), *_SHARED, STYLE_SHEET)),
     ]
     return Starlette(
         routes=[Mount(f"/{path}", routes=routes), *routes],

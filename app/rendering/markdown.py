@@ -2,8 +2,9 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from urllib.parse import unquote
 
 import nh3
@@ -23,7 +24,7 @@ from moorage.core.wording import inert
 from moorage.rendering.maths import MATHML_ATTRIBUTES, MATHML_TAGS, add_maths
 
 # Longer texts are shown whole but plain, since parsing them would hold the page up.
-LONGEST_MARKDOWN = 200_000
+_LONGEST_MARKDOWN = 200_000
 _LONGEST_HIGHLIGHTED = 50_000
 _DEEPEST_NESTING = 50
 _WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -49,11 +50,11 @@ _CLEANER = nh3.Cleaner(
 )
 
 
-def formatted(text: str) -> Markup:
-    """An answer: Markdown with tables, maths and highlighted code."""
-    if len(text) > LONGEST_MARKDOWN:
+def formatted(text: str, sources: Iterable[str] = ()) -> Markup:
+    """An answer: Markdown with tables, maths and highlighted code. `sources` are the addresses that it cites."""
+    if len(text) > _LONGEST_MARKDOWN:
         return plain(text)
-    tokens = _MARKDOWN.parse(text)
+    tokens = _MARKDOWN.parse(text, {"sources": set(map(_MARKDOWN.normalizeLink, sources))})
     # The parser drops what lies deeper than its limit.
     if any(token.level >= _DEEPEST_NESTING - 1 for token in tokens):
         return plain(text)
@@ -62,7 +63,7 @@ def formatted(text: str) -> Markup:
 
 def as_typed(text: str) -> Markup:
     """A prompt. Its asterisks and indentation are seldom Markdown, so only fenced code is set apart."""
-    if "```" not in text or len(text) > LONGEST_MARKDOWN:
+    if "```" not in text or len(text) > _LONGEST_MARKDOWN:
         return plain(text)
     lines = re.split(r"\r\n?|\n", text)
     pieces, at = [], 0
@@ -81,7 +82,7 @@ def _code_block(token: Token) -> str:
     language = "".join(token.info.split()[:1])
     lexer = _lexer(language.lower()) if len(token.content) <= _LONGEST_HIGHLIGHTED else None
     code = highlight(token.content, lexer, _FORMATTER) if lexer else html.escape(token.content)
-    label = f'<span class="language">{html.escape(language)}</span>' if language else ""
+    label = f'<span class="language">{html.escape(language)}</span>\n' if language else ""
     return f'<div class="code">{label}<pre tabindex="0"><code>{code}</code></pre></div>\n'
 
 
@@ -135,6 +136,15 @@ def _name_sandbox_files(state: StateCore) -> None:
             token.content = "" if token.nesting > 0 else f" ({unquote(address.rpartition('/')[2])})"
 
 
+def _tone_down_citations(state: StateCore) -> None:
+    """The importer puts them in brackets, which tells them from links that are part of a sentence."""
+    for block in state.tokens:
+        for before, token in pairwise(block.children or ()):
+            is_source = token.type == "link_open" and token.attrs["href"] in state.env.get("sources", ())
+            if is_source and (before.content.endswith("(") or before.content == ", "):
+                token.attrs["class"] = "citation"
+
+
 class _ChatMarkdown(MarkdownIt):
     def __init__(self) -> None:
         super().__init__("js-default", {"breaks": True, "linkify": True, "maxNesting": _DEEPEST_NESTING})
@@ -143,8 +153,8 @@ class _ChatMarkdown(MarkdownIt):
         self.linkify.set({"fuzzy_link": False})
         add_maths(self)
         self.inline.ruler.before("autolink", "line_break", _line_break)
-        self.core.ruler.push("fit_into_page", _fit_into_page)
-        self.core.ruler.push("name_sandbox_files", _name_sandbox_files)
+        for rule in (_fit_into_page, _name_sandbox_files, _tone_down_citations):
+            self.core.ruler.push(rule.__name__, rule)
         for kind in ("fence", "code_block"):
             self.add_render_rule(kind, lambda _, tokens, at, *__: _code_block(tokens[at]))
         self.add_render_rule("image", _image_as_link)

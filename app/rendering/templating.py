@@ -14,7 +14,7 @@ from moorage.core.wording import counted, inert, one_line, size_text
 from moorage.rendering import markdown
 
 STYLE_SHEET = Path(__file__).parent / "chat.css"
-_SITES = {"chatgpt": "ChatGPT", "claude": "Claude", "gemini": "Gemini", "grok": "Grok"}
+SITES = {"chatgpt": "ChatGPT", "claude": "Claude", "gemini": "Gemini", "grok": "Grok"}
 _STEP_NAMES = {
     "reasoning": "Reasoning",
     "tool_call": "Tool call",
@@ -54,7 +54,7 @@ def environment(*folders: Path, zone: tzinfo | None) -> Environment:
     jinja.filters |= {
         "day": lambda iso: moment(iso, "%b %Y"),
         "time": lambda iso: moment(iso, "%b %Y, %H:%M %Z" if zone else "%b %Y, %H:%M"),
-        "site": lambda provider: _SITES.get(provider, provider),
+        "site": lambda provider: SITES.get(provider, provider),
         "number": "{:,}".format,
         "step_name": _step_name,
         "steps_summary": _steps_summary,
@@ -83,7 +83,9 @@ def _without_controls(value: object) -> object:
 def _body(text: str, message: MessageView) -> Markup:
     if message["kind"] not in ("text", "document", "reasoning"):
         return markdown.plain(text)
-    return markdown.as_typed(text) if message["role"] == "user" else markdown.formatted(text)
+    if message["role"] == "user":
+        return markdown.as_typed(text)
+    return markdown.formatted(text, (source["url"] for source in message["citations"]))
 
 
 def _step_name(message: MessageView) -> str:

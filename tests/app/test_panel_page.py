@@ -1,4 +1,4 @@
-"""The panel in a real Chromium."""
+"""The receiver's part of the panel, in a real Chromium."""
 
 import json
 import re
@@ -6,35 +6,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from moorage.fixtures.browser import launch
-from support.commands import PATIENCE
 from support.lines import PageLine
 from support.sender import BrowserKey, Sender, conversation, export, new_id, tagged
 
-pytest_plugins = ["support.receiver_fixtures"]
+pytest_plugins = ["support.receiver_fixtures", "support.panel_fixtures"]
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with sync_playwright() as playwright, launch(playwright, tmp_path_factory.mktemp("profile")) as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        yield context
-
-
-@pytest.fixture
-def page(browser, receiver):
-    """The open panel. A script error or a breach of its policy fails the test."""
-    page, complaints = browser.new_page(), []
-    page.on("pageerror", complaints.append)
-    page.on("console", lambda message: "Content Security Policy" in message.text and complaints.append(message.text))
-    page.goto(receiver.panel_url)
-    yield page
-    page.close()
-    assert complaints == []
 
 
 @pytest.fixture
@@ -141,7 +119,7 @@ def test_what_a_sender_wrote_is_only_ever_text(page, receiver, new_sender):
     expect(card).to_contain_text("The sender cancelled")
     text = card.inner_text()
     assert (text.count(markup[:-1]), "javascript:alert(1)" in text, "\u202e" in text) == (3, True, False)
-    assert card.locator("img, b, a").count() == 0
+    assert card.locator("img, b, a:not([href='#chats'])").count() == 0
 
 
 def test_the_page_and_its_sender_are_told_when_the_receiver_stops(browser, receiver):
@@ -241,7 +219,12 @@ def test_a_page_on_another_origin_gets_nothing_in_or_out(page, foreign_page, rec
     receiver.panel.begin(new_sender(receiver)).finish()
     waiting, own = new_sender(receiver).offer().expect_silence(), Sender(None, receiver.code)
     offer = tagged("offer", own.id, pairingCode=own.code, bundle=own.bundle)
-    known = {"receiver": receiver.url, "panel": page.url, "offer": offer, "accept": {"id": waiting.id, "account": "x"}}
+    known = {
+        "receiver": receiver.url,
+        "panel": receiver.panel_url.partition("?")[0],
+        "offer": offer,
+        "accept": {"id": waiting.id, "account": "x"},
+    }
 
     outcomes = foreign.evaluate(ATTEMPTS, known)
     assert outcomes.pop("ownSite") == "basic"

@@ -1,5 +1,7 @@
 /** Calls the panel's API. */
 
+import { element } from "./dom.js";
+
 /**
  * @typedef {object} Report
  * @property {string} runId
@@ -7,7 +9,7 @@
  * @property {Record<string, number>} conversations
  * @property {{stored: number, unavailable: number}} attachments
  * @property {{message: string}[]} warnings
- * @property {number} moreWarnings
+ * @property {number} [moreWarnings]
  *
  * @typedef {object} Transfer
  * @property {string} offerId
@@ -36,20 +38,57 @@
  *   pairings: Pairing[]}} State
  */
 
+export const STOPPED = "The receiver has stopped. Run “moorage serve” again, and open the link that it prints.";
+
 /**
- * A GET, or with a body a POST. Rejects with a message for the user.
+ * Rejects with a message for the user.
+ * @param {string} address
+ * @param {RequestInit} options
+ */
+async function request(address, options) {
+  let response, text;
+  try {
+    response = await fetch(address, options);
+    text = await response.text();
+  } catch {
+    throw new Error(STOPPED);
+  }
+  if (!response.ok) throw new Error(failureIn(text));
+  return text;
+}
+
+/** @param {string} body The body of a refusal. */
+export function failureIn(body) {
+  try {
+    return JSON.parse(body).error.message;
+  } catch {
+    return body;
+  }
+}
+
+/**
+ * A GET, or with a body a POST.
  * @param {string} route
  * @param {object} [body]
  * @returns {Promise<any>}
  */
 export async function call(route, body) {
-  const request = body ? { method: "POST", body: JSON.stringify(body) } : {};
-  let answer;
+  return JSON.parse(await request(`api/${route}`, body ? { method: "POST", body: JSON.stringify(body) } : {}));
+}
+
+/**
+ * A piece of the page, which the server has escaped, or else a notice that says why it is missing.
+ * @param {string} name
+ * @param {URLSearchParams | string} [query]
+ * @param {AbortSignal} [signal]
+ */
+export async function view(name, query = "", signal) {
+  const template = document.createElement("template");
   try {
-    answer = await (await fetch(`api/${route}`, request)).json();
-  } catch {
-    throw new Error("The receiver has stopped. Run “moorage serve” again, and open the link that it prints.");
+    template.innerHTML = await request(`view/${name}?${query}`, { signal });
+  } catch (error) {
+    const notice = Object.assign(element("p", /** @type {Error} */ (error).message), { className: "notice problem" });
+    template.content.append(notice);
   }
-  if (answer.error) throw new Error(answer.error.message);
-  return answer;
+  return template.content;
 }

@@ -1,84 +1,80 @@
-/** Keeps the page in step with the receiver. Text from outside is only ever set as text, never as HTML. */
+/** Starts the panel, and shows the view that the address names. */
 
-import { call } from "./api.js";
-import { byId, element, setText } from "./dom.js";
-import { TransferCard } from "./transfer-card.js";
+import { call, view } from "./api.js";
+import { forgetList, searchBox, showList } from "./chat-list.js";
+import { byId } from "./dom.js";
+import { listenToKeys } from "./keys.js";
+import { openChat, placeOf } from "./place.js";
+import { forgetChat, showChat } from "./reader.js";
+import { followReceiver, showWaitingOffer } from "./receiver-view.js";
+import { acceptFiles } from "./uploads.js";
 
-const REFRESH_MS = 400;
-/** @type {Map<string, TransferCard>} */
-const cards = new Map();
-let shownPairings = "";
-let actionTrouble = "";
+const SESSIONS_REFRESH_MS = 3000;
+/** @type {Record<string, () => unknown>} */
+const VIEWS = {
+  chats: () => {
+    showList();
+    showChat();
+  },
+  activity: () => fill("activity"),
+  import: async () => {
+    fill("runs");
+    byId("welcome").hidden = !(await isEmpty());
+    showWaitingOffer();
+  },
+  sessions: () => fill("sessions"),
+};
+let shownView = "";
 
-/**
- * @param {string} route
- * @param {object} body
- */
-async function act(route, body) {
-  actionTrouble = await call(route, body).then(
-    () => "",
-    (error) => error.message,
-  );
-  await refresh();
-  if (actionTrouble) byId("trouble").scrollIntoView({ block: "nearest" });
+/** @param {string} name */
+async function fill(name) {
+  const fresh = await view(name);
+  // Replacing equal content would close what is open, and undo a selection.
+  if (fresh.textContent !== byId(name).textContent) byId(name).replaceChildren(fresh);
 }
 
-async function refresh() {
-  const unreachable = await call("state")
-    .then(show)
-    .then(
-      () => "",
-      (error) => error.message,
-    );
-  setText(byId("trouble"), unreachable || actionTrouble);
-  byId("trouble").hidden = !unreachable && !actionTrouble;
-  // The code and the offers of a receiver that has stopped are worth nothing.
-  byId("live").hidden = Boolean(unreachable);
+async function isEmpty() {
+  const listing = await call("conversations?limit=0").catch(() => null);
+  return listing?.total === 0;
 }
 
-/** @param {import("./api.js").State} state */
-function show(state) {
-  setText(byId("address"), state.url);
-  setText(byId("code"), state.pairingCode);
-  byId("guessed").hidden = !state.codeWasGuessed;
-  byId("no-transfers").hidden = state.transfers.length > 0;
-  const waiting = state.transfers.filter((transfer) => transfer.state === "offered").length;
-  document.title = waiting ? `(${waiting}) moorage` : "moorage";
-
-  for (const [offerId, card] of cards) {
-    if (state.transfers.some((transfer) => transfer.offerId === offerId)) continue;
-    card.root.remove();
-    cards.delete(offerId);
+async function route() {
+  const name = placeOf().view;
+  if (!Object.hasOwn(VIEWS, name)) {
+    const start = (await isEmpty()) || !byId("offer-waiting").hidden ? "#import" : "#chats";
+    if (!Object.hasOwn(VIEWS, placeOf().view)) history.replaceState(null, "", start);
+    return route();
   }
-  for (const transfer of state.transfers) {
-    const card = cards.get(transfer.offerId) ?? new TransferCard(transfer, state.ownOrigin, act);
-    if (!cards.has(transfer.offerId)) byId("transfers").prepend(card.root);
-    cards.set(transfer.offerId, card);
-    card.update(transfer);
+  const isEntered = name !== shownView;
+  document.body.dataset.view = shownView = name;
+  for (const other of Object.keys(VIEWS)) byId(other).hidden = other !== name;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.getAttribute("href") === `#${name}` ? "page" : null;
+  if (isEntered && name === "chats") {
+    // Another command may have imported meanwhile.
+    forgetList();
+    forgetChat();
+    searchBox.focus();
   }
-  showPairings(state.pairings);
+  VIEWS[name]();
 }
 
-/** @param {import("./api.js").Pairing[]} pairings */
-function showPairings(pairings) {
-  // Rebuilding the list each time would take the keyboard's focus away.
-  if (JSON.stringify(pairings) === shownPairings) return;
-  shownPairings = JSON.stringify(pairings);
-  byId("pairings-section").hidden = pairings.length === 0;
-  const rows = pairings.map(({ id, account, createdAt }) => {
-    const revoke = element("button", "Revoke");
-    revoke.addEventListener("click", () => act("pairings/revoke", { id }));
-    return element(
-      "li",
-      element("span", `Browser ${id}, remembered on ${createdAt.slice(0, 10)} with the account “${account}”`),
-      revoke,
-    );
-  });
-  byId("pairings").replaceChildren(...rows);
-}
-
-byId("new-code").addEventListener("click", () => act("code/replace", {}));
-for (;;) {
-  await refresh();
-  await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-}
+// A link names only its conversation and message, so that it can be copied. Following one keeps the search.
+byId("chats").addEventListener("click", (event) => {
+  const link = event.target instanceof Element ? event.target.closest("a[href^='#chats']") : null;
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const { params } = placeOf(link.getAttribute("href") ?? "");
+  openChat(params.get("chat"), params.get("message"));
+});
+addEventListener("hashchange", route);
+addEventListener("archivechange", () => {
+  forgetList();
+  if (shownView === "chats") showList();
+  else if (shownView) VIEWS[shownView]();
+});
+setInterval(() => shownView === "sessions" && !document.hidden && fill("sessions"), SESSIONS_REFRESH_MS);
+listenToKeys();
+acceptFiles();
+followReceiver();
+route();

@@ -1,6 +1,7 @@
 /** One offer on the panel, from the question to the report. */
 
-import { byId, counted, element, setCounts, setText, sizeText } from "./dom.js";
+import { byId, counted, element, setText, sizeText } from "./dom.js";
+import { inert, reportParts } from "./report.js";
 
 /** @import { Transfer } from "./api.js" */
 
@@ -59,15 +60,8 @@ export class TransferCard {
     const received = transfer.committedOffset / transfer.bundle.file.byteLength;
     this.#part("bar").setAttribute("value", String(state === "staged" ? (transfer.importProgress ?? 0) : received));
 
-    const { stored, unavailable } = report?.attachments ?? { stored: 0, unavailable: 0 };
-    const files = stored || unavailable ? { "files stored": stored, "files unavailable": unavailable } : undefined;
-    setCounts(this.#part("counts"), report && report.outcome !== "failed" ? { ...report.conversations, ...files } : {});
-    if (report && !this.#part("warnings").hasChildNodes()) {
-      const messages = report.warnings.map(({ message }) => message).filter((message) => message !== transfer.reason);
-      if (report.moreWarnings)
-        messages.push(`${report.moreWarnings} more: see moorage runs ${report.runId.slice(0, 8)}`);
-      this.#part("warnings").append(...messages.map((message) => element("li", inert(message))));
-    }
+    if (report && !this.#part("report").hasChildNodes())
+      this.#part("report").append(...reportParts(report, transfer.reason));
   }
 
   #describeBundle() {
@@ -104,14 +98,6 @@ export class TransferCard {
   #part(name) {
     return /** @type {HTMLElement} */ (this.root.querySelector(`[data-part="${name}"]`));
   }
-}
-
-/**
- * Without the controls that can make text read as something else.
- * @param {string} text
- */
-function inert(text) {
-  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
 }
 
 /** @param {Transfer} transfer */

@@ -1,0 +1,94 @@
+"""Lays out answers per month as stacked columns, one colour to a model."""
+
+import calendar
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from moorage.archive.overview import Activity
+from moorage.rendering.templating import SITES
+
+# As many as panel.css has colours, with one left for the rest.
+_NAMED_SERIES = 7
+_OTHERS = "Other models"
+# A longer gap, as a wrong clock leaves it, is not drawn.
+_MOST_EMPTY_MONTHS = 24
+
+
+class Series(NamedTuple):
+    name: str
+    colour: int
+    answers: int
+
+
+class Bar(NamedTuple):
+    """`top` and `height` are percentages of the chart."""
+
+    series: Series
+    answers: int
+    top: float
+    height: float
+
+
+class Column(NamedTuple):
+    year: int
+    month: int
+    bars: list[Bar]
+
+    @property
+    def answers(self) -> int:
+        return sum(bar.answers for bar in self.bars)
+
+    @property
+    def label(self) -> str:
+        return f"{calendar.month_abbr[self.month]} {self.year}"
+
+    @property
+    def period(self) -> dict[str, str]:
+        start = f"{self.year:04}-{self.month:02}"
+        return {"since": f"{start}-01", "until": f"{start}-{calendar.monthrange(self.year, self.month)[1]}"}
+
+
+class Chart(NamedTuple):
+    series: list[Series]
+    columns: list[Column]
+    peak: int
+
+
+def chart(activity: list[Activity]) -> Chart:
+    totals: Counter[str] = Counter()
+    for row in activity:
+        totals[_name(row)] += row["answers"]
+    named = totals.most_common(_NAMED_SERIES)
+    rest = totals.total() - sum(answers for _, answers in named)
+    listed = [*named, (_OTHERS, rest)] if rest else named
+    series = {name: Series(name, colour, answers) for colour, (name, answers) in enumerate(listed)}
+
+    by_month: dict[int, Counter[str]] = defaultdict(Counter)
+    for row in activity:
+        year, month = map(int, row["month"].rsplit("-", 1))
+        by_month[year * 12 + month - 1][_name(row) if _name(row) in series else _OTHERS] += row["answers"]
+    peak = max((counts.total() for counts in by_month.values()), default=0)
+    columns = [
+        Column(number // 12, number % 12 + 1, list(_stacked(by_month[number], series, peak)))
+        for number in _without_short_gaps(sorted(by_month))
+    ]
+    return Chart(list(series.values()), columns, peak)
+
+
+def _name(row: Activity) -> str:
+    return row["model"] or f"{SITES.get(row['provider'], row['provider'])} (model not stated)"
+
+
+def _stacked(counts: Counter[str], series: dict[str, Series], peak: int) -> Iterator[Bar]:
+    below = 0
+    for name, one in series.items():
+        if answers := counts[name]:
+            below += answers
+            yield Bar(one, answers, round(100 - 100 * below / peak, 2), round(100 * answers / peak, 2))
+
+
+def _without_short_gaps(months: list[int]) -> Iterator[int]:
+    for month, following in zip(months, [*months[1:], None], strict=False):
+        is_short = following is not None and following - month <= _MOST_EMPTY_MONTHS + 1
+        yield from range(month, following if following and is_short else month + 1)

@@ -1,0 +1,113 @@
+/** The search form and its results. */
+
+import { call, view } from "./api.js";
+import { byId, setText } from "./dom.js";
+import { pageOnScroll } from "./paging.js";
+import { chatsWith, placeOf } from "./place.js";
+
+const TYPING_PAUSE_MS = 60;
+const FILTERS = ["provider", "model", "account", "project", "since", "until", "role", "sort", "all"];
+/** @type {Record<string, string>} */
+const SITES = { chatgpt: "ChatGPT", claude: "Claude", gemini: "Gemini", grok: "Grok" };
+const form = /** @type {HTMLFormElement} */ (byId("search"));
+const results = byId("results");
+export const searchBox = /** @type {HTMLInputElement} */ (form.q);
+
+/** @type {string | null} */
+let shownQuery = null;
+let running = new AbortController();
+let arrived = Promise.resolve();
+const watchForMore = pageOnScroll(results, (position) => view("results", `${shownQuery}&${position}`));
+
+/** Makes the form and the list agree with the address. */
+export function showList() {
+  const { params } = placeOf();
+  const query = new URLSearchParams([...params].filter(([name]) => name === "q" || FILTERS.includes(name)));
+  if (shownQuery === null) loadChoices();
+  if (String(query) === shownQuery) return markOpenChat();
+  shownQuery = String(query);
+  fillForm(query);
+  running.abort();
+  running = new AbortController();
+  arrived = loadResults(query, running.signal);
+}
+
+/** The list's links, once the search that was typed last has its results. */
+export async function resultLinks() {
+  await arrived;
+  return /** @type {HTMLAnchorElement[]} */ ([...results.querySelectorAll("a.result")]);
+}
+
+/** The next `showList` fetches everything anew. */
+export function forgetList() {
+  shownQuery = null;
+}
+
+/**
+ * @param {URLSearchParams} query
+ * @param {AbortSignal} signal
+ */
+async function loadResults(query, signal) {
+  results.ariaBusy = "true";
+  if (document.activeElement === searchBox) await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
+  const found = await view("results", query, signal);
+  if (signal.aborted) return;
+  byId("total").replaceChildren(...found.querySelectorAll("p"));
+  results.replaceChildren(found);
+  results.ariaBusy = null;
+  results.scrollTop = 0;
+  markOpenChat();
+  watchForMore();
+}
+
+function markOpenChat() {
+  const open = placeOf().params.get("chat");
+  for (const row of results.children) {
+    const link = row.querySelector("a");
+    if (link) link.ariaCurrent = row.getAttribute("data-chat") === open ? "true" : null;
+  }
+}
+
+/** @param {URLSearchParams} query */
+function fillForm(query) {
+  for (const name of ["q", ...FILTERS]) {
+    const field = form[name];
+    const value = query.get(name) ?? "";
+    if (field instanceof HTMLSelectElement) addChoice(field, value);
+    if (field.type === "checkbox") field.checked = Boolean(value);
+    // Setting an equal value would move the caret, and clear a date that is half typed.
+    else if (field.value !== value) field.value = value;
+  }
+  const active = FILTERS.filter((name) => query.has(name)).length;
+  setText(byId("filter-count"), String(active));
+  byId("filter-count").hidden = !active;
+}
+
+async function loadChoices() {
+  // A failure shows in the list, which is fetched at the same time.
+  const choices = await call("filters").catch(() => ({}));
+  for (const name of ["provider", "model", "account", "project"])
+    for (const value of choices[`${name}s`] ?? []) addChoice(form[name], value);
+}
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {string} value
+ */
+function addChoice(select, value) {
+  if ([...select.options].some((option) => option.value === value)) return;
+  select.add(new Option((select.name === "provider" && SITES[value]) || value, value));
+}
+
+/** @param {Record<string, string | null>} changes */
+function search(changes) {
+  history.replaceState(null, "", chatsWith(changes));
+  showList();
+}
+
+form.addEventListener("input", () => {
+  const entered = new FormData(form);
+  search(Object.fromEntries(["q", ...FILTERS].map((name) => [name, String(entered.get(name) ?? "")])));
+});
+form.addEventListener("submit", (event) => event.preventDefault());
+byId("clear-filters").addEventListener("click", () => search(Object.fromEntries(FILTERS.map((name) => [name, null]))));

@@ -1,0 +1,39 @@
+/** Loads more of a long list when its "more" button comes near, or is pressed. */
+
+/**
+ * @param {HTMLElement} scroller
+ * @param {(position: string) => Promise<DocumentFragment>} load
+ * @returns {() => void} Call it when the scroller has new buttons.
+ */
+export function pageOnScroll(scroller, load) {
+  const observer = new IntersectionObserver(
+    (entries) => entries.forEach(({ isIntersecting, target }) => isIntersecting && extend(target)),
+    { root: scroller, rootMargin: "1200px" },
+  );
+
+  /** @param {Element} button */
+  async function extend(button) {
+    const holder = button.parentElement;
+    if (!holder || button.ariaBusy) return;
+    button.ariaBusy = "true";
+    observer.unobserve(button);
+    const more = await load(button.getAttribute("data-more") ?? "");
+    if (!holder.isConnected) return;
+    // What arrives above must not push away what is being read.
+    const steady = holder.classList.contains("earlier") ? holder.nextElementSibling : null;
+    const before = steady?.getBoundingClientRect().top ?? 0;
+    holder.replaceWith(more);
+    if (steady) scroller.scrollTop += steady.getBoundingClientRect().top - before;
+    watch();
+  }
+
+  function watch() {
+    observer.disconnect();
+    for (const button of scroller.querySelectorAll("[data-more]")) observer.observe(button);
+  }
+
+  scroller.addEventListener("click", ({ target }) => {
+    if (target instanceof Element && target.matches("[data-more]")) extend(target);
+  });
+  return watch;
+}

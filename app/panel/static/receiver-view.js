@@ -1,0 +1,97 @@
+/** Keeps the page in step with the receiver. Text from a sender is only ever set as text, never as HTML. */
+
+import { call } from "./api.js";
+import { byId, element, setText } from "./dom.js";
+import { TransferCard } from "./transfer-card.js";
+
+const REFRESH_MS = 400;
+/** @type {Map<string, TransferCard>} */
+const cards = new Map();
+let shownPairings = "";
+let actionTrouble = "";
+let finishedImports = 0;
+
+/**
+ * @param {string} route
+ * @param {object} body
+ */
+async function act(route, body) {
+  actionTrouble = await call(route, body).then(
+    () => "",
+    (error) => error.message,
+  );
+  await refresh();
+  if (actionTrouble) byId("trouble").scrollIntoView({ block: "nearest" });
+}
+
+async function refresh() {
+  const unreachable = await call("state")
+    .then(show)
+    .then(
+      () => "",
+      (error) => error.message,
+    );
+  setText(byId("trouble"), unreachable || actionTrouble);
+  byId("trouble").hidden = !unreachable && !actionTrouble;
+  // The code and the offers of a receiver that has stopped are worth nothing.
+  byId("live").hidden = Boolean(unreachable);
+}
+
+/** @param {import("./api.js").State} state */
+function show(state) {
+  setText(byId("address"), state.url);
+  setText(byId("code"), state.pairingCode);
+  byId("guessed").hidden = !state.codeWasGuessed;
+  byId("no-transfers").hidden = state.transfers.length > 0;
+  const waiting = state.transfers.filter((transfer) => transfer.state === "offered").length;
+  document.title = waiting ? `(${waiting}) moorage` : "moorage";
+  byId("offer-waiting").hidden = !waiting;
+  const finished = state.transfers.filter((transfer) => transfer.report).length;
+  if (finished !== finishedImports) dispatchEvent(new Event("archivechange"));
+  finishedImports = finished;
+
+  for (const [offerId, card] of cards) {
+    if (state.transfers.some((transfer) => transfer.offerId === offerId)) continue;
+    card.root.remove();
+    cards.delete(offerId);
+  }
+  for (const transfer of state.transfers) {
+    const card = cards.get(transfer.offerId) ?? new TransferCard(transfer, state.ownOrigin, act);
+    card.update(transfer);
+    if (cards.has(transfer.offerId)) continue;
+    cards.set(transfer.offerId, card);
+    byId("transfers").prepend(card.root);
+    if (transfer.state === "offered") showWaitingOffer();
+  }
+  showPairings(state.pairings);
+}
+
+/** @param {import("./api.js").Pairing[]} pairings */
+function showPairings(pairings) {
+  // Rebuilding the list each time would take the keyboard's focus away.
+  if (JSON.stringify(pairings) === shownPairings) return;
+  shownPairings = JSON.stringify(pairings);
+  byId("pairings-section").hidden = pairings.length === 0;
+  const rows = pairings.map(({ id, account, createdAt }) => {
+    const revoke = element("button", "Revoke");
+    revoke.addEventListener("click", () => act("pairings/revoke", { id }));
+    return element(
+      "li",
+      element("span", `Browser ${id}, remembered on ${createdAt.slice(0, 10)} with the account “${account}”`),
+      revoke,
+    );
+  });
+  byId("pairings").replaceChildren(...rows);
+}
+
+export function showWaitingOffer() {
+  byId("transfers").querySelector(".waiting")?.scrollIntoView({ block: "nearest" });
+}
+
+export async function followReceiver() {
+  byId("new-code").addEventListener("click", () => act("code/replace", {}));
+  for (;;) {
+    await refresh();
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+  }
+}

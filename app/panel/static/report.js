@@ -1,0 +1,33 @@
+/** An import's report, as both a transfer and a dropped file show it. */
+
+import { element, setCounts } from "./dom.js";
+
+/** @import { Report } from "./api.js" */
+
+const WARNINGS_SHOWN = 10;
+
+/**
+ * @param {Report} report
+ * @param {string | null} [told] A warning that stands elsewhere on the card.
+ */
+export function reportParts({ outcome, conversations, attachments, warnings, moreWarnings = 0, runId }, told = null) {
+  const counts = Object.assign(element("dl"), { className: "counts" });
+  const files = Object.entries(attachments).filter(([, number]) => number);
+  const named = Object.fromEntries(files.map(([fate, number]) => [`files ${fate}`, number]));
+  if (outcome !== "failed") setCounts(counts, { ...conversations, ...named });
+
+  const shown = warnings.slice(0, WARNINGS_SHOWN);
+  const messages = shown.map(({ message }) => message).filter((message) => message !== told);
+  const more = moreWarnings + warnings.length - shown.length;
+  if (more) messages.push(`${more} more: see moorage runs ${runId.slice(0, 8)}`);
+  const list = element("ul", ...messages.map((message) => element("li", inert(message))));
+  return [counts, Object.assign(list, { className: "warnings" })];
+}
+
+/**
+ * Without the controls that can make text read as something else.
+ * @param {string} text
+ */
+export function inert(text) {
+  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+}

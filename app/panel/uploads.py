@@ -1,0 +1,72 @@
+"""Imports a file that was dropped on the page, or posted by a program."""
+
+import shutil
+import threading
+from collections.abc import AsyncIterator
+from contextlib import closing
+
+from anyio import from_thread, to_thread
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from moorage.archive.database import archive_lock, open_archive, storage_errors
+from moorage.archive.views import RunReport
+from moorage.core.account_label import account_label
+from moorage.core.home import Home
+from moorage.core.private_files import disk_full, draft
+from moorage.core.progress import Progress
+from moorage.importer.run import import_paths
+from moorage.panel.queries import Query
+from moorage.panel.requests import read_query
+
+
+class _Upload(Query):
+    name: str = "upload"
+    account: str | None = None
+
+
+def upload_routes(home: Home) -> list[BaseRoute]:
+    fractions: dict[str, float] = {}
+
+    async def receive(request: Request) -> Response:
+        upload = read_query(request, _Upload)
+        account = None if upload.account is None else account_label(upload.account)
+        if int(request.headers.get("content-length", 0)) > shutil.disk_usage(home.root).free:
+            raise disk_full(home.root)
+        abandoned = threading.Event()
+
+        def progress(done: int, total: int) -> None:
+            if abandoned.is_set():
+                raise ClientDisconnect
+            fractions[upload.name] = done / max(total, 1)
+
+        try:
+            work = (home, request.stream(), upload.name, account, progress)
+            return JSONResponse(await to_thread.run_sync(_import, *work, abandon_on_cancel=True))
+        finally:
+            # When `serve` stops, the import ends at its next step. What it has stored is sound.
+            abandoned.set()
+            fractions.pop(upload.name, None)
+
+    return [
+        Route("/api/import", receive, methods=["POST"]),
+        Route("/api/import", lambda _: JSONResponse({"progress": dict(fractions)})),
+    ]
+
+
+def _import(home: Home, body: AsyncIterator[bytes], name: str, account: str | None, progress: Progress) -> RunReport:
+    async def next_block() -> bytes:
+        return await anext(body, b"")
+
+    with (
+        closing(open_archive(home)) as db,
+        storage_errors(home),
+        # The lock keeps other commands from sweeping the draft away.
+        archive_lock(home, exclusive=False),
+        draft(home.scratch) as (file, path),
+    ):
+        while block := from_thread.run(next_block):
+            file.write(block)
+        file.close()
+        return import_paths(db, home, [path], account=account, progress=progress)

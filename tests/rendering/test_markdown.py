@@ -1,0 +1,117 @@
+import re
+
+import pytest
+from bs4 import BeautifulSoup
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moorage.archive.snippets import match_spans
+from moorage.rendering.markdown import as_typed, formatted
+from moorage.rendering.marking import marked_html
+
+
+def parsed(html):
+    return BeautifulSoup(html, "html.parser")
+
+
+@pytest.mark.parametrize(
+    ("text", "display"),
+    [
+        (r"so \(x^2\) is", "inline"),
+        ("so $x^2$ is", "inline"),
+        ("设$x^2$为", "inline"),
+        (r"so \[x^2\] is", "block"),
+        ("so $$x^2$$ is", "block"),
+        ("so\n\\[\nx^2\n- 1\n\\]\nis", "block"),
+        ("1. so\n   $$\n   x^2\n   =\n   1\n   $$\n2. is", "block"),
+    ],
+)
+def test_maths_is_found_in_each_delimiter(text, display):
+    (formula,) = parsed(formatted(text)).find_all("math")
+    assert (formula["display"], formula.msup.text) == (display, "x2")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["It costs $5 or $10.", "From $5-$10.", "Set $HOME/bin:$PATH", "US$5 and CA$7", "echo ${a}$b $(c)$d", "$$ or $"],
+)
+def test_dollars_that_are_no_maths_stay(text):
+    assert parsed(formatted(text)).p.decode_contents() == text
+
+
+def test_code_and_escaped_brackets_are_no_maths():
+    page = parsed(formatted("`$x$` and [\\[PDF\\] a](https://example.org/)\n\n```\n\\(y\\)\n```"))
+    assert (page.math, page.code.text, page.a.text, page.pre.text) == (None, "$x$", "[PDF] a", "\\(y\\)\n")
+
+
+def test_tex_that_cannot_be_converted_is_shown_as_written():
+    assert parsed(formatted(r"\(\left( x_1_2\)")).code.text == r"\left( x_1_2"
+
+
+def test_highlighting_keeps_the_code_exact():
+    code = "\nif a < b:\n\tprint('&amp;')\n"
+    block = parsed(formatted(f"```python\n{code}```")).pre
+    assert (block.text, block.find(class_="k").text) == (code, "if")
+
+
+def test_tables_keep_their_alignment_and_line_breaks():
+    cell = parsed(formatted("| a |\n|--:|\n| x<br>y |")).td
+    assert (cell.attrs, [child.name for child in cell.children]) == ({"class": ["right"]}, [None, "br", None])
+
+
+def test_a_remote_image_is_a_link():
+    page = parsed(
+        formatted("![cat](https://example.org/c.png) [![dog](https://example.org/d.png)](https://example.org/)")
+    )
+    links = [(link["href"], link.text) for link in page.find_all("a")]
+    assert links == [("https://example.org/c.png", "Image: cat"), ("https://example.org/", "Image: dog")]
+    assert page.img is None
+
+
+def test_a_link_that_works_on_the_site_only_names_its_file():
+    assert parsed(formatted("[Get it](sandbox:/mnt/data/a%20b.csv)")).p.decode_contents() == "Get it (a b.csv)"
+
+
+def test_only_a_cited_link_in_brackets_is_toned_down():
+    text = "See [a](https://a.example/), it says so ([a](https://a.example/), [b](https://b.example/))."
+    links = parsed(formatted(text, ["https://a.example/"])).find_all("a")
+    assert [link.get("class") for link in links] == [None, ["citation"], None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [">" * 300 + " needle", "- " * 300 + "needle", "[" * 300 + "needle", "x " * 150_000 + "needle"],
+    ids=range(4),
+)
+def test_text_beyond_the_parsers_limits_is_still_shown(text):
+    assert "needle" in parsed(formatted(text)).text
+
+
+def test_a_prompt_keeps_its_asterisks_and_indentation_around_fenced_code():
+    page = parsed(as_typed("a *b* <i>\n    c\r\n```js\nlet d\n```\n  e"))
+    assert [one.text for one in page.select(".plain, pre")] == ["a *b* <i>\n    c", "let d\n", "  e"]
+
+
+def test_matches_are_marked_across_highlighting_but_not_in_tags_or_maths():
+    html = formatted("[span](https://example.org/span) &amp; $span$\n\n```python\nos.path\n```")
+    page = parsed(marked_html(html, match_spans("span os.path amp")))
+    assert [mark.text for mark in page.find_all("mark")] == ["span", "os", ".", "path"]
+    assert page.text == parsed(html).text
+
+
+PIECES = [
+    *("<script>", "</script>", "<img src=x onerror=a>", '"', "'", "<", ">", "&#27;", "&#x202e;", "\x1b[2J", " ", "\n"),
+    *("[", "](", ")", "![", "javascript:a", "JAVA\tscript:a", "data:text/html,a", "https://a.example/", "//a.example"),
+    *("sandbox:/a", "```", "`", "|", "|-|", "$", "$$", "\\(", "\\)", "\\text{", "}", "{", "\\href{javascript:a}{b}"),
+    *("\\style{a}{b}", "\\class{a}{b}", "\\color{", "\\unicode{x3C}", "</math>", "[a]: ", "[a]", "*", "# ", "- "),
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join), st.sampled_from([formatted, as_typed]))
+def test_no_text_yields_anything_active(text, render):
+    html = render(text)
+    assert not re.search("[\x1b\u202e]", html)
+    for element in parsed(html).find_all():
+        assert element.name not in ("script", "img", "style", "iframe", "svg")
+        assert not [name for name in element.attrs if name.startswith("on") or name in ("src", "style", "id")]
+        assert re.match("https?://|mailto:", element.get("href", "https://"))
