@@ -33,7 +33,14 @@ _MODULE_OF = {
 }
 
 
-def __getattr__(name: str) -> object:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'moorage' has no attribute {name!r}")
-    return getattr(import_module(_MODULE_OF[name]), name)
+def __dir__() -> list[str]:
+    return __all__
+
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'moorage' has no attribute {name!r}")
+        return getattr(import_module(_MODULE_OF[name]), name)

@@ -4,32 +4,33 @@ Whatever writes is imported where it is used, so that a search does not wait for
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Self, TypedDict, Unpack, get_args
 
 from moorage.archive import overview, reading, runs, search, tombstones
 from moorage.archive.database import open_archive, snapshot, storage_errors
 from moorage.archive.filters import Filters
-from moorage.archive.model import ROLES
+from moorage.archive.model import ROLES, ConversationKind
 from moorage.archive.overview import Activity, FilterValues
 from moorage.archive.views import ConversationView, Listing, RunReport, SearchResults, Stats, Summary
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, NotFoundError
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
+from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:
     from moorage.archive.backup import BackedUp
-    from moorage.archive.export_original import Exported
     from moorage.archive.forgetting import Forgotten
     from moorage.archive.restoring import Restored
     from moorage.archive.verifying import Verdict
     from moorage.importer.reindexing import Reindexed
 
 StrPath = str | os.PathLike[str]
+PROVIDERS = ("chatgpt", "claude", "gemini", "grok")
 
 
 class FilterArguments(TypedDict, total=False):
@@ -83,26 +84,27 @@ class Archive:
         **filters: Unpack[FilterArguments],
     ) -> SearchResults:
         """Ranked conversations, or with `sort="date"` the newest first. `everything` adds instructions and memory."""
-        if role is not None and role not in ROLES:
-            raise InputError("search.bad-role", f"{role!r} is no role. Use one of {', '.join(ROLES)}.")
-        if sort not in search.SORTS:
-            raise InputError("search.bad-sort", f"{sort!r} is no order. Use one of {', '.join(search.SORTS)}.")
+        if role is not None:
+            _check_choice("search.bad-role", "role", role, ROLES)
+        _check_choice("search.bad-sort", "order", sort, search.SORTS)
+        _check_paging(limit, offset)
         with self._reading():
             chosen = _filters(filters)
             return search.search(
-                self._db, query, chosen, role=role, everything=everything, sort=sort, limit=limit, offset=offset
+                self._db, _text(query), chosen, role=role, everything=everything, sort=sort, limit=limit, offset=offset
             )
 
     def get(self, conversation: str, *, everything: bool = False) -> ConversationView:
         """The transcript, by id, id prefix or URL. `everything` gives all branches and hidden messages."""
         with self._reading():
-            row_id = reading.resolve(self._db, conversation)
+            row_id = reading.resolve(self._db, _text(conversation))
             return reading.conversation_view(self._db, self._home, row_id, everything=everything)
 
     def conversations(
         self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[FilterArguments]
     ) -> Listing:
         """Summaries, newest first."""
+        _check_paging(limit, offset)
         with self._reading():
             return reading.listing(self._db, _filters(filters), limit, offset)
 
@@ -115,6 +117,7 @@ class Archive:
         return self.iterate()
 
     def stats(self) -> Stats:
+        """How much the archive holds."""
         with self._reading():
             return reading.stats(self._db, self._home)
 
@@ -129,14 +132,16 @@ class Archive:
             return overview.filter_values(self._db)
 
     def runs(self) -> list[RunReport]:
+        """The reports of past imports."""
         with self._reading():
             return runs.all_reports(self._db)
 
     def run(self, run_id: str) -> RunReport:
         with self._reading():
-            return runs.one_report(self._db, run_id)
+            return runs.one_report(self._db, _text(run_id))
 
     def verify(self, progress: Progress = no_progress) -> "Verdict":
+        """Check all digests and the index. Damage does not raise: see `ok` and `problems`."""
         from moorage.archive.verifying import verify
         from moorage.importer.providers import parse
 
@@ -144,49 +149,60 @@ class Archive:
             return verify(self._db, self._home, parse, progress)
 
     def reindex(self, progress: Progress = no_progress) -> "Reindexed":
+        """Rebuild all messages and the index from the raw records."""
         from moorage.importer.reindexing import reindex
 
         with storage_errors(self._home):
             return reindex(self._db, self._home, progress)
 
     def backup(self, path: StrPath, progress: Progress = no_progress) -> "BackedUp":
+        """Write the whole archive to one verified file."""
         from moorage.archive.backup import back_up
 
         with storage_errors(self._home):
             return back_up(self._home, Path(path).absolute(), progress)
 
     def restore(self, path: StrPath, progress: Progress = no_progress) -> "Restored":
+        """Merge a backup into the archive."""
         from moorage.archive.restoring import restore
         from moorage.importer.providers import parse
 
         with storage_errors(self._home):
             return restore(self._db, self._home, parse, Path(path), progress)
 
-    def export_original(
-        self, path: StrPath, *conversations: str, progress: Progress = no_progress, **filters: Unpack[FilterArguments]
-    ) -> "Exported":
-        """Write the named conversations, or all, that pass the filters."""
-        from moorage.archive.export_original import export_original
-        from moorage.importer.providers import parse
+    def export(
+        self,
+        format: Format,
+        path: StrPath,
+        *conversations: str,
+        everything: bool = False,
+        progress: Progress = no_progress,
+        **filters: Unpack[FilterArguments],
+    ) -> Exported:
+        """Write the named conversations, or all, that pass the filters. `everything` is as for `get`."""
+        from moorage.exports.run import export
 
-        target = Path(path).absolute()
-        if target.parent.resolve() == self._home.root.resolve() and target.name.startswith("archive."):
-            raise InputError("export.bad-target", f"{target} belongs to the archive itself. Give --out another file.")
+        _check_choice("export.bad-format", "format", format, FORMATS)
+        if conversations:
+            filters.setdefault("kind", None)
         with self._reading():
             row_ids = reading.matching_rows(self._db, _filters(filters))
-            if named := {reading.resolve(self._db, conversation) for conversation in conversations}:
+            if named := {reading.resolve(self._db, _text(conversation)) for conversation in conversations}:
                 row_ids = [row_id for row_id in row_ids if row_id in named]
             if not row_ids:
                 message = "No conversation fits, so nothing was written. Try the same filters with `moorage list`."
                 raise NotFoundError("export.nothing", message)
-            return export_original(self._db, parse, row_ids, target, progress)
+            out = os.fspath(path)
+            return export(self._db, self._home, row_ids, format, out, everything=everything, progress=progress)
 
     def to_forget(self, *conversations: str) -> list[Summary]:
         """What `forget` would erase."""
         from moorage.archive.forgetting import rows_to_forget
 
         with self._reading():
-            return [reading.summary(self._db, row_id) for row_id in rows_to_forget(self._db, list(conversations))]
+            return [
+                reading.summary(self._db, row_id) for row_id in rows_to_forget(self._db, [*map(_text, conversations)])
+            ]
 
     def forget(self, *conversations: str, progress: Progress = no_progress) -> "Forgotten":
         """Erase every trace, without asking. Later imports leave these conversations out."""
@@ -196,7 +212,7 @@ class Archive:
         from moorage.session_archive import erase_sessions
 
         with storage_errors(self._home):
-            forgotten = forget(self._db, self._home, parse, list(conversations), progress)
+            forgotten = forget(self._db, self._home, parse, [*map(_text, conversations)], progress)
             discard_stages(self._home)
             forgotten["sessions"], unsearched = erase_sessions(lambda key: tombstones.holds(self._db, key))
         forgotten["mayRemain"] += [f"The damaged session store {path}." for path in unsearched]
@@ -205,7 +221,7 @@ class Archive:
     def allow_again(self, conversation: str) -> None:
         """Let later imports bring back a forgotten conversation, named by its full id or URL."""
         with storage_errors(self._home):
-            if not tombstones.lift(self._db, reading.id_in(conversation)):
+            if not tombstones.lift(self._db, reading.id_in(_text(conversation))):
                 message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
                 raise NotFoundError("conversation.not-found", message)
 
@@ -215,17 +231,48 @@ class Archive:
             yield
 
 
+def _text(value: str) -> str:
+    """Without the lone surrogates that SQLite cannot bind."""
+    if not isinstance(value, str):
+        raise TypeError(f"expected a str, not {type(value).__name__}")
+    return value.encode(errors="replace").decode()
+
+
+def _check_choice(code: str, noun: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(code, f"{value!r} is no {noun}. Use one of {', '.join(choices)}.")
+
+
+def _check_paging(limit: int | None, offset: int) -> None:
+    for name, number in (("limit", limit or 0), ("offset", offset)):
+        if number < 0:
+            raise InputError(f"paging.bad-{name}", f"The {name} is {number}. Give 0 or more.")
+
+
 def _filters(arguments: FilterArguments) -> Filters:
     if unknown := arguments.keys() - FilterArguments.__annotations__.keys():
         raise TypeError(f"unknown filter {min(unknown)!r}")
+    provider, account, project, model = (
+        value if value is None else _text(value)
+        for value in (
+            arguments.get("provider"),
+            arguments.get("account"),
+            arguments.get("project"),
+            arguments.get("model"),
+        )
+    )
+    if provider is not None:
+        _check_choice("filter.bad-provider", "provider", provider, PROVIDERS)
+    if (kind := arguments.get("kind", "chat")) is not None:
+        _check_choice("filter.bad-kind", "kind", kind, get_args(ConversationKind))
     return Filters(
-        provider=arguments.get("provider"),
-        account=arguments.get("account"),
-        project=arguments.get("project"),
-        model=arguments.get("model"),
+        provider=provider,
+        account=account,
+        project=project,
+        model=model,
         since=_moment(arguments.get("since"), time.min),
         until=_moment(arguments.get("until"), time.max),
-        kind=arguments.get("kind", "chat"),
+        kind=kind,
     )
 
 

@@ -50,7 +50,7 @@ def finish_and_check(home: Path, sender: Sender) -> None:
 
     # The receiver has checked the digest too, but this does not take its word for it.
     with Archive.open(home) as archive:
-        archive.export_original(home / "out.json")
+        archive.export("original", home / "out.json")
     records = sorted(json.loads((home / "out.json").read_bytes()), key=lambda record: int(record["id"][1:]))
     rebuilt = f"[{','.join(map(json.dumps, records))}]".encode()
     assert hashlib.sha256(rebuilt).hexdigest() == export.sha256, "the archive does not give back what was sent"

@@ -10,6 +10,9 @@ from typing import IO
 
 from moorage.core.errors import StorageError
 
+# The suffix tells our drafts from the user's files.
+_DRAFT_PREFIX, _DRAFT_SUFFIX = ".draft-", ".moorage"
+
 
 def make_folder(path: Path) -> None:
     if path.is_dir():
@@ -42,12 +45,18 @@ def sync_folder(path: Path) -> None:
 def draft(folder: Path) -> Iterator[tuple[IO[bytes], Path]]:
     """A new file in `folder`, deleted on exit unless `publish` has moved it."""
     make_folder(folder)
-    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".draft-")
+    descriptor, name = tempfile.mkstemp(dir=folder, prefix=_DRAFT_PREFIX, suffix=_DRAFT_SUFFIX)
     try:
         with os.fdopen(descriptor, "w+b") as file:
             yield file, Path(name)
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what a killed command left half-written."""
+    for path in folder.glob(f"{_DRAFT_PREFIX}*{_DRAFT_SUFFIX}"):
+        path.unlink(missing_ok=True)
 
 
 def publish(file: IO[bytes], draft_path: Path, target: Path) -> None:

@@ -1,9 +1,12 @@
 """Numbers and foreign text as they appear in messages."""
 
+import json
 import re
 
 # Terminal controls, and the bidirectional overrides that can make text read as something else.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# JSON leaves these as they are. A terminal would obey them, or a reader of lines would break at them.
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def counted(number: int, noun: str) -> str:
@@ -21,6 +24,11 @@ def size_text(size: float) -> str:
 def inert(text: str) -> str:
     """`text` with nothing left in it that a terminal would obey."""
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    encoded = json.dumps(value, ensure_ascii=False, indent=indent)
+    return _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
 
 
 def one_line(text: str, width: int = 200) -> str:

@@ -1,7 +1,6 @@
 """What all commands share: `--home` and `--json`, the filter options, output, and progress bars."""
 
-import json
-import re
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -10,8 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from moorage.cli.completion import Completer, filter_completer
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
+from moorage.core.wording import as_json as as_json
 from moorage.core.wording import inert
 
 if TYPE_CHECKING:
@@ -21,8 +22,6 @@ Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., object])
 DONE_IN_PART = 3
 _SECONDS_BEFORE_A_BAR = 0.4
-# JSON leaves these as they are, and a terminal would obey them.
-_RAW_IN_JSON = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -61,11 +60,14 @@ def text(value: object) -> str:
 
 
 def filter_options(function: Function) -> Function:
+    def named(name: str, metavar: str, help: str, complete: Completer) -> Callable[[Function], Function]:
+        return click.option(f"--{name}", type=text, metavar=metavar, help=help, shell_complete=complete)
+
     options = (
         click.option("--provider", type=click.Choice(["chatgpt", "claude", "gemini", "grok"]), help="Only this site."),
-        click.option("--account", type=text, metavar="LABEL", help="Only what was imported under this label."),
-        click.option("--project", type=text, metavar="NAME", help="Only this project (name or id) or GPT (id)."),
-        click.option("--model", type=text, metavar="MODEL", help="Only chats in which this model answered."),
+        named("account", "LABEL", "Only what was imported under this label.", filter_completer("accounts")),
+        named("project", "NAME", "Only this project (name or id) or GPT (id).", filter_completer("projects")),
+        named("model", "MODEL", "Only chats in which this model answered.", filter_completer("models")),
         click.option("--since", type=text, metavar="DATE", help="Only chats active on or after this day (UTC)."),
         click.option("--until", type=text, metavar="DATE", help="Only chats begun on or before this day (UTC)."),
     )
@@ -88,16 +90,16 @@ def open_archive() -> "Archive":
     return Archive.open(home().root)
 
 
-def as_json(value: object, indent: int | None = None) -> str:
-    encoded = json.dumps(value, ensure_ascii=False, indent=indent)
-    return _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
+def colour_choice() -> bool | None:
+    """For click: False under NO_COLOR, else None, which leaves it to whether there is a terminal."""
+    return False if os.environ.get("NO_COLOR") else None
 
 
 def emit(result: Result, lines: Callable[[Result], Iterable[str]]) -> None:
     """Print a result as JSON, or as `lines` words it. `lines` must pass foreign text through `inert` or `one_line`."""
     output = as_json(result, indent=2) if wants_json() else "\n".join(lines(result))
     if output:
-        click.echo(output)
+        click.echo(output, color=colour_choice())
 
 
 def tell(message: str) -> None:

@@ -1,37 +1,68 @@
 """`export`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from moorage.cli.console import Command, emit, filter_options, open_archive, progress_bar, tell, text
-from moorage.core.wording import counted, inert
+from moorage.cli.completion import complete_conversation
+from moorage.cli.console import DONE_IN_PART, Command, emit, filter_options, open_archive, progress_bar, tell, text
+from moorage.core.wording import counted, inert, one_line
+from moorage.exports.report import FORMATS, Exported, Format
+
+_WHY_KEPT = {
+    "edited": "you edited it",
+    "outdated": "you edited it, so it lacks what is new; move it out of the folder to get a fresh one",
+    "foreign": "moorage did not write it; rename it to get the export",
+}
 
 
 @click.command(cls=Command)
-@click.argument("conversations", metavar="[CONVERSATION]...", nargs=-1, type=text)
-@click.option(
-    "--format",
-    type=click.Choice(["original"]),
-    required=True,
-    expose_value=False,
-    help="original: the provider's own JSON.",
-)
-@click.option("--out", type=click.Path(readable=False), required=True, help="The file to write.")
+@click.argument("conversations", metavar="[CONVERSATION]...", nargs=-1, type=text, shell_complete=complete_conversation)
+@click.option("--format", type=click.Choice(FORMATS), required=True, help="original is the provider's own JSON.")
+@click.option("--out", type=click.Path(readable=False), required=True, help="A file; for markdown and html a folder.")
+@click.option("--all", "everything", is_flag=True, help="Also every branch and hidden message.")
 @filter_options
-def export(conversations: tuple[str, ...], out: str, **filters: Any) -> None:
-    """Write conversations to a file that other tools can read."""
+def export(conversations: tuple[str, ...], format: Format, out: str, **options: Any) -> int:
+    """Write conversations in a format that other programs read.
+
+    Exporting to the same folder again rewrites only what changed, and never a file that you edited.
+
+    \b
+    moorage export --format markdown --out ~/Vault/Chats
+    moorage export --format html --out chat.html 6f1c
+    moorage export --format parquet --out chats.parquet --all
+    """
     with open_archive() as archive, progress_bar("Exporting") as progress:
-        result = archive.export_original(out, *conversations, progress=progress, **filters)
-    emit(result, lambda _: [inert(f"Wrote {counted(result['conversations'], 'conversation')} to {result['path']}.")])
-    if len(result["providers"]) > 1:
-        providers = " and ".join(result["providers"])
-        tell(f"Warning: the file mixes {providers}. For other tools, export each with --provider.")
+        result = archive.export(format, out, *conversations, progress=progress, **options)
+    emit(result, _result_lines)
+    for warning in _warnings(result):
+        tell(f"Warning: {warning}")
+    return 0 if result["ok"] else DONE_IN_PART
+
+
+def _result_lines(result: Exported) -> Iterator[str]:
+    files = f" and {counted(result['copiedFiles'], 'file')}" if result["copiedFiles"] else ""
+    unchanged = f" {result['unchanged']:,} unchanged." if result["unchanged"] else ""
+    yield inert(f"Wrote {counted(result['written'], 'conversation')}{files} to {result['path']}.{unchanged}")
+    yield from (inert(f"Kept {kept['path']}: {_WHY_KEPT[kept['reason']]}.") for kept in result["kept"])
+
+
+def _warnings(result: Exported) -> Iterator[str]:
+    if result["format"] == "original" and len(result["providers"]) > 1:
+        yield f"the file mixes {' and '.join(result['providers'])}. For other tools, export each with --provider."
     if result["fullerInArchive"]:
-        tell(
-            f"Warning: for {counted(result['fullerInArchive'], 'conversation')}, the newest record lacks messages "
+        yield (
+            f"for {counted(result['fullerInArchive'], 'conversation')}, the newest record lacks messages "
             "that older ones have. `moorage backup` keeps them all."
         )
+    if result["longCells"]:
+        yield (
+            f"Excel cannot hold {counted(result['longCells'], 'cell')} of over 32,767 characters. "
+            "The file has the whole text; read it with another program, or use --format jsonl."
+        )
+    for name in result["lostFiles"]:
+        yield f"the archive has lost its copy of {one_line(name)}. Run `moorage verify`."
 
 
 COMMANDS = [export]

@@ -203,7 +203,7 @@ def test_everything_is_private_whatever_the_umask(tmp_path):
             archive.import_paths(export)
             archive.forget("c3")
             archive.backup(tmp_path / "private" / "out" / "backup")
-            archive.export_original(tmp_path / "private" / "out" / "export.json")
+            archive.export("original", tmp_path / "private" / "out" / "export.json")
             modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in tmp_path.glob("private/**/*")}
     finally:
         os.umask(before)

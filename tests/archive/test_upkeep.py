@@ -186,7 +186,7 @@ def test_export_gives_each_newest_record_byte_for_byte_and_says_what_it_lacks(ar
     full = chatgpt("a", "ask", node("out", "tool", "42"), node("a", "assistant", "42"))
     newest = slim(full, update_time=T0 + 99)
     archive.take(newest, full, B)
-    exported = archive.export_original(tmp_path / "out.json")
+    exported = archive.export("original", tmp_path / "out.json")
     written = (tmp_path / "out.json").read_bytes()
     assert json.loads(written) == [newest, B]
     assert as_bytes(newest) in written
@@ -196,16 +196,16 @@ def test_export_gives_each_newest_record_byte_for_byte_and_says_what_it_lacks(ar
 
 def test_export_takes_names_and_filters(filled, tmp_path):
     for arguments, filters in ((["b"], {}), ([], {"provider": "claude"})):
-        filled.export_original(tmp_path / "out.json", *arguments, **filters)
+        filled.export("original", tmp_path / "out.json", *arguments, **filters)
         assert json.loads((tmp_path / "out.json").read_bytes()) == [B]
     with pytest.raises(MoorageError, match="nothing was written"):
-        filled.export_original(tmp_path / "none.json", "b", provider="chatgpt")
+        filled.export("original", tmp_path / "none.json", "b", provider="chatgpt")
 
 
 def test_export_replaces_neither_the_archive_nor_a_file_that_was_not_named(filled):
     original = filled.file([B])
     for target in (filled.home / "archive.sqlite3", original.parent):
         with pytest.raises(MoorageError) as raised:
-            filled.export_original(target)
+            filled.export("original", target)
         assert raised.value.code == "export.bad-target"
     assert original.read_bytes() == as_bytes([B])

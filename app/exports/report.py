@@ -1,0 +1,48 @@
+"""What an export answers with. Every format has every key, so a script needs no cases."""
+
+from pathlib import Path
+from typing import Literal, TypedDict, get_args
+
+Format = Literal["markdown", "html", "jsonl", "csv", "parquet", "original"]
+FORMATS = get_args(Format)
+
+
+class Kept(TypedDict):
+    path: str
+    reason: Literal["edited", "outdated", "foreign"]
+
+
+class Exported(TypedDict):
+    # False if the archive has lost files that belong in the export.
+    ok: bool
+    format: Format
+    path: str
+    # conversations = written + unchanged + those of `kept`, where an index may be too.
+    conversations: int
+    written: int
+    unchanged: int
+    kept: list[Kept]
+    providers: list[str]
+    copiedFiles: int
+    lostFiles: list[str]
+    # CSV cells that are longer than a spreadsheet allows.
+    longCells: int
+    # Conversations for which the archive has messages that their newest record lacks.
+    fullerInArchive: int
+
+
+def empty_report(format: Format, path: Path) -> Exported:
+    return {
+        "ok": True,
+        "format": format,
+        "path": str(path),
+        "conversations": 0,
+        "written": 0,
+        "unchanged": 0,
+        "kept": [],
+        "providers": [],
+        "copiedFiles": 0,
+        "lostFiles": [],
+        "longCells": 0,
+        "fullerInArchive": 0,
+    }
