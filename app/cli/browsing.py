@@ -1,28 +1,20 @@
 """`list`, `show`, `search` and `stats`."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.console import Command, emit, filter_options, open_archive, text
+from moorage.cli.completion import complete_conversation
+from moorage.cli.console import Command, emit, filter_options, open_archive, text, wants_json
 from moorage.core.wording import counted, inert, one_line, size_text
 
 if TYPE_CHECKING:
-    from moorage.archive.views import (
-        AttachmentView,
-        ConversationView,
-        Hit,
-        Listing,
-        MessageView,
-        SearchResults,
-        Stats,
-        Summary,
-    )
+    from moorage.archive.views import Hit, Listing, SearchResults, Stats, Summary
 
 _COUNT = click.IntRange(min=0)
-_SPEAKERS = {"user": "You", "assistant": "Assistant", "tool": "Tool", "system": "System"}
 
 
 @click.command("list", cls=Command)
@@ -37,15 +29,24 @@ def list_(**options: Any) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("conversation", type=text)
+@click.argument("conversation", type=text, shell_complete=complete_conversation)
 @click.option("--all", "everything", is_flag=True, help="Also every branch, hidden message and earlier text.")
-def show(conversation: str, everything: bool) -> None:
+@click.option("--no-pager", is_flag=True, help="Print it all at once, however long.")
+def show(conversation: str, everything: bool, no_pager: bool) -> None:
     """Print a conversation as the site shows it.
 
-    CONVERSATION is its id, the start of its id, or its URL.
+    CONVERSATION is its id, the start of its id, or its URL. When piped, the output is plain Markdown.
     """
+    from moorage.cli.transcript import pieces, plain_lines
+
     with open_archive() as archive:
-        emit(archive.get(conversation, everything=everything), partial(_transcript_lines, everything=everything))
+        view = archive.get(conversation, everything=everything)
+    if wants_json() or not sys.stdout.isatty():
+        emit(view, partial(plain_lines, everything=everything))
+    else:
+        from moorage.cli.terminal import show_on_terminal
+
+        show_on_terminal(pieces(view, everything=everything), paged=not no_pager)
 
 
 @click.command(cls=Command)
@@ -108,46 +109,6 @@ def _marked(hit: "Hit") -> str:
 def _listing_lines(listing: "Listing") -> Iterator[str]:
     yield from map(summary_line, listing["conversations"])
     yield _count_line(len(listing["conversations"]), listing["total"])
-
-
-def _transcript_lines(conversation: "ConversationView", *, everything: bool) -> Iterator[str]:
-    yield click.style(f"# {one_line(conversation['title'] or '(untitled)', 1000)}", bold=True)
-    facts = (
-        conversation["provider"],
-        (conversation["createdAt"] or "")[:10],
-        conversation["project"],
-        conversation["url"],
-    )
-    yield click.style(one_line(" · ".join(filter(None, facts)), 1000), dim=True)
-    for message in conversation["messages"]:
-        yield ""
-        yield from _message_lines(message)
-        for earlier in message["earlierTexts"] if everything else ():
-            yield click.style("\n### An earlier version of this message", dim=True)
-            yield inert(earlier)
-    if conversation["otherAttachments"]:
-        yield click.style("\n## Other files of this conversation", bold=True)
-        yield from map(_attachment_line, conversation["otherAttachments"])
-
-
-def _message_lines(message: "MessageView") -> Iterator[str]:
-    notes = (
-        message["model"],
-        f"hidden {message['kind'].replace('_', ' ')}" if message["hidden"] else None,
-        None if message["onCurrentBranch"] else "on another branch",
-    )
-    heading = " · ".join(filter(None, (_SPEAKERS.get(message["role"], message["role"]), *notes)))
-    yield click.style(f"## {one_line(heading)}", bold=True, fg="cyan" if message["role"] == "user" else "green")
-    if message["text"]:
-        yield inert(message["text"])
-    yield from map(_attachment_line, message["attachments"])
-    for source in message["citations"]:
-        if source["url"] not in message["text"]:
-            yield one_line(f"Source: {source['title']} <{source['url']}>", 2000)
-
-
-def _attachment_line(file: "AttachmentView") -> str:
-    return f"[File: {one_line(file['name'])}, {inert(file['path'] or 'not in the archive')}]"
 
 
 def _stats_lines(stats: "Stats") -> Iterator[str]:

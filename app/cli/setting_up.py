@@ -1,4 +1,4 @@
-"""`extension` and `demo`."""
+"""`extension`, `demo` and `completion`."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.shell_completion import get_completion_class
 
 from moorage.cli.browsing import search_lines
 from moorage.cli.console import Command, emit, home, tell
 from moorage.cli.importing import report_lines
+from moorage.cli.shells import register_shells
 from moorage.core.errors import MoorageError
 from moorage.core.wording import inert
 
@@ -48,6 +50,22 @@ def demo(then_exit: bool) -> None:
     asyncio.run(_demo(then_exit))
 
 
+@click.command(cls=Command)
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that makes a shell complete commands, conversations and filters.
+
+    \b
+    bash, in ~/.bashrc:  eval "$(moorage completion bash)"
+    zsh, in ~/.zshrc:    eval "$(moorage completion zsh)"
+    fish, once:          moorage completion fish > ~/.config/fish/completions/moorage.fish
+    """
+    completer = get_completion_class(shell)
+    assert completer is not None
+    script = completer(click.get_current_context().find_root().command, {}, "moorage", "_MOORAGE_COMPLETE").source()
+    emit({"shell": shell, "script": script}, lambda _: [script])
+
+
 async def _demo(then_exit: bool) -> None:
     from moorage.cli.serve_loop import stop_signal
     from moorage.demo import demonstration
@@ -71,4 +89,6 @@ def _demo_lines(shown: "Demo") -> Iterator[str]:
     yield from search_lines(shown.search)
 
 
-COMMANDS = [extension, demo]
+# Click answers a shell's request before any command runs.
+register_shells()
+COMMANDS = [extension, demo, completion]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from moorage.cli.browsing import summary_line
-from moorage.cli.console import Command, emit, open_archive, progress_bar, text
+from moorage.cli.completion import complete_conversation
+from moorage.cli.console import Command, colour_choice, emit, open_archive, progress_bar, text
 from moorage.core.errors import InputError
 from moorage.core.wording import counted, inert, size_text
 
@@ -66,7 +67,9 @@ def restore(path: str) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("conversations", metavar="CONVERSATION...", nargs=-1, required=True, type=text)
+@click.argument(
+    "conversations", metavar="CONVERSATION...", nargs=-1, required=True, type=text, shell_complete=complete_conversation
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--undo", is_flag=True, help="Let later imports bring these back. Takes full ids or URLs.")
 def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
@@ -79,7 +82,7 @@ def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
             return
         doomed = archive.to_forget(*conversations)
         if doomed and not yes:
-            click.echo("\n".join(map(summary_line, doomed)), err=True)
+            click.echo("\n".join(map(summary_line, doomed)), err=True, color=colour_choice())
             click.echo(f"Erase {counted(len(doomed), 'conversation')} for good? [y/N] ", nl=False, err=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise InputError("forget.not-confirmed", "Nothing was erased. Answer y, or pass --yes.")

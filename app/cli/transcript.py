@@ -1,0 +1,45 @@
+"""A conversation as the pieces that `show` prints, whether plain or rendered."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from moorage.archive.views import AttachmentView, ConversationView
+from moorage.core.wording import inert, one_line
+from moorage.exports.headings import message_heading
+
+
+class Piece(NamedTuple):
+    kind: Literal["title", "prompt", "answer", "version", "markdown", "remark"]
+    text: str
+
+
+_PLAIN_PREFIXES = {"title": "# ", "prompt": "\n## ", "answer": "\n## ", "version": "\n### "}
+
+
+def pieces(conversation: ConversationView, *, everything: bool) -> Iterator[Piece]:
+    yield Piece("title", one_line(conversation["title"] or "(untitled)", 1000))
+    day = (conversation["createdAt"] or "")[:10]
+    facts = (conversation["provider"], day, conversation["project"], conversation["url"])
+    yield Piece("remark", one_line(" · ".join(filter(None, facts)), 1000))
+    for message in conversation["messages"]:
+        yield Piece("prompt" if message["role"] == "user" else "answer", one_line(message_heading(message)))
+        if message["text"]:
+            yield Piece("markdown", inert(message["text"]))
+        yield from map(_attachment, message["attachments"])
+        for source in message["citations"]:
+            if source["url"] not in message["text"]:
+                yield Piece("remark", one_line(f"Source: {source['title']} <{source['url']}>", 2000))
+        for earlier in message["earlierTexts"] if everything else ():
+            yield Piece("version", "An earlier version of this message")
+            yield Piece("markdown", inert(earlier))
+    if conversation["otherAttachments"]:
+        yield Piece("answer", "Other files of this conversation")
+        yield from map(_attachment, conversation["otherAttachments"])
+
+
+def plain_lines(conversation: ConversationView, *, everything: bool) -> Iterator[str]:
+    return (_PLAIN_PREFIXES.get(kind, "") + text for kind, text in pieces(conversation, everything=everything))
+
+
+def _attachment(file: AttachmentView) -> Piece:
+    return Piece("remark", f"[File: {one_line(file['name'])}, {inert(file['path'] or 'not in the archive')}]")
