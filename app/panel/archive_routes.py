@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import PurePath
+from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -11,7 +12,8 @@ from starlette.routing import BaseRoute, Route
 from moorage.api import Archive
 from moorage.core.errors import NotFoundError
 from moorage.core.home import Home
-from moorage.panel.queries import Filtered, Listed, Read, Searched
+from moorage.exports.downloads import download
+from moorage.panel.queries import Exported, Filtered, Listed, Read, Searched
 from moorage.panel.requests import read_query
 from moorage.rendering.templating import PLAYABLE_TYPES
 
@@ -33,6 +35,7 @@ def archive_routes(home: Home) -> list[BaseRoute]:
         "/api/conversations": _list,
         "/api/conversations/{conversation:path}": _read,
         "/api/search": _search,
+        "/api/export": _export,
         "/api/activity": _activity,
         "/api/filters": lambda archive, _: JSONResponse(archive.filter_values()),
         "/api/stats": lambda archive, _: JSONResponse(archive.stats()),
@@ -57,6 +60,13 @@ def _read(archive: Archive, request: Request) -> Response:
 
 def _search(archive: Archive, request: Request) -> Response:
     return JSONResponse(read_query(request, Searched).results(archive))
+
+
+def _export(archive: Archive, request: Request) -> Response:
+    asked = read_query(request, Exported)
+    name, content = download(archive.get(asked.conversation, everything=True), asked.format)
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    return Response(content, media_type="application/octet-stream", headers={"content-disposition": disposition})
 
 
 def _activity(archive: Archive, request: Request) -> Response:

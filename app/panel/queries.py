@@ -20,6 +20,11 @@ class Read(Query):
     all: bool = False
 
 
+class Exported(Query):
+    conversation: str
+    format: str
+
+
 class Filtered(Query):
     provider: Literal["chatgpt", "claude", "gemini", "grok"] | None = None
     account: str | None = None

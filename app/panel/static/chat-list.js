@@ -2,6 +2,7 @@
 
 import { call, view } from "./api.js";
 import { byId, setText } from "./dom.js";
+import { inert } from "./inert.js";
 import { pageOnScroll } from "./paging.js";
 import { chatsWith, placeOf } from "./place.js";
 
@@ -96,7 +97,7 @@ async function loadChoices() {
  */
 function addChoice(select, value) {
   if ([...select.options].some((option) => option.value === value)) return;
-  select.add(new Option((select.name === "provider" && SITES[value]) || value, value));
+  select.add(new Option((select.name === "provider" && SITES[value]) || inert(value), value));
 }
 
 /** @param {Record<string, string | null>} changes */

@@ -25,10 +25,14 @@ const VIEWS = {
   sessions: () => fill("sessions"),
 };
 let shownView = "";
+let filling = new AbortController();
 
 /** @param {string} name */
 async function fill(name) {
-  const fresh = await view(name);
+  filling.abort();
+  const { signal } = (filling = new AbortController());
+  const fresh = await view(name, "", signal);
+  if (signal.aborted) return;
   // Replacing equal content would close what is open, and undo a selection.
   if (fresh.textContent !== byId(name).textContent) byId(name).replaceChildren(fresh);
 }

@@ -1,6 +1,7 @@
 /** An import's report, as both a transfer and a dropped file show it. */
 
 import { element, setCounts } from "./dom.js";
+import { inert } from "./inert.js";
 
 /** @import { Report } from "./api.js" */
 
@@ -22,12 +23,4 @@ export function reportParts({ outcome, conversations, attachments, warnings, mor
   if (more) messages.push(`${more} more: see moorage runs ${runId.slice(0, 8)}`);
   const list = element("ul", ...messages.map((message) => element("li", inert(message))));
   return [counts, Object.assign(list, { className: "warnings" })];
-}
-
-/**
- * Without the controls that can make text read as something else.
- * @param {string} text
- */
-export function inert(text) {
-  return text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
 }

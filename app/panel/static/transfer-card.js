@@ -1,7 +1,8 @@
 /** One offer on the panel, from the question to the report. */
 
 import { byId, counted, element, setText, sizeText } from "./dom.js";
-import { inert, reportParts } from "./report.js";
+import { inert } from "./inert.js";
+import { reportParts } from "./report.js";
 
 /** @import { Transfer } from "./api.js" */
 

@@ -2,6 +2,7 @@
 
 import { call, failureIn, STOPPED } from "./api.js";
 import { byId, element, setText, sizeText } from "./dom.js";
+import { inert } from "./inert.js";
 import { reportParts } from "./report.js";
 
 /** @import { Report } from "./api.js" */
@@ -37,7 +38,7 @@ function enqueue(file) {
   const account = /** @type {HTMLInputElement} */ (byId("upload-account")).value.trim();
   const bar = Object.assign(element("progress"), { max: 1, value: 0, ariaLabel: "Progress" });
   const status = Object.assign(element("p", "Waiting…"), { role: "status" });
-  const card = Object.assign(element("div", element("h3", file.name), bar, status), { className: "upload" });
+  const card = Object.assign(element("div", element("h3", inert(file.name)), bar, status), { className: "upload" });
   byId("uploads").prepend(card);
   queue = queue.then(async () => {
     try {
@@ -47,7 +48,7 @@ function enqueue(file) {
       card.append(...reportParts(report));
     } catch (error) {
       status.className = "notice problem";
-      setText(status, /** @type {Error} */ (error).message);
+      setText(status, inert(/** @type {Error} */ (error).message));
     }
     bar.remove();
     dispatchEvent(new Event("archivechange"));
