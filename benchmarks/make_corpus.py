@@ -3,7 +3,8 @@
     make_corpus.py OUT.json --mb 100 [--seed 1] [--zip] [--grow 0.02]
 
 Beside OUT it writes OUT.truth.json: the counts an importer must reproduce and
-a few search words with the number of conversations that hold each.
+search words with the number of conversations that hold each: planted ones
+under "search", and under "words" the commonest, a Chinese one and 20 rare ones.
 --grow F gives the same export "a week later": that share of its conversations
 has one more turn. Standard library only; memory stays flat.
 """
@@ -12,6 +13,7 @@ import argparse
 import itertools
 import json
 import random
+import re
 import uuid
 import zipfile
 from pathlib import Path
@@ -30,6 +32,15 @@ def text(body: str) -> Json:
     return {"content_type": "text", "parts": [body]}
 
 
+def texts_in(record: Json) -> str:
+    texts = [record["title"]]
+    for node in record["mapping"].values():
+        content = node["message"]["content"] if node["message"] else {}
+        texts += [*content.get("parts", ()), content.get("text", "")]
+        texts += [part for thought in content.get("thoughts", ()) for part in thought.values()]
+    return "\n".join(texts).lower()
+
+
 class Writer:
     def __init__(self, seed: int) -> None:
         rng = random.Random(seed)
@@ -38,6 +49,8 @@ class Writer:
         weights = list(itertools.accumulate(1 / (rank + 2.7) for rank in range(len(words))))
         self.stream = rng.choices(words, cum_weights=weights, k=2_000_000)
         self.seed = seed
+        # Four syllables are the most, so none of these is the start of another word.
+        self.rare = [word for word in words[-1000:] if len(word) == 8 and word in self.stream][:20]
 
     def prose(self, rng: random.Random, words: int) -> str:
         lines = []
@@ -173,6 +186,8 @@ def main() -> None:
 
     writer, size = Writer(args.seed), 0
     truth: Json = {"conversations": 0, "messages": 0, "grown": 0, "search": dict.fromkeys(NEEDLES, 0)}
+    patterns = {word: re.compile(rf"\b{word}\b") for word in ("the", *writer.rare)} | {"索引": re.compile("索引")}
+    truth["words"] = dict.fromkeys(patterns, 0)
     with args.out.open("w") as out:
         while size < args.mb * 1e6:
             number = truth["conversations"]
@@ -188,6 +203,9 @@ def main() -> None:
             truth["messages"] += len(record["mapping"]) - 1
             for word in needles:
                 truth["search"][word] += 1
+            texts = texts_in(record)
+            for word, pattern in patterns.items():
+                truth["words"][word] += word in texts and bool(pattern.search(texts))
         out.write("]")
     args.out.with_suffix(".truth.json").write_text(json.dumps(truth, indent=1))
     if args.zip:

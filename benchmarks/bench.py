@@ -1,0 +1,57 @@
+"""Measures moorage against its targets, checks each result against the true counts, and prints a Markdown table.
+
+    ./dev bench [peer] [scale] [transfer] [sessions] [--rounds 3] [--work FOLDER]
+
+All parts take about a quarter of an hour and 5 GB of disk. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import os
+import platform
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import archive_speed
+import panel_speed
+from contenders import Moorage
+from corpus import Corpus
+from measuring import Row
+
+
+def scale(folder: Path, _: int) -> Iterator[Row]:
+    large, ours = Corpus(folder, 1000), Moorage(folder / "large")
+    yield from archive_speed.at_scale(folder, large, ours)
+    yield from panel_speed.searching(large, ours)
+    yield from panel_speed.opening(folder)
+
+
+PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {"peer": archive_speed.beside_the_peer, "scale": scale}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    parser.add_argument("--rounds", type=int, default=3, help="how often the slow measurements are repeated")
+    parser.add_argument("--work", type=Path, help="keep the generated exports here, for the next run")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"{min(unknown)} is no part. Choose from {', '.join(PARTS)}.")
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, ", end="")
+    print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n")
+    print("| Work | Measured | Result | Target |\n|---|---|---|---|", flush=True)
+    all_met = True
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = (options.work or Path(scratch)).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        for part in options.parts or PARTS:
+            for row in PARTS[part](folder, options.rounds):
+                print(row, flush=True)
+                all_met &= row.is_met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,80 @@
+"""How long the panel takes to search a large archive, and to open a long conversation."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+from statistics import median, quantiles
+from urllib.parse import urlencode, urlsplit
+
+from contenders import Moorage
+from corpus import Corpus
+from measuring import Row, check
+from playwright.sync_api import sync_playwright
+from transfer_rig import serve
+
+from moorage.fixtures.browser import launch
+
+_SEARCHES = 100
+_MESSAGES = 5000
+_ANSWER = "It goes **like this**, in a sentence of a usual length.\n\n" * 12 + "```python\nprint(1 + 2)\n```"
+_OPEN_AND_PAINT = """async (last) => {
+    const began = performance.now();
+    location.hash = `#chats?chat=long&message=m${last}`;
+    do await new Promise(requestAnimationFrame);
+    while (!document.querySelector(`#m-m${last}`));
+    await new Promise(requestAnimationFrame);
+    const taken = performance.now() - began;
+    location.hash = "#chats";
+    return taken;
+}"""
+
+
+def searching(corpus: Corpus, ours: Moorage) -> Iterator[Row]:
+    """Times the request that the page makes: the first 20 results as HTML, with their snippets and the total."""
+    truth = corpus.truth["words"] | corpus.truth["search"]
+    rare = [word for word in truth if word not in ("the", "索引", "tessellary")]
+    with serve(Path(ours.environment["MOORAGE_HOME"])) as running:
+        address = urlsplit(running.ready["panelUrl"])
+        headers = {"Authorization": "Bearer " + address.query.removeprefix("token=")}
+
+        def milliseconds(word: str) -> float:
+            began = time.perf_counter()
+            connection.request("GET", "/view/results?" + urlencode({"q": word}), headers=headers)
+            page = connection.getresponse().read().decode()
+            taken = time.perf_counter() - began
+            check(word, re.findall(r"([\d,]+) conversations?\s", page)[:1], [f"{truth[word]:,}"])
+            return 1000 * taken
+
+        with closing(HTTPConnection(address.netloc)) as connection:
+            for work, words, target in (("rare words", rare, 50), ('"the"', ["the"], 500)):
+                times = [milliseconds(words[number % len(words)]) for number in range(_SEARCHES)]
+                measured, p95 = f"median {median(times):.0f} ms", quantiles(times, n=20)[-1]
+                yield Row(f"Search in the panel, 1 GB: {work}", measured, p95, " ms p95", at_most=target)
+
+
+def opening(folder: Path) -> Iterator[Row]:
+    def node(number: int) -> dict[str, object]:
+        role, text = ("assistant", _ANSWER) if number % 2 else ("user", f"How does part {number} go?")
+        message = {"author": {"role": role}, "content": {"content_type": "text", "parts": [text]}}
+        return {"parent": f"m{number - 1}" if number else None, "message": message}
+
+    ours, export = Moorage(folder / "long-chat"), folder / "long-chat.json"
+    mapping = {f"m{number}": node(number) for number in range(_MESSAGES)}
+    export.write_text(json.dumps({"id": "long", "current_node": f"m{_MESSAGES - 1}", "mapping": mapping}))
+    ours.run("import", export)
+    with (
+        serve(Path(ours.environment["MOORAGE_HOME"])) as running,
+        sync_playwright() as playwright,
+        launch(playwright, ours.home / "profile") as browser,
+    ):
+        page = browser.new_page()
+        page.goto(running.ready["panelUrl"])
+        times = []
+        for _ in range(5):
+            page.locator("#reader-help").wait_for()
+            times.append(page.evaluate(_OPEN_AND_PAINT, _MESSAGES - 1))
+    yield Row("Open a chat of 5,000 messages in the panel", f"slowest {max(times):.0f} ms", median(times), " ms")
