@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack, get_args
 
-from moorage.archive import overview, reading, runs, search, tombstones
+from moorage.archive import conversation_rows, overview, reading, runs, search, tombstones
 from moorage.archive.database import open_archive, snapshot, storage_errors
 from moorage.archive.filters import Filters
 from moorage.archive.model import ROLES, ConversationKind
@@ -110,8 +110,8 @@ class Archive:
 
     def iterate(self, *, everything: bool = False, **filters: Unpack[FilterArguments]) -> Iterator[ConversationView]:
         """Each conversation with its messages, newest first, one in memory at a time."""
-        for summary in self.conversations(**filters)["conversations"]:
-            yield self.get(f"{summary['provider']}:{summary['conversationId']}", everything=everything)
+        summaries = self.conversations(**filters)["conversations"]
+        return self._views([(one["provider"], one["conversationId"]) for one in summaries], everything)
 
     def __iter__(self) -> Iterator[ConversationView]:
         return self.iterate()
@@ -225,6 +225,16 @@ class Archive:
                 message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
                 raise NotFoundError("conversation.not-found", message)
 
+    def _views(self, keys: list[tuple[str, str]], everything: bool) -> Iterator[ConversationView]:
+        for key in keys:
+            with self._reading():
+                # None if it has been forgotten since the iteration began.
+                row_id = conversation_rows.find(self._db, *key)
+                if row_id is None:
+                    continue
+                view = reading.conversation_view(self._db, self._home, row_id, everything=everything)
+            yield view
+
     @contextmanager
     def _reading(self) -> Iterator[None]:
         with storage_errors(self._home), snapshot(self._db):
@@ -236,6 +246,10 @@ def _text(value: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"expected a str, not {type(value).__name__}")
     return value.encode(errors="replace").decode()
+
+
+def _name(value: str | None) -> str | None:
+    return None if value is None else _text(value)
 
 
 def _check_choice(code: str, noun: str, value: str, choices: Sequence[str]) -> None:
@@ -252,24 +266,16 @@ def _check_paging(limit: int | None, offset: int) -> None:
 def _filters(arguments: FilterArguments) -> Filters:
     if unknown := arguments.keys() - FilterArguments.__annotations__.keys():
         raise TypeError(f"unknown filter {min(unknown)!r}")
-    provider, account, project, model = (
-        value if value is None else _text(value)
-        for value in (
-            arguments.get("provider"),
-            arguments.get("account"),
-            arguments.get("project"),
-            arguments.get("model"),
-        )
-    )
+    provider = arguments.get("provider")
     if provider is not None:
         _check_choice("filter.bad-provider", "provider", provider, PROVIDERS)
     if (kind := arguments.get("kind", "chat")) is not None:
         _check_choice("filter.bad-kind", "kind", kind, get_args(ConversationKind))
     return Filters(
         provider=provider,
-        account=account,
-        project=project,
-        model=model,
+        account=_name(arguments.get("account")),
+        project=_name(arguments.get("project")),
+        model=_name(arguments.get("model")),
         since=_moment(arguments.get("since"), time.min),
         until=_moment(arguments.get("until"), time.max),
         kind=kind,

@@ -4,7 +4,6 @@ import re
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement
@@ -12,11 +11,11 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from moorage.exports.inert_markdown import BRACKETED_MATHS
+from moorage.rendering.maths import add_maths
 
-_MATHS = re.compile(BRACKETED_MATHS)
 # Deeper than this, indentation leaves no room for the text.
 _DEEPEST = 12
+_NARROWEST_COLUMN = 5
 
 
 class _Heading(Heading):
@@ -51,39 +50,43 @@ class _ChatMarkdown(Markdown):
     }
 
 
-def _keep_maths(state: StateInline, silent: bool) -> bool:
-    """Markdown would take TeX's backslashes for escapes, and its underscores for emphasis."""
-    found = _MATHS.match(state.src, state.pos, state.posMax)
-    if found and not silent:
-        state.push("text", "", 0).content = found[0]
-    state.pos = found.end() if found else state.pos
-    return found is not None
-
-
-# With HTML on, rich would leave tags out. With it off, they are text.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_PARSER.inline.ruler.before("escape", "maths", _keep_maths)
+# Rich would leave out HTML and link definitions. With those rules off, they are text.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+add_maths(_PARSER)
 
 
 def renderable(text: str, width: int) -> RenderableType:
     tokens = _PARSER.parse(text)
-    if any(token.level > _DEEPEST for token in tokens) or _most_columns(tokens) * 5 > width:
+    if any(token.level > _DEEPEST for token in tokens) or not _tables_fit(tokens, text.split("\n"), width):
         return Text(text)
     for token in tokens:
+        if token.type == "maths":
+            token.type, token.info, token.content = "fence", "tex", token.content.strip()
         for child in token.children or ():
-            if child.type == "softbreak":
-                child.type = "hardbreak"
-            elif child.type == "image":
-                child.type, child.tag, child.children = "text", "", None
-                child.content = f"[Image: {child.content}] ({child.attrs['src']})"
+            _adapt_inline(child)
     markdown = _ChatMarkdown("", hyperlinks=False)
     markdown.parsed = tokens
     return markdown
 
 
-def _most_columns(tokens: list[Token]) -> int:
-    most = columns = 0
+def _adapt_inline(token: Token) -> None:
+    match token.type:
+        case "softbreak":
+            token.type = "hardbreak"
+        case "maths":
+            token.type, token.content = "text", f"${token.content.strip()}$"
+        case "image":
+            token.type, token.tag, token.children = "text", "", None
+            token.content = f"[Image: {token.content}] ({token.attrs['src']})"
+
+
+def _tables_fit(tokens: list[Token], lines: list[str], width: int) -> bool:
+    """False if text would be lost: in columns too narrow for it, or in cells beyond the header's."""
+    columns = cells = 0
     for token in tokens:
-        columns = 0 if token.type == "table_open" else columns + (token.type == "th_open")
-        most = max(most, columns)
-    return most
+        columns = 0 if token.type == "tr_open" else columns + (token.type in ("th_open", "td_open"))
+        if token.type == "tr_open" and token.map:
+            cells = len(re.split(r"(?<!\\)\|", lines[token.map[0]].lstrip("> \t").rstrip().strip("|")))
+        elif token.type == "tr_close" and (cells > columns or columns * _NARROWEST_COLUMN > width):
+            return False
+    return True

@@ -6,10 +6,11 @@ from moorage.archive.views import ConversationView, MessageView
 from moorage.core.errors import InputError
 from moorage.exports.csv_file import write_csv
 from moorage.exports.jsonl_file import write_jsonl
+from moorage.exports.lost_files import without_lost_files
 from moorage.exports.names import page_name
-from moorage.exports.note import note
-from moorage.exports.pages import document
+from moorage.exports.note import write_note
 from moorage.exports.targets import SUFFIXES
+from moorage.rendering.document import write_document
 
 DOWNLOAD_FORMATS = ("markdown", "html", "jsonl", "csv")
 
@@ -19,9 +20,9 @@ def download(conversation: ConversationView, format: str) -> tuple[str, bytes]:
     transcript: ConversationView = {**conversation, "messages": list(filter(_is_shown, conversation["messages"]))}
     file = io.BytesIO()
     if format == "markdown":
-        file.write(note(transcript, lambda _: None, everything=False))
+        write_note(transcript, file, locate=lambda _: None, everything=False)
     elif format == "html":
-        file.write(document(conversation))
+        write_document(without_lost_files(conversation)[0], file)
     elif format == "jsonl":
         write_jsonl([transcript], file)
     elif format == "csv":

@@ -21,14 +21,11 @@ _MAY_HOLD_CODE = re.compile(r"```|~~~|    |\t")
 _TABLE_RULE = re.compile(r"(?:\|[^|\n]*+\n|^(?=[ \t>-]*+[|:]))[ \t>|:]*+-[ \t|:-]*+$", re.MULTILINE)
 _WEB = r"(?i:https?://|mailto:)"
 _DEFINITION = re.compile(rf"^ {{0,3}}\[([^\[\]\n]+)\]: *({_WEB}\S+)", re.MULTILINE)
-# `\[PDF\]` is a pair of escaped brackets, so display maths must begin with a blank or hold an operator.
-BRACKETED_MATHS = (
-    r"\\\((?P<inline>(?:[^\\`\n]|\\[^()`\n])++)\\\)"
-    r"|\\\[(?=\s|[^\[\]]*?(?:[=^_+]|\\[A-Za-z]))(?P<display>(?:[^\\`]|\\[^\[\]`])++)\\\]"
-)
 _PROSE = re.compile(
-    BRACKETED_MATHS
-    + rf"""
+    rf"""
+    \\\((?P<inline>(?:[^\\`\n]|\\[^()`\n])++)\\\)
+    # Escaped brackets look the same, so this must begin with a blank or hold an operator.
+    | \\\[(?=\s|[^\[\]]*?(?:[=^_+]|\\[A-Za-z]))(?P<display>(?:[^\\`]|\\[^\[\]`])++)\\\]
     | \$\$(?P<display_dollars>(?:[^\\`$]|\\[^`])++)\$\$
     | \$(?!\s)(?P<inline_dollars>(?:[^\\`$\n]|\\[^`\n])++)(?<!\s)\$(?!\d)
     | (?P<kept>\\[!-;=-~] | <{_WEB}[^\s<>`\\\[\]$|]++>)
@@ -46,7 +43,8 @@ _PROSE = re.compile(
 # TeX ignores a blank, and to a viewer without maths it makes these plain text.
 _LIVE_IN_MATHS = re.compile(r"<(?=\S)|\](?=[(:])|[!\[](?=\[)|%(?=%)|~(?=~)")
 _ACTIVE_TEX = re.compile(r"\\(href|url|require|style|class|cssId|data|html|bbox|unicode|mmlToken|includegraphics)")
-_PUNCTUATION = re.compile(r"[\\`*_\[\]|~$#%=&]")
+# A viewer that took a bare address for a link would show the escapes in it.
+_PUNCTUATION = re.compile(r"[\\`*_\[\]|~$#%=&]|:(?=//)|(?<=www)\.")
 
 
 def inert_markdown(text: str) -> str:
@@ -119,7 +117,9 @@ def _highlighted_languages() -> frozenset[str]:
 
 
 def _prose(text: str, targets: dict[str, str]) -> str:
-    return "".join(_paragraph(paragraph, targets) for paragraph in re.split(r"(\n[ \t]*+\n)", text))
+    # Parsers differ on whether a line of blanks ends an empty list item, and so on whether code follows.
+    text = re.sub(r"(?m)^[ \t>]++$", lambda line: line[0].rstrip(), text)
+    return "\n\n".join(_paragraph(paragraph, targets) for paragraph in text.split("\n\n"))
 
 
 def _paragraph(text: str, targets: dict[str, str]) -> str:

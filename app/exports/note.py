@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
+from typing import IO
 from urllib.parse import quote
 
 from moorage.archive.views import AttachmentView, ConversationView, MessageView
@@ -18,7 +19,7 @@ Locator = Callable[[AttachmentView], PurePosixPath | None]
 _ESCAPED_IN_YAML = re.compile("[<\\[`$%\ufeff\ufffe\uffff]")
 
 
-def note(conversation: ConversationView, locate: Locator, *, everything: bool) -> bytes:
+def write_note(conversation: ConversationView, file: IO[bytes], *, locate: Locator, everything: bool) -> None:
     blocks = [_front_matter(conversation), f"# {literal(conversation['title'] or 'Untitled')}"]
     for message in conversation["messages"]:
         blocks += _message_blocks(message, locate)
@@ -26,8 +27,8 @@ def note(conversation: ConversationView, locate: Locator, *, everything: bool) -
             blocks += ["### An earlier version of this message", inert_markdown(earlier)]
     if conversation["otherAttachments"]:
         blocks.append("## Other files of this conversation")
-        blocks += (_attachment(file, locate) for file in conversation["otherAttachments"])
-    return ("\n\n".join(filter(None, blocks)) + "\n").encode()
+        blocks += (_attachment(other, locate) for other in conversation["otherAttachments"])
+    file.write(("\n\n".join(filter(None, blocks)) + "\n").encode())
 
 
 def _front_matter(conversation: ConversationView) -> str:

@@ -13,7 +13,7 @@ class Kept(TypedDict):
 
 
 class Exported(TypedDict):
-    # False if the archive has lost files that belong in the export.
+    # False if something is missing: the archive has lost a file, or a foreign file has a page's name.
     ok: bool
     format: Format
     path: str

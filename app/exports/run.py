@@ -38,7 +38,7 @@ def export(
             yield row_id
         progress(len(row_ids), len(row_ids))
 
-    # A page of HTML folds the rest away by itself.
+    # The HTML renderer takes the whole tree, and picks from it by itself.
     whole = everything or format == "html"
     views = (reading.conversation_view(db, home, row_id, everything=whole) for row_id in counted_rows())
     try:
@@ -49,7 +49,7 @@ def export(
                 write_notes(views, target, report, one_file=one_file, everything=everything)
             else:
                 archived = (reading.summary(db, row_id) for row_id in reading.matching_rows(db, Filters(kind=None)))
-                write_documents(views, target, report, one_file=one_file, archived=archived)
+                write_documents(views, target, report, one_file=one_file, everything=everything, archived=archived)
         else:
             report = empty_report(format, file_target(out, format, home))
             _write_file(db, counted_rows(), views, report)

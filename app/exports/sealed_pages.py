@@ -8,18 +8,22 @@ could leave out of step with them.
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
+from tempfile import SpooledTemporaryFile
+from typing import IO, Literal
 
 from moorage.archive.views import Summary
-from moorage.core.private_files import write_atomically
+from moorage.core.private_files import output_file
 from moorage.exports.names import SHORT_KEY, key_of, page_name
 
 # "edited" and "outdated" pages have the user's changes, and the second lacks ours. A "foreign" file has no seal.
 Fate = Literal["written", "unchanged", "edited", "outdated", "foreign"]
-_SEAL = re.compile(rb"^(?:<!-- )?moorage: ['\"]?(?P<key>\w+)-(?P<digest>[0-9a-f]{32})\b.*\n", re.MULTILINE)
+_SEAL = re.compile(rb"^(?:<!-- )?moorage: ['\"]?(?P<key>\w+)-(?P<digest>[0-9a-f]{32})(?: -->)?\n?", re.MULTILINE)
 _HEAD_BYTES = 8192
+# A page of HTML holds all of its conversation's files.
+_LARGEST_IN_MEMORY = 16 * 2**20
 _FRONT_MATTER = b"---\n"
 
 
@@ -55,24 +59,30 @@ class Folder:
             yield from (Path(folder, name) for name in names if name.endswith(self._suffix) and name[0] != ".")
 
 
-def write_page(path: Path, key: str, content: bytes) -> Fate:
-    digest = _digest(content)
-    if os.path.lexists(path):
-        seal = _seal_of(path)
-        if seal is None:
-            return "foreign"
-        present = path.read_bytes()
-        is_current = seal["digest"].decode() == digest
-        if _digest(present[: seal.start()] + present[seal.end() :]) != seal["digest"].decode():
-            return "edited" if is_current else "outdated"
-        if is_current:
-            return "unchanged"
-    line = f"moorage: {key}-{digest}".encode()
-    if content.startswith(_FRONT_MATTER):
-        write_atomically(path, _FRONT_MATTER + line + b"\n" + content.removeprefix(_FRONT_MATTER))
-    else:
-        write_atomically(path, b"<!-- " + line + b" -->\n" + content)
+def write_page(path: Path, key: str, write: Callable[[IO[bytes]], object]) -> Fate:
+    with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as page:
+        write(page)
+        digest = _digest(page)
+        if os.path.lexists(path) and (fate := _reason_to_leave(path, digest)):
+            return fate
+        page.seek(0)
+        start = page.read(len(_FRONT_MATTER))
+        seal = f"moorage: {key}-{digest}".encode()
+        with output_file(path) as file:
+            file.write(b"%s%s\n" % (start, seal) if start == _FRONT_MATTER else b"<!-- %s -->\n%s" % (seal, start))
+            shutil.copyfileobj(page, file)
     return "written"
+
+
+def _reason_to_leave(path: Path, new_digest: str) -> Fate | None:
+    seal = _seal_of(path)
+    if seal is None:
+        return "foreign"
+    sealed_digest = seal["digest"].decode()
+    with path.open("rb") as file:
+        if _digest(file, without=seal.span()) != sealed_digest:
+            return "edited" if sealed_digest == new_digest else "outdated"
+    return "unchanged" if sealed_digest == new_digest else None
 
 
 def _seal_of(path: Path) -> re.Match[bytes] | None:
@@ -85,5 +95,10 @@ def _seal_of(path: Path) -> re.Match[bytes] | None:
         return None
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+def _digest(file: IO[bytes], without: tuple[int, int] = (0, 0)) -> str:
+    file.seek(0)
+    digest = hashlib.sha256(file.read(without[0]))
+    file.seek(without[1])
+    while block := file.read(2**20):
+        digest.update(block)
+    return digest.hexdigest()[:32]

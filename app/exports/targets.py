@@ -6,7 +6,7 @@ from moorage.core.errors import InputError
 from moorage.core.home import Home
 from moorage.exports.report import Format
 
-SUFFIXES: dict[Format, str] = {
+SUFFIXES: dict[str, str] = {
     "markdown": ".md",
     "html": ".html",
     "jsonl": ".jsonl",
@@ -50,11 +50,8 @@ def _outside_archive(given: str, home: Home) -> Path:
     folders = {folder.name for folder in (home.files, home.scratch, home.receiver, home.extension)}
     for path in (target, *target.parents):
         name = path.name.casefold()
-        if (
-            (name in folders or name.startswith("archive."))
-            and path.parent.exists()
-            and path.parent.samefile(home.root)
-        ):
+        is_reserved = name in folders or name.startswith("archive.")
+        if is_reserved and path.parent.exists() and path.parent.samefile(home.root):
             raise _refusal(f"{target} belongs to the archive itself. Give --out another place.")
     return target
 

@@ -7,6 +7,7 @@ import pytest
 
 from support.export_files import as_bytes, save, zipped
 from support.export_records import FILE_A, T0, chatgpt, node
+from support.terminal import on_a_terminal, posix_only
 
 RECORD = chatgpt(
     "abc-1",
@@ -16,29 +17,12 @@ RECORD = chatgpt(
     node("a", "assistant", "A walrus.", metadata={"model_slug": "o3"}),
     title="Indexes",
 )
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal or a shell")
 
 
 @pytest.fixture
 def filled(moorage, tmp_path):
     moorage.run("import", save(tmp_path / "conversations.json", [RECORD]), "--account", "work")
     return moorage
-
-
-def on_a_terminal(command):
-    """All that the command writes to a terminal."""
-    ours, theirs = os.openpty()
-    environment = {**os.environ, "TERM": "xterm"}
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=theirs, stderr=theirs, env=environment):
-        os.close(theirs)
-        output = b""
-        try:
-            while block := os.read(ours, 65536):
-                output += block
-        except OSError:
-            pass  # Linux reports the end as an error.
-    os.close(ours)
-    return output.decode()
 
 
 def test_json_has_the_promised_keys(filled):

@@ -1,0 +1,178 @@
+import shutil
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+import yaml
+from bs4 import BeautifulSoup
+
+from support.export_records import FILE_A, PNG, T0, chatgpt, image, multimodal, node
+from support.terminal import posix_only
+from support.viewers import markdown_it
+
+both_formats = pytest.mark.parametrize(("format", "suffix"), [("markdown", ".md"), ("html", ".html")])
+WITH_IMAGE = chatgpt("pic", node("m0", "user", multimodal(image(FILE_A), "What is this?")))
+# Found by search: the keys of these two ids begin alike.
+TWINS = ("c97685", "c156911")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "vault"
+
+
+def pages(folder, suffix):
+    return sorted(path for path in folder.rglob(f"*{suffix}") if path.name != "index.html")
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def fates(report):
+    return report["written"], report["unchanged"], [kept["reason"] for kept in report["kept"]]
+
+
+def front_matter(path):
+    return yaml.safe_load(path.read_text("utf-8").split("\n---\n")[0])
+
+
+def shown_image(note):
+    return (note.parent / unquote(markdown_it(note.read_text("utf-8")).img["src"])).read_bytes()
+
+
+def test_note_has_properties_the_transcript_and_its_image(archive, out):
+    archive.take_zip({"conversations.json": [WITH_IMAGE], f"{FILE_A}.dat": PNG})
+    assert archive.export("markdown", out)["copiedFiles"] == 1
+    [note] = pages(out, ".md")
+    expected = {"title": "About pic", "url": "https://chatgpt.com/c/pic", "created": datetime.fromtimestamp(T0, UTC)}
+    assert front_matter(note).items() >= expected.items()
+    assert "# About pic\n\n## You\n\nWhat is this?\n" in note.read_text("utf-8")
+    assert shown_image(note) == PNG
+
+
+def test_any_title_survives_the_front_matter(archive, out):
+    titles = ["no", "1e3", "a: b # c", '"\\', "- [x] {y} *z &w !v", "---", "😀 \ufeff\uffff", "<b>`$%"]
+    archive.take(*(chatgpt(f"c{number}", "hi", title=title) for number, title in enumerate(titles)))
+    archive.export("markdown", out)
+    assert sorted(front_matter(note)["title"] for note in pages(out, ".md")) == sorted(titles)
+
+
+@both_formats
+def test_all_adds_other_branches_and_hidden_steps(archive, out, format, suffix):
+    call = node("call", "assistant", "lookup()", parent="m0", recipient="python")
+    archive.take(chatgpt("c", "ask", "abandoned", call, node("a", "assistant", "answer")))
+    for everything in (False, True):
+        archive.export(format, out, everything=everything)
+        text = pages(out, suffix)[0].read_text("utf-8")
+        assert ("abandoned" in text, "lookup" in text) == (everything, everything)
+
+
+@both_formats
+def test_second_export_rewrites_only_what_changed_and_a_renamed_chat_keeps_its_file(archive, out, format, suffix):
+    archive.take(chatgpt("a", "one", title="Same"), chatgpt("b", "two", title="Same"))
+    assert fates(archive.export(format, out)) == (2, 0, [])
+    before = {path: path.stat().st_ino for path in pages(out, suffix)}
+    archive.take(chatgpt("a", "one", "more", title="Renamed"))
+    assert fates(archive.export(format, out)) == (1, 1, [])
+    assert pages(out, suffix) == list(before)
+    [rewritten] = (path for path in before if path.stat().st_ino != before[path])
+    assert b"Renamed" in rewritten.read_bytes()
+
+
+@both_formats
+@pytest.mark.parametrize(
+    "edit",
+    [lambda page: page + b"Mine", lambda page: b"Mine\n" + page, lambda page: page.replace(b"\n", b" Mine\n", 2)],
+)
+def test_edited_page_is_kept_and_named(archive, out, format, suffix, edit):
+    archive.take(chatgpt("a", "one"))
+    archive.export(format, out)
+    [page] = pages(out, suffix)
+    page.write_bytes(edited := edit(page.read_bytes()))
+    assert archive.export(format, out)["kept"] == [{"path": str(page), "reason": "edited"}]
+    archive.take(chatgpt("a", "one", "two"))
+    assert fates(archive.export(format, out)) == (0, 0, ["outdated"])
+    assert page.read_bytes() == edited
+    page.unlink()
+    assert fates(archive.export(format, out)) == (1, 0, [])
+
+
+def test_files_that_moorage_did_not_write_are_kept(archive, out):
+    archive.take(chatgpt("a", "one"))
+    archive.export("html", out)
+    for path in (*out.iterdir(), out / ".draft-of-a-letter"):
+        path.write_text("Mine")
+    report = archive.export("html", out)
+    assert (report["ok"], fates(report)) == (False, (0, 0, ["foreign", "foreign"]))
+    assert list(contents(out).values()) == [b"Mine"] * 3
+
+
+def test_moved_note_is_updated_in_place_and_copies_and_binned_notes_are_not(archive, out):
+    archive.take_zip({"conversations.json": [WITH_IMAGE], f"{FILE_A}.dat": PNG})
+    archive.export("markdown", out)
+    [note] = pages(out, ".md")
+    original = note.read_bytes()
+    moved, copy, binned = out / "Topics" / "Cat.md", out / "Topics" / "Cat 1.md", out / ".trash" / "a.md"
+    for path in (moved, copy, binned):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(original)
+    note.unlink()
+    shutil.rmtree(out / "attachments")
+    assert fates(archive.export("markdown", out)) == (1, 0, [])
+    assert shown_image(moved) == PNG
+    assert (note.exists(), copy.read_bytes(), binned.read_bytes()) == (False, original, original)
+
+
+def test_chats_whose_titles_and_short_keys_are_equal_get_a_file_each(archive, out):
+    archive.take(*(chatgpt(twin, "hi", title="Same") for twin in TWINS))
+    for twin in TWINS:
+        archive.export("markdown", out, twin)
+    notes = pages(out, ".md")
+    assert notes[0].name[: len("Same (12345678")] == notes[1].name[: len("Same (12345678")]
+    assert sorted(front_matter(note)["conversationId"] for note in notes) == sorted(TWINS)
+
+
+@posix_only
+def test_export_killed_while_writing_is_finished_by_the_next(archive, out, tmp_path):
+    archive.take_zip({"conversations.json": [WITH_IMAGE, chatgpt("a", "1", "2")], f"{FILE_A}.dat": PNG})
+    script = """if True:
+        import os, sys, moorage
+        def kill_at_the_image(event, arguments):
+            if event == "os.rename" and str(arguments[1]).endswith(".png"):
+                os.kill(os.getpid(), 9)
+        sys.addaudithook(kill_at_the_image)
+        moorage.Archive().export("markdown", sys.argv[1])"""
+    assert subprocess.call([sys.executable, "-c", script, out]) == -signal.SIGKILL
+    assert fates(archive.export("markdown", out)) == (1, 1, [])
+    archive.export("markdown", tmp_path / "at-once")
+    assert contents(out) == contents(tmp_path / "at-once")
+
+
+@both_formats
+def test_file_lost_from_the_archive_is_reported_and_the_rest_written(archive, out, format, suffix):
+    archive.take_zip({"conversations.json": [WITH_IMAGE], f"{FILE_A}.dat": PNG})
+    [file] = archive.get("pic")["messages"][0]["attachments"]
+    Path(file["path"]).unlink()
+    report = archive.export(format, out)
+    assert (report["ok"], report["lostFiles"], len(pages(out, suffix))) == (False, [file["name"]], 1)
+
+
+@both_formats
+def test_one_conversation_goes_to_a_named_file(archive, out, format, suffix):
+    archive.take(chatgpt("a", "walrus"), chatgpt("b", "two"))
+    archive.export(format, out / f"chat{suffix}", "a")
+    assert [(path.name, b"walrus" in page) for path, page in contents(out).items()] == [(f"chat{suffix}", True)]
+
+
+def test_index_links_to_the_pages_of_earlier_exports_too(archive, out):
+    archive.take(chatgpt("a", "one"), chatgpt("b", "two"), chatgpt("c", "never exported"))
+    archive.export("html", out, "a")
+    archive.export("html", out, "b")
+    links = BeautifulSoup((out / "index.html").read_bytes(), "html.parser").select("li a")
+    assert sorted(out / unquote(link["href"]) for link in links) == pages(out, ".html")
+    assert len(links) == 2
