@@ -1,5 +1,7 @@
 """Shows a transcript on a terminal, through a pager if it is longer than the screen."""
 
+import os
+import shlex
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -13,6 +15,7 @@ from rich.theme import Theme
 from moorage.cli.console import colour_choice
 from moorage.cli.terminal_markdown import renderable
 from moorage.cli.transcript import Piece
+from moorage.core.errors import InputError
 from moorage.core.wording import inert
 
 _STYLES = {"title": "bold", "prompt": "bold cyan", "answer": "bold green", "version": "dim", "remark": "dim"}
@@ -25,10 +28,18 @@ def show_on_terminal(pieces: Iterable[Piece], *, paged: bool) -> None:
     lines = (line for piece in pieces for line in _lines(console, piece))
     first_screen = list(islice(lines, console.height))
     if paged and len(first_screen) == console.height:
+        _check_pager()
         click.echo_via_pager(chain(first_screen, lines), color=colour_choice())
     else:
         for line in chain(first_screen, lines):
             click.echo(line, nl=False, color=colour_choice())
+
+
+def _check_pager() -> None:
+    try:
+        shlex.split(os.environ.get("PAGER", ""))
+    except ValueError as error:
+        raise InputError("show.bad-pager", f"PAGER is no command ({error}). Correct it, or pass --no-pager.") from None
 
 
 def _lines(console: Console, piece: Piece) -> Iterator[str]:

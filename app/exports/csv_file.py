@@ -12,14 +12,9 @@ from moorage.exports.rows import COLUMNS, rows
 
 # Excel's limit, in UTF-16 units.
 LONGEST_CELL = 32_767
-_FORMULA = re.compile(
-    r"""
-    \A(?=\s*+[=+\-@＝＋－＠])
-    # Where the list separator is a semicolon, Excel overlooks our quotes and starts cells inside ours.
-    | (?<=[;\n])(?="*+(?:=|[+\-@][^;\n]{0,200}?(?:\w\(|\|[^;\n]{0,200}!)))
-    """,
-    re.VERBOSE,
-)
+_FORMULA = re.compile(r"\s*+[=+\-@＝＋－＠]")
+# Where the list separator is a semicolon, Excel overlooks our quotes and starts cells inside ours.
+_INNER_FORMULA = re.compile(r'[;\n](?="*+(?:=|[+\-@][^;\n]{0,200}?(?:\w\(|\|[^;\n]{0,200}!)))')
 
 
 def write_csv(conversations: Iterable[ConversationView], file: IO[bytes]) -> int:
@@ -39,4 +34,5 @@ def write_csv(conversations: Iterable[ConversationView], file: IO[bytes]) -> int
 def _cell(value: object) -> str:
     if value is None or value == []:
         return ""
-    return _FORMULA.sub("'", inert(value) if isinstance(value, str) else as_json(value))
+    text = _INNER_FORMULA.sub(r"\g<0>'", inert(value) if isinstance(value, str) else as_json(value))
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -23,6 +23,8 @@ _WEB = r"(?i:https?://|mailto:)"
 _DEFINITION = re.compile(rf"^ {{0,3}}\[([^\[\]\n]+)\]: *({_WEB}\S+)", re.MULTILINE)
 _PROSE = re.compile(
     rf"""
+    # Spares plain text all the cases.
+    (?=[\\$<`\[\]!~%(:\#]) (?:
     \\\((?P<inline>(?:[^\\`\n]|\\[^()`\n])++)\\\)
     # Escaped brackets look the same, so this must begin with a blank or hold an operator.
     | \\\[(?=\s|[^\[\]]*?(?:[=^_+]|\\[A-Za-z]))(?P<display>(?:[^\\`]|\\[^\[\]`])++)\\\]
@@ -37,7 +39,7 @@ _PROSE = re.compile(
     | (?P<line_break><br[ ]?/?>)
     | (?P<angle>\\<|<(?=\S))
     | (?P<special>`++ | ~{{3,}} | \$ | %%+ | \[\[+ | !(?=!*+\[) | (?<=\])[(:] | (?<!\S)\#(?=[^\s\#\d]))
-    """,
+    )""",
     re.VERBOSE,
 )
 # TeX ignores a blank, and to a viewer without maths it makes these plain text.
@@ -52,7 +54,7 @@ def inert_markdown(text: str) -> str:
     text = inert(text).rstrip("\n") + "\n"
     blocks = _code_blocks(_WITH_TABLES, text)
     result = "".join(_pieces(text, blocks))
-    if blocks and _TABLE_RULE.search(text):
+    if blocks and _has_table(text):
         # Viewers differ on what a table is, and that can decide whether the lines after it are code.
         code = [block.content for block in blocks]
         if any([block.content for block in _code_blocks(p, result)] != code for p in (_WITH_TABLES, _WITHOUT_TABLES)):
@@ -72,6 +74,10 @@ def link_target(url: str) -> str:
 
 def _escaped(text: str) -> str:
     return _PUNCTUATION.sub(r"\\\g<0>", text).replace("<", "&lt;")
+
+
+def _has_table(text: str) -> bool:
+    return "-" in text and _TABLE_RULE.search(text) is not None
 
 
 def _code_blocks(parser: MarkdownIt, text: str) -> list[Token]:
@@ -123,7 +129,7 @@ def _prose(text: str, targets: dict[str, str]) -> str:
 
 
 def _paragraph(text: str, targets: dict[str, str]) -> str:
-    in_table = _TABLE_RULE.search(text) is not None
+    in_table = _has_table(text)
 
     def rewrite(found: re.Match[str]) -> str:
         part = found[found.lastgroup or 0]

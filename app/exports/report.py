@@ -17,7 +17,7 @@ class Exported(TypedDict):
     ok: bool
     format: Format
     path: str
-    # conversations = written + unchanged + those of `kept`, where an index may be too.
+    # Each is written, unchanged or kept. `kept` may also name the index.
     conversations: int
     written: int
     unchanged: int

@@ -33,11 +33,8 @@ class Folder:
     def __init__(self, root: Path, suffix: str) -> None:
         self._root = root
         self._suffix = suffix
-        self._pages: dict[str, Path] = {}
-        # Of a page and the user's copies of it, the page is taken to be the nearest one with the shortest name.
-        for path in sorted(self._files(), key=lambda path: (len(path.parts), len(path.name), path)):
-            if seal := _seal_of(path):
-                self._pages.setdefault(seal["key"].decode(), path)
+        sealed = [(seal["key"].decode(), path) for path in self._files() if (seal := _seal_of(path))]
+        self._pages = dict(sorted(sealed, key=lambda found: _likeness_to_a_copy(*found), reverse=True))
         self._short_keys = {key[:SHORT_KEY] for key in self._pages}
 
     def find(self, conversation: Summary) -> Path | None:
@@ -57,6 +54,11 @@ class Folder:
             # Obsidian's bin is one of these.
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             yield from (Path(folder, name) for name in names if name.endswith(self._suffix) and name[0] != ".")
+
+
+def _likeness_to_a_copy(key: str, path: Path) -> tuple[bool, int, int, Path]:
+    """Among a page and the user's copies of it, the page has our name, else the nearest place and shortest name."""
+    return f"({key[:SHORT_KEY]}" not in path.name, len(path.parts), len(path.name), path
 
 
 def write_page(path: Path, key: str, write: Callable[[IO[bytes]], object]) -> Fate:
@@ -99,6 +101,6 @@ def _digest(file: IO[bytes], without: tuple[int, int] = (0, 0)) -> str:
     file.seek(0)
     digest = hashlib.sha256(file.read(without[0]))
     file.seek(without[1])
-    while block := file.read(2**20):
+    while block := file.read(2**16):
         digest.update(block)
     return digest.hexdigest()[:32]

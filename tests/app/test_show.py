@@ -6,6 +6,7 @@ from rich.console import Console
 
 from moorage import Archive
 from moorage.cli.terminal_markdown import renderable
+from support.commands import Moorage
 from support.export_files import save
 from support.export_records import chatgpt
 from support.hostile_chat import hostile_export
@@ -16,15 +17,17 @@ ANSWER = "Some **bold**.\n\n```python\ndef f(): ...\n```\n\n| a | b |\n|---|---|
 MARKING_PAGER = "sed s/^/paged:/"
 
 
-@pytest.fixture(autouse=True)
-def chats(tmp_path, home):
+@pytest.fixture(scope="module")
+def moorage(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("show")
     records = [chatgpt("short", "Hello", ANSWER), chatgpt("long", *(f"Turn {n} " + "word " * 60 for n in range(600)))]
-    with Archive() as archive:
+    with Archive(tmp_path / "home") as archive:
         archive.import_paths(save(tmp_path / "a.json", records), save(tmp_path / "b.zip", hostile_export()))
+    return Moorage(tmp_path / "home")
 
 
 def test_short_chat_is_rendered_and_needs_no_pager(moorage):
-    output = on_a_terminal(moorage.command("show", "short"), PAGER=MARKING_PAGER)
+    output = on_a_terminal(moorage.command("show", "short"), stdin=None, PAGER=MARKING_PAGER)
     assert "\x1b[1mbold\x1b[0m" in output
     assert re.search(r"\x1b\[\d+mdef\x1b", output)
     assert re.search(r"\n a +b.*\n ─+.*\n 1 +2", without_styles(output))
@@ -32,10 +35,10 @@ def test_short_chat_is_rendered_and_needs_no_pager(moorage):
 
 
 def test_long_chat_goes_to_the_pager_unless_told_not_to(moorage):
-    paged = on_a_terminal(moorage.command("show", "hostile"), PAGER=MARKING_PAGER)
-    direct = on_a_terminal(moorage.command("show", "hostile", "--no-pager"), PAGER=MARKING_PAGER)
+    paged = on_a_terminal(moorage.command("show", "hostile"), stdin=None, PAGER=MARKING_PAGER)
+    direct = on_a_terminal(moorage.command("show", "hostile", "--no-pager"), stdin=None, PAGER=MARKING_PAGER)
     assert paged.startswith("paged:")
-    assert without_styles(paged).replace("paged:", "") == without_styles(direct)
+    assert without_styles(paged).replace("paged:", "").strip() == without_styles(direct).strip()
     assert "<script>alert(1)</script> <img src=x" in direct
     assert "[bold red]markup[/]" in without_styles(direct)
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", without_styles(direct))
@@ -58,8 +61,9 @@ def test_less_shows_colour_and_quitting_early_ends_quietly(moorage):
     assert not re.search("Error|Turn 599", terminal.output)
 
 
-def test_pager_that_does_not_exist_loses_nothing(moorage):
-    assert "Files." in on_a_terminal(moorage.command("show", "hostile"), PAGER="no-such-pager")
+@pytest.mark.parametrize(("pager", "shown"), [("no-such-pager", "Files."), ("less '", "Error: PAGER is no command")])
+def test_unusable_pager_gives_no_traceback(moorage, pager, shown):
+    assert shown in on_a_terminal(moorage.command("show", "hostile"), stdin=None, PAGER=pager)
 
 
 @pytest.mark.parametrize(

@@ -79,13 +79,13 @@ def test_parquet_without_pyarrow_says_what_to_install(filled, tmp_path, monkeypa
 
 def test_memory_follows_a_conversation_and_not_the_archive(archive, tmp_path, monkeypatch):
     monkeypatch.setattr(parquet_file, "_GROUP_BYTES", 50_000)
-    archive.take(*(chatgpt(f"c{number}", "x" * 30_000) for number in range(60)))
+    archive.take(*(chatgpt(f"c{number}", "x" * 30_000) for number in range(50)))
     for format in ("jsonl", "csv", "parquet", "markdown"):
         archive.export(format, tmp_path / format, "c0")
         tracemalloc.start()
         try:
             archive.export(format, tmp_path / format)
-            assert tracemalloc.get_traced_memory()[1] < 1_200_000, format
+            assert tracemalloc.get_traced_memory()[1] < 1_000_000, format
         finally:
             tracemalloc.stop()
 

@@ -128,6 +128,16 @@ def test_moved_note_is_updated_in_place_and_copies_and_binned_notes_are_not(arch
     assert (note.exists(), copy.read_bytes(), binned.read_bytes()) == (False, original, original)
 
 
+def test_copy_under_a_shorter_name_does_not_take_the_note_s_place(archive, out):
+    archive.take(chatgpt("a", "one"))
+    archive.export("markdown", out)
+    [note] = pages(out, ".md")
+    (out / "A.md").write_bytes(note.read_bytes() + b"Mine")
+    archive.take(chatgpt("a", "one", "walrus"))
+    assert fates(archive.export("markdown", out)) == (1, 0, [])
+    assert b"walrus" in note.read_bytes()
+
+
 def test_chats_whose_titles_and_short_keys_are_equal_get_a_file_each(archive, out):
     archive.take(*(chatgpt(twin, "hi", title="Same") for twin in TWINS))
     for twin in TWINS:

@@ -70,9 +70,9 @@ class Terminal:
         return bool(block)
 
 
-def on_a_terminal(command, **environment):
-    """All that the command writes to a terminal."""
-    with Terminal(command, stdin=subprocess.DEVNULL, **{"PAGER": "cat", **environment}) as terminal:
+def on_a_terminal(command, *, stdin=subprocess.DEVNULL, **environment):
+    """All that the command writes to a terminal. With `stdin=None` it reads from there too, as a pager needs."""
+    with Terminal(command, stdin=stdin, **{"PAGER": "cat", **environment}) as terminal:
         terminal.finish()
         return terminal.output
 
