@@ -40,7 +40,7 @@ def test_long_chat_goes_to_the_pager_unless_told_not_to(moorage):
     assert paged.startswith("paged:")
     assert without_styles(paged).replace("paged:", "").strip() == without_styles(direct).strip()
     assert "<script>alert(1)</script> <img src=x" in direct
-    assert "[bold red]markup[/]" in without_styles(direct)
+    assert "[bold red]markup[/]" in " ".join(without_styles(direct).split())
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", without_styles(direct))
 
 
