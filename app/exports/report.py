@@ -13,11 +13,11 @@ class Kept(TypedDict):
 
 
 class Exported(TypedDict):
-    # False if the archive has lost files that belong in the export.
+    # False if something is missing: the archive has lost a file, or a foreign file has a page's name.
     ok: bool
     format: Format
     path: str
-    # conversations = written + unchanged + those of `kept`, where an index may be too.
+    # Each is written, unchanged or kept. `kept` may also name the index.
     conversations: int
     written: int
     unchanged: int
