@@ -20,6 +20,7 @@ from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, NotFoundError
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
+from moorage.core.providers import PROVIDERS
 from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from moorage.importer.reindexing import Reindexed
 
 StrPath = str | os.PathLike[str]
-PROVIDERS = ("chatgpt", "claude", "gemini", "grok")
 
 
 class FilterArguments(TypedDict, total=False):
@@ -99,6 +99,11 @@ class Archive:
         with self._reading():
             row_id = reading.resolve(self._db, _text(conversation))
             return reading.conversation_view(self._db, self._home, row_id, everything=everything)
+
+    def summary(self, conversation: str) -> Summary:
+        """What `get` gives, without the messages."""
+        with self._reading():
+            return reading.summary(self._db, reading.resolve(self._db, _text(conversation)))
 
     def conversations(
         self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[FilterArguments]

@@ -12,6 +12,7 @@ import click
 from moorage.cli.completion import Completer, filter_completer
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
+from moorage.core.providers import PROVIDERS
 from moorage.core.wording import as_json as as_json
 from moorage.core.wording import inert
 
@@ -64,7 +65,7 @@ def filter_options(function: Function) -> Function:
         return click.option(f"--{name}", type=text, metavar=metavar, help=help, shell_complete=complete)
 
     options = (
-        click.option("--provider", type=click.Choice(["chatgpt", "claude", "gemini", "grok"]), help="Only this site."),
+        click.option("--provider", type=click.Choice(PROVIDERS), help="Only this site."),
         named("account", "LABEL", "Only what was imported under this label.", filter_completer("accounts")),
         named("project", "NAME", "Only this project (name or id) or GPT (id).", filter_completer("projects")),
         named("model", "MODEL", "Only chats in which this model answered.", filter_completer("models")),

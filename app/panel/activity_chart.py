@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from moorage.archive.overview import Activity
-from moorage.rendering.templating import SITES
+from moorage.core.providers import SITES
 
 # As many as panel.css has colours, with one left for the rest.
 _NAMED_SERIES = 7

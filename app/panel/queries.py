@@ -1,14 +1,12 @@
 """The query strings of the archive's routes. Their names are those of the CLI's options."""
 
-from typing import Literal
-
 from pydantic import BaseModel, ConfigDict, Field
 
 from moorage.api import Archive, FilterArguments
 from moorage.archive.search import Sort
 from moorage.archive.views import SearchResults
 
-MOST_PER_PAGE = 1000
+_MOST_PER_PAGE = 1000
 
 
 class Query(BaseModel):
@@ -26,7 +24,7 @@ class Exported(Query):
 
 
 class Filtered(Query):
-    provider: Literal["chatgpt", "claude", "gemini", "grok"] | None = None
+    provider: str | None = None
     account: str | None = None
     project: str | None = None
     model: str | None = None
@@ -45,7 +43,7 @@ class Filtered(Query):
 
 
 class Listed(Filtered):
-    limit: int = Field(20, ge=0, le=MOST_PER_PAGE)
+    limit: int = Field(20, ge=0, le=_MOST_PER_PAGE)
     offset: int = Field(0, ge=0, lt=2**31)
 
 

@@ -42,6 +42,7 @@ class _Reading(Query):
 def view_routes(home: Home) -> list[BaseRoute]:
     handlers: dict[str, Handler] = {
         "results": _results,
+        "choices": lambda archive, _: _render("choices", values=archive.filter_values()),
         "chat": _chat,
         "activity": lambda archive, _: _render("activity", chart=chart(archive.activity()), stats=archive.stats()),
         "runs": lambda archive, _: _render("runs", runs=archive.runs(), most=_RUNS_SHOWN),

@@ -10,11 +10,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from moorage.archive.views import AttachmentView, MessageView
+from moorage.core.providers import SITES
 from moorage.core.wording import counted, inert, one_line, size_text
 from moorage.rendering import markdown
 
 STYLE_SHEET = Path(__file__).parent / "chat.css"
-SITES = {"chatgpt": "ChatGPT", "claude": "Claude", "gemini": "Gemini", "grok": "Grok"}
 _STEP_NAMES = {
     "reasoning": "Reasoning",
     "tool_call": "Tool call",

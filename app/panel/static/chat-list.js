@@ -1,6 +1,6 @@
 /** The search form and its results. */
 
-import { call, view } from "./api.js";
+import { view } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { inert } from "./inert.js";
 import { pageOnScroll } from "./paging.js";
@@ -8,8 +8,6 @@ import { chatsWith, placeOf } from "./place.js";
 
 const TYPING_PAUSE_MS = 60;
 const FILTERS = ["provider", "model", "account", "project", "since", "until", "role", "sort", "all"];
-/** @type {Record<string, string>} */
-const SITES = { chatgpt: "ChatGPT", claude: "Claude", gemini: "Gemini", grok: "Grok" };
 const form = /** @type {HTMLFormElement} */ (byId("search"));
 const results = byId("results");
 export const searchBox = /** @type {HTMLInputElement} */ (form.q);
@@ -74,8 +72,8 @@ function fillForm(query) {
   for (const name of ["q", ...FILTERS]) {
     const field = form[name];
     const value = query.get(name) ?? "";
-    if (field instanceof HTMLSelectElement) addChoice(field, value);
-    if (field.type === "checkbox") field.checked = Boolean(value);
+    if (field instanceof HTMLSelectElement) choose(field, value);
+    else if (field.type === "checkbox") field.checked = Boolean(value);
     // Setting an equal value would move the caret, and clear a date that is half typed.
     else if (field.value !== value) field.value = value;
   }
@@ -86,18 +84,21 @@ function fillForm(query) {
 
 async function loadChoices() {
   // A failure shows in the list, which is fetched at the same time.
-  const choices = await call("filters").catch(() => ({}));
-  for (const name of ["provider", "model", "account", "project"])
-    for (const value of choices[`${name}s`] ?? []) addChoice(form[name], value);
+  for (const fresh of (await view("choices")).querySelectorAll("select")) {
+    const { value } = form[fresh.name];
+    form[fresh.name].replaceChildren(...fresh.options);
+    choose(form[fresh.name], value);
+  }
 }
 
 /**
+ * An address can name a value that is not among the choices, or not yet.
  * @param {HTMLSelectElement} select
  * @param {string} value
  */
-function addChoice(select, value) {
-  if ([...select.options].some((option) => option.value === value)) return;
-  select.add(new Option((select.name === "provider" && SITES[value]) || inert(value), value));
+function choose(select, value) {
+  if (![...select.options].some((option) => option.value === value)) select.add(new Option(inert(value), value));
+  select.value = value;
 }
 
 /** @param {Record<string, string | null>} changes */
