@@ -4,15 +4,16 @@ import asyncio
 import signal
 import sys
 import webbrowser
-from contextlib import suppress
 
 import click
 
 from moorage.bridge.protocol import Json
 from moorage.cli.console import as_json
+from moorage.cli.serve_output import Output
 from moorage.cli.serve_prompt import Prompt
 from moorage.cli.serve_text import event_lines
 from moorage.core.home import Home
+from moorage.core.wording import counted
 from moorage.server import serving
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -21,24 +22,31 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 async def serve_until_stopped(home: Home, port: int, *, json_lines: bool, open_panel: bool) -> None:
     prompt: Prompt | None = None
 
+    def worded(event: Json) -> str:
+        return as_json(event) if json_lines else "\n".join(event_lines(event))
+
+    def gap_notice(dropped: int) -> str:
+        return worded(
+            {"event": "warning", "reason": f"Nobody read this output, so it lacks {counted(dropped, 'event')}."}
+        )
+
     def show(event: Json) -> None:
-        # A reader that has gone, as in `serve | head -1`, is no reason to break a transfer.
-        with suppress(OSError):
-            if prompt:
-                prompt.make_way()
-            click.echo(as_json(event) if json_lines else "\n".join(event_lines(event)))
+        if prompt:
+            prompt.make_way()
+        output.print(worded(event))
 
     stopped = stop_signal()
-    async with serving(home, port, show) as server:
-        helpers: list[asyncio.Task[object]] = []
-        if open_panel:
-            helpers.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
-        if not json_lines and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-            prompt = Prompt(server.service)
-            helpers.append(asyncio.create_task(prompt.run()))
-        await stopped.wait()
-        for helper in helpers:
-            helper.cancel()
+    with Output(gap_notice) as output:
+        async with serving(home, port, show) as server:
+            helpers: list[asyncio.Task[object]] = []
+            if open_panel:
+                helpers.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
+            if not json_lines and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+                prompt = Prompt(server.service, output)
+                helpers.append(asyncio.create_task(prompt.run()))
+            await stopped.wait()
+            for helper in helpers:
+                helper.cancel()
     if not json_lines:
         click.echo("\nStopped. Unfinished transfers go on when you start `moorage serve` again.", err=True)
 

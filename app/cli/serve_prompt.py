@@ -8,12 +8,11 @@ import threading
 from contextlib import suppress
 from functools import partial
 
-import click
-
 from moorage.bridge import consent
 from moorage.bridge.overview import transfer_view
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Transfer
+from moorage.cli.serve_output import Output
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, MoorageError
 
@@ -25,8 +24,9 @@ class _AnsweredElsewhereError(Exception):
 
 
 class Prompt:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, output: Output) -> None:
         self._service = service
+        self._output = output
         # None marks the end of input.
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
         self._question_is_showing = False
@@ -44,16 +44,16 @@ class Prompt:
                 except _AnsweredElsewhereError:
                     pass
                 except MoorageError as error:
-                    click.echo(error.message)
+                    self._output.print(error.message)
                 await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         self.make_way()
-        click.echo("This terminal gives no more input. Answer offers in the panel, or with `moorage offers`.")
+        self._output.print("This terminal gives no more input. Answer offers in the panel, or with `moorage offers`.")
 
     def make_way(self) -> None:
         """Call before printing anything else. A question that is still open is then asked again below it."""
         if self._question_is_showing:
             self._question_is_showing = False
-            click.echo()
+            self._output.print()
 
     async def _ask_about(self, transfer: Transfer) -> None:
         receiver, view = self._service.receiver, transfer_view(self._service, transfer)
@@ -76,7 +76,7 @@ class Prompt:
             try:
                 account = account_label(await self._ask(transfer, f"Account label [{proposed}]:") or proposed)
             except InputError as error:
-                click.echo(error.message)
+                self._output.print(error.message)
                 continue
             warning = consent.label_warning(self._service.receiver.memory, transfer, account)
             if warning is None or await self._confirm(transfer, f"{warning} Use {account!r} anyway?", default=False):
@@ -94,7 +94,7 @@ class Prompt:
         while transfer.record.state == "offered":
             if not self._question_is_showing:
                 self._question_is_showing = True
-                click.echo(f"{question} ", nl=False)
+                self._output.print(f"{question} ", end="")
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_BETWEEN_LOOKS):
                     line = await self._lines.get()
