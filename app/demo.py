@@ -36,7 +36,7 @@ async def demonstration(narrate: Callable[[str], None]) -> AsyncIterator[Demo]:
     """The panel stays up, and the throw-away home stays, until the block ends."""
     with tempfile.TemporaryDirectory(prefix="moorage-demo-") as folder:
         home = Home(Path(folder, "home"))
-        async with serving(home, 0, lambda _: None) as server:
+        async with serving(home, 0, lambda _: None, session_store=Path(folder, "sessions")) as server:
             code = server.service.receiver.admission.code.digits
             narrate(f"The receiver listens on {server.url}, with the pairing code {code}.")
             try:

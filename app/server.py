@@ -8,6 +8,7 @@ import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import uvicorn
 
@@ -24,8 +25,11 @@ from moorage.core.private_files import write_atomically
 from moorage.panel.guard import Guard
 from moorage.panel.receiver_routes import receiver_routes
 from moorage.panel.routes import panel_app
+from moorage.panel.session_routes import session_routes
 from moorage.receiver_archive import ArchiveHost
 from moorage.receiver_client import receiver_lock
+from moorage.sessions.store import agent_home
+from moorage.watchers import Watchers
 
 # A command such as `offers list` holds the lock for a moment, to see whether anybody does.
 _SECONDS_FOR_LOCK = 0.5
@@ -40,7 +44,11 @@ class Server:
 
 @asynccontextmanager
 async def serving(
-    home: Home, port: int, on_event: Callable[[Json], None], limits: Limits | None = None
+    home: Home,
+    port: int,
+    on_event: Callable[[Json], None],
+    limits: Limits | None = None,
+    session_store: Path | None = None,
 ) -> AsyncIterator[Server]:
     """The first event is always `ready`. Port 0 picks two free ports."""
     held_back: list[Json] = []
@@ -66,10 +74,13 @@ async def serving(
         server = Server(
             service, f"http://{address}", f"http://127.0.0.1:{panel_port}/{memory.panel_path}/?token={token}"
         )
-        routes = receiver_routes(service, server.url)
+        session_store, stopping = session_store or agent_home(), asyncio.Event()
+        routes = [*receiver_routes(service, server.url), *session_routes(home, session_store, stopping)]
         panel = Guard(panel_app(home, memory.panel_path, routes), panel_port, memory.panel_path, token)
         await stack.enter_async_context(Listener(service, transfer_socket).listening())
         await stack.enter_async_context(_panel_server(panel, panel_socket, service.limits))
+        # Before the panel's server winds down, which waits for its open requests.
+        stack.callback(stopping.set)
         code = service.receiver.admission.code.digits
         for event in (
             {"event": "ready", "url": server.url, "panelUrl": server.panel_url, "pairingCode": code},
@@ -77,6 +88,7 @@ async def serving(
         ):
             on_event(event)
         announce = on_event
+        await stack.enter_async_context(Watchers(home, session_store, on_event).running())
         yield server
 
 

@@ -4,14 +4,16 @@ What needs a browser or the archive is imported where it is used, so that listin
 """
 
 import os
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.sessions import pruning
+from moorage.sessions import notifications, pruning
 from moorage.sessions.durations import chosen_deadline, moment_in, seconds_in
 from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger, sort_key
@@ -23,6 +25,16 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
 Duration = str | float
+_WHY_NOBODY_WATCHES = {
+    "receiver.not-running": (
+        "`moorage serve` is not running, so nothing watches it yet. "
+        "Once you start it, it collects the answer and notifies you."
+    ),
+    "input.session-not-found": (
+        "The running `moorage serve` reads another session store, so nothing watches it yet. "
+        "Start it again with this shell's BROWSER_AGENT_HOME."
+    ),
+}
 
 
 def _silent(_: object) -> None:
@@ -30,12 +42,23 @@ def _silent(_: object) -> None:
 
 
 class Sessions:
-    """Prompts to ChatGPT, Gemini and Grok. Finished turns go to the archive in `home`; `tell` gets progress lines."""
+    """Prompts to ChatGPT, Gemini and Grok. Finished turns go to the archive in `home`; `tell` gets progress lines.
 
-    def __init__(self, home: StrPath | None = None, tell: Callable[[str], None] = _silent) -> None:
+    `store` takes the place of `BROWSER_AGENT_HOME`. Setting `cancel` ends a wait for an answer from another thread.
+    """
+
+    def __init__(
+        self,
+        home: StrPath | None = None,
+        tell: Callable[[str], None] = _silent,
+        *,
+        store: StrPath | None = None,
+        cancel: threading.Event | None = None,
+    ) -> None:
         self._home = Home(home)
         self._tell = tell
-        self._ledger = Ledger(Store(agent_home(), tell))
+        self._cancel = cancel or threading.Event()
+        self._ledger = Ledger(Store(Path(store) if store else agent_home(), tell))
 
     def render(
         self, prompt: str = "", *, vendor: str | None = None, context_from_files: Sequence[str] = (), **fields: str
@@ -76,6 +99,7 @@ class Sessions:
         request_id: str | None = None,
         reuse_tab: bool = False,
         navigate: bool = False,
+        notify: bool = False,
         **fields: str,
     ) -> Json:
         """Returns once the site shows the prompt. With `session`, it is a follow-up in that session's thread."""
@@ -98,7 +122,8 @@ class Sessions:
             deadline=chosen_deadline(deadline, timeout),
             request_id=request_id,
         )
-        return self._runtime.send(request)
+        sent = self._runtime.send(request)
+        return self._with_watcher(sent, navigate=navigate) if notify else sent
 
     def send_work(
         self,
@@ -108,6 +133,7 @@ class Sessions:
         speed: str = "standard",
         timeout: Duration | None = None,
         request_id: str | None = None,
+        notify: bool = False,
     ) -> Json:
         """Start a task in ChatGPT Work."""
         from moorage.sessions.prompt import Prompt
@@ -117,9 +143,10 @@ class Sessions:
         if power not in range(1, 7) or speed not in ("standard", "fast"):
             raise SessionError("input.invalid", "Give --power from 1 to 6, and --speed standard or fast.")
         work, until = Work(power, speed), chosen_deadline(None, timeout)
-        return self._runtime.send(
+        sent = self._runtime.send(
             Request(vendor_named("chatgpt"), Prompt(prompt=prompt), work=work, deadline=until, request_id=request_id)
         )
+        return self._with_watcher(sent, navigate=False) if notify else sent
 
     def query(self, prompt: str = "", **options: Any) -> Json:
         """`send`, then `poll`."""
@@ -188,6 +215,31 @@ class Sessions:
             navigate=navigate,
         )
 
+    def add_watcher(self, session: str, *, navigate: bool = False) -> Json:
+        """Have this home's `moorage serve` follow the session and notify once, now or whenever it is started."""
+        from moorage.sessions.runtime import default_deadline
+
+        deadline = default_deadline(self._ledger.get(session))
+        record = notifications.start_watcher(self._ledger, session, self._home.root, deadline, navigate=navigate)
+        if not notifications.is_watched_for(self._home.root, record):
+            other = notifications.watcher_of(record).get("home")
+            raise SessionError("watcher.already-running", f"That session has a watcher in the home {other}. Ask there.")
+        return {"ok": True, "status": "watching", "watcher": notifications.watcher_view(record)}
+
+    def watchers(self, *, vendor: str | None = None, status: str | None = None) -> Json:
+        """This home's, ended ones included, oldest session first."""
+        views = map(notifications.watcher_view, self._watched(vendor))
+        return {"ok": True, "status": "list", "watchers": [one for one in views if status in (None, one["status"])]}
+
+    def notifications(
+        self, *, vendor: str | None = None, status: str | None = None, session: str | None = None
+    ) -> Json:
+        """Oldest first. They last as long as their sessions."""
+        records = (record for record in self._watched(vendor) if session in (None, record.get("sessionId")))
+        views = (one for record in records for one in notifications.notification_views(record))
+        fitting = sorted((one for one in views if status in (None, one.get("status"))), key=lambda one: one["eventId"])
+        return {"ok": True, "status": "list", "notifications": fitting}
+
     def reattach(self, session: str, *, navigate: bool = False) -> Json:
         """Bind the session to its tab, and bring that to the front."""
         return self._runtime.reattach(self._ledger.get(session), navigate=navigate)
@@ -218,7 +270,24 @@ class Sessions:
     def _runtime(self) -> "Runtime":
         from moorage.sessions.runtime import Runtime
 
-        return Runtime(self._ledger, self._archive, self._tell)
+        return Runtime(self._ledger, self._archive, self._tell, self._cancel)
+
+    def _watched(self, vendor: str | None) -> Iterator[Record]:
+        return (record for record in self._ledger.all(vendor) if notifications.is_watched_for(self._home.root, record))
+
+    def _with_watcher(self, sent: Json, *, navigate: bool) -> Json:
+        """The prompt is sent, so nothing here makes the send a failure."""
+        from moorage.receiver_client import ask_receiver
+
+        session = sent["sessionId"]
+        try:
+            sent["watcher"] = self.add_watcher(session, navigate=navigate)["watcher"]
+            # `serve` would find it in the store. Asking shows whether one runs, and reads this store.
+            ask_receiver(self._home, "POST", "browser/web-ai/watchers", {"session": session})
+        except MoorageError as error:
+            why = _WHY_NOBODY_WATCHES.get(error.code, f"A notification is not certain. {error.message}")
+            sent["warnings"].append(f"The prompt is sent. {why}")
+        return sent
 
     def _choose(self, session: str | None, vendor: str | None) -> tuple[Record, Sequence[str]]:
         from moorage.sessions.choosing import choose_session

@@ -6,6 +6,7 @@ _STAGE_AND_HINT = {
     "cdp.unreachable": ("connect", "start-headed"),
     "cdp.target-mismatch": ("target-resolution", "pass-session-or-navigate"),
     "session.target-ambiguous": ("target-resolution", "pass-session"),
+    "session.cancelled": ("poll", "poll-or-resume"),
     "session.store-damaged": ("session-store", "repair-store"),
     "session.store-locked": ("session-store", "wait-and-retry"),
     "input.prompt-missing": ("input-preflight", "add-prompt"),
@@ -27,6 +28,7 @@ _STAGE_AND_HINT = {
     "provider.rate-limited": ("provider-gate", "wait-and-retry"),
     "provider.answer-failed": ("poll", "poll-or-resume"),
     "provider.stop-not-verified": ("stop", "check-browser"),
+    "watcher.already-running": ("watcher-lock", "reuse-existing-watcher-or-remove-stale-lock"),
     "watcher.vendor-mismatch": ("watcher-load-session", "omit-vendor-or-use-session-vendor"),
 }
 

@@ -1,6 +1,7 @@
 """Watches one turn until the site itself marks it as ended. Silence is never taken for the end."""
 
 import re
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -60,7 +61,7 @@ class Follower:
     def progress(self) -> Record:
         return {"lastResponseCharCount": self._length, "lastGrewAt": iso_time(self._grew_at)}
 
-    def follow(self, until: float) -> Answer | None:
+    def follow(self, until: float, cancel: threading.Event) -> Answer | None:
         """None at `until`, or as soon as another process has finished the session."""
         self._looked_at = time.time()
         while not is_finished(self.record):
@@ -80,7 +81,8 @@ class Follower:
             if time.time() >= until and not settling:
                 break
             self._report()
-            time.sleep(TICK_SECONDS)
+            if cancel.wait(TICK_SECONDS):
+                raise SessionError("session.cancelled", "The wait was called off. The session goes on; poll it again.")
         return None
 
     def _consider(self, view: Json) -> Answer | None:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 
 from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
 from moorage.core.times import iso_time, parse_time
@@ -87,8 +88,13 @@ class Ledger:
         return record, True
 
     def update(self, session_id: str, **changes: object) -> Record:
+        return self.change(session_id, lambda _: changes)
+
+    def change(self, session_id: str, decide: Callable[[Record], Record]) -> Record:
+        """An update that depends on the record as it is under the lock."""
         with self.store.changing() as records:
             record = _find(records, session_id)
+            changes = decide(record)
             # A slower process must not take an answer back.
             if is_finished(record):
                 changes = {key: value for key, value in changes.items() if key not in ("status", "answer", "lastError")}

@@ -1,5 +1,6 @@
 """The commands that need a browser. Each returns the JSON that it prints."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,11 +24,14 @@ _UNVERIFIED = "unverified: another program sent this prompt, so the answer was f
 
 
 class Runtime:
-    def __init__(self, ledger: Ledger, archive: pruning.Archiver, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, ledger: Ledger, archive: pruning.Archiver, tell: Callable[[str], None], cancel: threading.Event
+    ) -> None:
         self.browser = Browser()
         self._ledger = ledger
         self._archive = archive
         self._tell = tell
+        self._cancel = cancel
 
     def send(self, request: sending.Request) -> Json:
         try:
@@ -68,7 +72,7 @@ class Runtime:
             if not is_ours(record) or record.get("userTurnId"):
                 record = self._update(record, status="polling", **changes)
             follower = Follower(page, self._ledger, record, self._tell)
-            answer = follower.follow(until)
+            answer = follower.follow(until, self._cancel)
         if answer:
             return self._finished(self._complete(follower.record, answer))
         error = {"errorCode": "provider.poll-timeout", "message": "The answer had not ended when the time ran out."}
@@ -108,6 +112,15 @@ class Runtime:
                 record = self._update(record, status="aborted", **ending)
                 return self._finished(record) | {"ok": True, "interrupt": True, "targetId": page.target_id}
         return self.poll(record, time.time() + _SECONDS_TO_STOP, navigate=navigate) | {"interrupt": False}
+
+    def find_tab(self, record: Record, *, navigate: bool) -> Record:
+        """Raises unless the answer can be reached now."""
+        if is_finished(record):
+            return record
+        with self._page(record, navigate=navigate) as (page, record):
+            if (view := page.look(anchor_of(record))) and not (view.get("answer") or {}).get("ended"):
+                page.refuse_if_blocked(view)
+        return record
 
     def reattach(self, record: Record, *, navigate: bool) -> Json:
         common = {

@@ -44,6 +44,7 @@ _navigate = click.option("--navigate", is_flag=True, help="Open the conversation
 _timeout = click.option("--timeout", metavar="DURATION", help="How long to wait, such as 90 or 20m.")
 _deadline = click.option("--deadline", metavar="WHEN", help="A time or a duration. It wins over --timeout.")
 _request_id = click.option("--request-id", type=text, metavar="KEY", help="A retry with this key joins the first run.")
+_notify = click.option("--notify", is_flag=True, help="Have `moorage serve` collect the answer, and notify you.")
 # agbrowse's flags for what is done anyway.
 _accepted = _options(
     click.option("--inline-only", "--allow-copy-markdown-fallback", is_flag=True, hidden=True, expose_value=False),
@@ -105,7 +106,7 @@ def status(vendor: str | None) -> int:
 
 
 @web_ai.command()
-@_sending
+@_options(_sending, _notify)
 def send(**options: Any) -> int:
     """Send a prompt, and print its session id without waiting for the answer."""
     return _report(_sessions().send(**options))
@@ -157,7 +158,7 @@ def work() -> None:
 @work.command("send")
 @click.option("--power", type=int, required=True, metavar="1..6", help="The position of Work's power slider.")
 @click.option("--speed", default="standard", metavar="standard|fast", help="Work's speed.")
-@_options(_prompt, _timeout, _request_id)
+@_options(_prompt, _timeout, _request_id, _notify)
 def send_work(**options: Any) -> int:
     """Start a Work task, and print its session id."""
     return _report(_sessions().send_work(**options))
