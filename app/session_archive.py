@@ -9,7 +9,7 @@ from moorage.core.home import Home
 from moorage.importer.providers.session_turn import FORMAT
 from moorage.importer.run import import_session_turn
 from moorage.sessions import pruning
-from moorage.sessions.ledger import Ledger
+from moorage.sessions.ledger import Ledger, page_turn_id
 from moorage.sessions.recovery import conversation_id_of
 from moorage.sessions.store import Record, Store, agent_home
 from moorage.sessions.vendors import VENDORS
@@ -22,14 +22,13 @@ def archive_turn(home: Home, record: Record) -> None:
     """The page's message ids are the site's own, so a later import of the chat meets the same messages."""
     session_id = record["sessionId"]
     before = record.get("turnsBefore") or {}
-    prompt_id = record.get("userTurnId")
     turn = {
         "format": FORMAT,
         "provider": record.get("vendor") or "chatgpt",
         "conversationId": _archive_id(record),
         "sessionId": session_id,
         "parentId": before["ids"][-1] if before.get("ids") else _EARLIER_TURN if before.get("users") else None,
-        "promptId": prompt_id if prompt_id and not prompt_id.startswith("turn-") else f"{session_id}-prompt",
+        "promptId": page_turn_id(record) or f"{session_id}-prompt",
         "answerId": record.get("answerTurnId") or f"{session_id}-answer",
         "prompt": record.get("prompt"),
         "answer": record["answer"],

@@ -166,8 +166,8 @@ class Sessions:
     ) -> Json:
         """Wait for the answer. A timeout is a result with `ok` false, and can be polled again."""
         until = chosen_deadline(deadline, timeout)
-        record, among = self._choose(session, vendor)
-        result = self._runtime.poll(record, until, navigate=navigate)
+        runtime, record, among = self._choose(session, vendor)
+        result = runtime.poll(record, until, navigate=navigate)
         if among:
             result["warnings"].append(
                 f"{len(among)} sessions are active, and this is the latest. Name one with --session."
@@ -177,11 +177,11 @@ class Sessions:
     resume = poll
 
     def stop(self, session: str | None = None, *, vendor: str | None = None, navigate: bool = False) -> Json:
-        record, among = self._choose(session, vendor)
+        runtime, record, among = self._choose(session, vendor)
         if among:
             message = f"Several sessions are active: {', '.join(among)}. Name the one to stop with --session."
             raise SessionError("session.target-ambiguous", message, candidates=among)
-        return self._runtime.stop(record, navigate=navigate)
+        return runtime.stop(record, navigate=navigate)
 
     def watch(
         self,
@@ -289,13 +289,18 @@ class Sessions:
             sent["warnings"].append(f"The prompt is sent. {why}")
         return sent
 
-    def _choose(self, session: str | None, vendor: str | None) -> tuple[Record, Sequence[str]]:
+    def _choose(self, session: str | None, vendor: str | None) -> tuple["Runtime", Record, Sequence[str]]:
         from moorage.sessions.choosing import choose_session
+        from moorage.sessions.runtime import Runtime
         from moorage.sessions.vendors import vendor_named
 
         if session:
-            return self._ledger.get(session), ()
-        return choose_session(self._runtime.browser, self._ledger, vendor_named(vendor or "chatgpt"))
+            return self._runtime, self._ledger.get(session), ()
+        choice = choose_session(self._runtime.browser, self._ledger, vendor_named(vendor or "chatgpt"))
+        if choice.own_ledger:
+            # With neither a session id nor a prompt, a baseline's turn is not archived.
+            return Runtime(choice.own_ledger, _silent, self._tell, self._cancel), choice.record, ()
+        return self._runtime, choice.record, choice.among
 
     def _archive(self, record: Record) -> None:
         from moorage.session_archive import archive_turn

@@ -2,6 +2,9 @@
 
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from moorage.core.private_files import write_atomically
 from moorage.core.times import iso_time
@@ -10,6 +13,29 @@ from moorage.sessions.store import Record, Store, encode
 from moorage.sessions.store_lock import store_lock
 
 _NAME = "web-ai-baselines.json"
+
+
+class BaselineStore(Store):
+    """Holds the record that stands for a baseline, in memory only, so that it can be followed like any session."""
+
+    def __init__(self, real: Store, baseline: Record, target_id: str) -> None:
+        super().__init__(real.folder, lambda _: None)
+        self.record: Record = {
+            "sessionId": None,
+            "vendor": baseline["vendor"],
+            "targetId": target_id,
+            "envelopeSummary": {"assistantCount": baseline.get("assistantCount")},
+            "fromBaseline": True,
+        }
+
+    def read(self) -> list[Record]:
+        return [dict(self.record)]
+
+    @contextmanager
+    def changing(self) -> Iterator[list[Any]]:
+        records = self.read()
+        yield records
+        [self.record] = records
 
 
 def baseline_of(record: Record) -> Record:

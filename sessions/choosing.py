@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from moorage.sessions.baselines import find_baseline
+from moorage.sessions.baselines import BaselineStore, find_baseline
 from moorage.sessions.cdp import Browser
 from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger, is_active
@@ -15,6 +15,8 @@ class Choice(NamedTuple):
     record: Record
     # The ids among which it was merely the latest.
     among: list[str]
+    # A legacy baseline is in no session store, so it brings a ledger of its own.
+    own_ledger: Ledger | None = None
 
 
 def choose_session(browser: Browser, ledger: Ledger, vendor: Vendor) -> Choice:
@@ -27,8 +29,8 @@ def choose_session(browser: Browser, ledger: Ledger, vendor: Vendor) -> Choice:
         if fitting := on_tab or [record for record in active if showing and conversation_id_of(record) == showing]:
             return Choice(fitting[-1], [])
         if not records and (baseline := find_baseline(ledger.store, vendor.name, current.url)):
-            summary = {"assistantCount": baseline.get("assistantCount")}
-            return Choice({"vendor": vendor.name, "targetId": current.id, "envelopeSummary": summary}, [])
+            store = BaselineStore(ledger.store, baseline, current.id)
+            return Choice(store.record, [], Ledger(store))
     if not records:
         raise SessionError(
             "input.session-not-found", f"There is no {vendor.title} session yet. Begin with `moorage web-ai send`."

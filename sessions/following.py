@@ -24,11 +24,6 @@ _LOOKS_UNFINISHED = re.compile(
     r"|searching( the web)?|browsing|instant|pro|configure|working|planning|researching|thought for [\dhms ]+)[.…]*",
     re.IGNORECASE,
 )
-_HOLDING_TEXT = re.compile(
-    r"generating your response|check back later|(responses )?with Deep Think can take some time|I['’]m on it",
-    re.IGNORECASE,
-)
-_LONGEST_HOLDING_TEXT = 300
 _SECONDS_TO_SETTLE_IN_DOUBT = 6
 # A gap this long between two looks means that the machine slept, which breaks the page's stream.
 _SECONDS_ASLEEP = 60
@@ -41,6 +36,8 @@ class Answer(NamedTuple):
     captured: Captured
     turn_id: str | None
     stable_seconds: float
+    # The page says that the user stopped it.
+    stopped: bool
 
 
 class Follower:
@@ -105,7 +102,8 @@ class Follower:
                 return None
             captured = capture(self._page, anchor_of(self.record))
             after = self._page.look(anchor_of(self.record))
-            return Answer(captured, answer["id"], still) if after and after.get("answer") == answer else None
+            unchanged = after and after.get("answer") == answer
+            return Answer(captured, answer["id"], still, answer["stopped"]) if unchanged else None
         if not view["streaming"]:
             self._page.refuse_if_blocked(view)
         stalled = time.time() - self._grew_at > _SECONDS_STALLED
@@ -122,27 +120,12 @@ class Follower:
         return None
 
     def _has_ended(self, view: Json) -> bool:
-        answer = view.get("answer")
-        if (
-            not answer
-            or not view["user"]
-            or not answer["ended"]
-            or answer["busy"]
-            or not (answer["text"].strip() or answer["hasMedia"])
-        ):
+        if not self._vendor.shows_end(view):
             return False
-        # The stop button belongs to the page's last turn, which may be a later one than ours.
-        if view["streaming"] and view["user"]["isLast"] and self._vendor.trusts_stop_button:
-            return False
-        return not (self._vendor.name == "gemini" and self._is_holding_text(answer["text"].strip()))
-
-    def _is_holding_text(self, text: str) -> bool:
-        """What Deep Think shows in place of its answer. A real answer may quote one of the phrases."""
-        hits = list(_HOLDING_TEXT.finditer(text)) if len(text) < _LONGEST_HOLDING_TEXT else []
-        asked_for = summary_of(self.record).get("model") == "deepthink"
-        return len(hits) > 1 or any(
-            hit.start() == 0 and (asked_for or not hit[0].lower().endswith("on it")) for hit in hits
-        )
+        answer, text = view["answer"], view["answer"]["text"].strip()
+        has_content = bool(text or answer["hasMedia"] or answer["stopped"])
+        model = summary_of(self.record).get("model")
+        return has_content and not answer["busy"] and not self._vendor.is_holding_text(text, model)
 
     def _keep_record_current(self, view: Json) -> None:
         record, wanted = self.record, conversation_id_of(self.record)
@@ -150,8 +133,6 @@ class Follower:
         if wanted and showing != wanted and view["obstacle"] is None:
             message = "The tab has left this session's conversation. Resume with --navigate to open it in a new one."
             raise SessionError("cdp.target-mismatch", message, url=view["url"])
-        if record.get("sessionId") is None:
-            return
         if is_ours(record) and not record.get("userTurnId"):
             self._await_commit(view)
         elif view["user"] and showing and not wanted:
@@ -181,5 +162,4 @@ class Follower:
         self._tell(
             f"waiting for {self._vendor.title}: {time.time() - self._began_at:.0f} s, {len(self._text):,} characters"
         )
-        if self.record.get("sessionId"):
-            self.record = self._ledger.get(self.record["sessionId"])
+        self.record = self._ledger.get(self.record["sessionId"])

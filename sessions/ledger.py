@@ -11,6 +11,7 @@ from moorage.sessions.store import Record, Store
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _HAS_ANSWER = ("complete", "completed", "aborted")
+_BY_PLACE = "turn-"
 
 
 def new_ulid(now: float) -> str:
@@ -34,6 +35,17 @@ def is_active(record: Record) -> bool:
 def summary_of(record: Record) -> Record:
     summary = record.get("envelopeSummary")
     return summary if isinstance(summary, dict) else {}
+
+
+def turn_id_by_place(earlier_prompts: int) -> str:
+    """The `userTurnId` on a page whose turns have no ids."""
+    return f"{_BY_PLACE}{earlier_prompts}"
+
+
+def page_turn_id(record: Record) -> str | None:
+    """The site's own id of the session's prompt, if it has one."""
+    turn_id = record.get("userTurnId")
+    return turn_id if isinstance(turn_id, str) and not turn_id.startswith(_BY_PLACE) else None
 
 
 def sort_key(record: Record) -> str:

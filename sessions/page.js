@@ -182,6 +182,7 @@ function inPage(selectors, operation, argument) {
           text: textOf(answer),
           hasMedia: answer.node.querySelector("img, video") !== null,
           ended: ownOf("end", answer).length > 0,
+          stopped: all("stopped", answer.node).some(isVisible),
           busy: ownOf("busy", answer).some(isVisible),
         },
       };

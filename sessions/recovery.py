@@ -9,7 +9,7 @@ from moorage.core.times import parse_time
 from moorage.sessions import chrome
 from moorage.sessions.cdp import Browser, Json, Target
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_finished, is_ours, sort_key, summary_of
+from moorage.sessions.ledger import Ledger, is_finished, is_ours, page_turn_id, sort_key, summary_of
 from moorage.sessions.page import Page, wait_for
 from moorage.sessions.store import Record
 from moorage.sessions.vendors import vendor_named
@@ -43,10 +43,9 @@ def conversation_id_of(record: Record) -> str | None:
 
 def anchor_of(record: Record, *, just_sent: bool = False) -> Json:
     """What page.js needs to find this session's turn."""
-    turn_id = record.get("userTurnId")
     count = summary_of(record).get("assistantCount")
     return {
-        "id": None if str(turn_id).startswith("turn-") else turn_id,
+        "id": page_turn_id(record),
         "words": record.get("userTurnWords"),
         "prompt": record.get("prompt") if is_ours(record) else None,
         "before": record.get("turnsBefore"),
@@ -162,5 +161,5 @@ def _nowhere_to_go(browser: Browser, vendor: Vendor, record: Record) -> SessionE
     advice = f"so no tab was opened. Look for the chat in {vendor.title}'s own history."
     if is_work and not is_finished(record) and _BARE_ORIGIN.fullmatch(str(target)):
         return SessionError("provider.work-reattach-unverified", f"This Work task's own URL was never seen, {advice}")
-    message = f"The tab of session {record['sessionId']} is gone, and no safe URL for it is stored, {advice}"
+    message = f"This session's tab is gone, and no safe URL for it is stored, {advice}"
     return SessionError("cdp.target-mismatch", message, **open_conversation(browser, vendor, target))

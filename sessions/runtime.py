@@ -18,6 +18,7 @@ from moorage.sessions.page import Page, wait_for
 from moorage.sessions.recovery import anchor_of, bind, conversation_id_of, page_of
 from moorage.sessions.store import Record
 from moorage.sessions.vendors import vendor_named
+from moorage.sessions.vendors.vendor import has_own_stop_button
 
 _SECONDS_TO_STOP = 10
 _UNVERIFIED = "unverified: another program sent this prompt, so the answer was found by counting answers"
@@ -70,14 +71,14 @@ class Runtime:
             changes["deadlineAt"] = iso_time(until)
         with self._page(record, navigate=navigate) as (page, record):
             if not is_ours(record) or record.get("userTurnId"):
-                record = self._update(record, status="polling", **changes)
+                record = self._ledger.update(record["sessionId"], status="polling", **changes)
             follower = Follower(page, self._ledger, record, self._tell)
             answer = follower.follow(until, self._cancel)
         if answer:
             return self._finished(self._complete(follower.record, answer))
         error = {"errorCode": "provider.poll-timeout", "message": "The answer had not ended when the time ran out."}
         timed_out = {"status": "timeout", "lastError": error} if marks_timeout else {}
-        record = self._update(follower.record, **follower.progress(), **timed_out)
+        record = self._ledger.update(record["sessionId"], **follower.progress(), **timed_out)
         if is_finished(record):
             return self._finished(record)
         if not marks_timeout:
@@ -94,22 +95,9 @@ class Runtime:
             return self._finished(record) | {"ok": True, "interrupt": False}
         with self._page(record, navigate=navigate) as (page, record):
             anchor = anchor_of(record)
-            view = wait_for(lambda: (seen := page.look(anchor)) and seen["user"] and seen, _SECONDS_TO_STOP) or {}
-            answer = view.get("answer") or {}
-            trusts_stop = vendor_named(record["vendor"]).trusts_stop_button
-            # If a later turn is under way, the stop button is not ours to press.
-            is_last = bool(view) and view["user"]["isLast"]
-            if not (answer.get("ended") and (not view["streaming"] or not is_last or not trusts_stop)):
-                # A stopped answer looks finished, and no poll may take it for whole, even if the stop is slow.
-                self._update(record, stopRequested=True)
-                if not (is_last and (page.click("stop", seconds=2) or page.click("stopByText", "^stop$"))):
-                    self._update(record, stopRequested=record.get("stopRequested", False))
-                    raise _not_stopped(page, "shows no stop button for this answer")
-                if not wait_for(lambda: _has_stopped(page.look(anchor), trusts_stop), _SECONDS_TO_STOP):
-                    raise _not_stopped(page, "has not stopped yet")
-                partial = markdown_of(page.do("answerHtml", anchor))
-                ending = {"answer": partial, "answerTurnId": answer.get("id"), "completedAt": iso_time(time.time())}
-                record = self._update(record, status="aborted", **ending)
+            view = wait_for(lambda: (seen := page.look(anchor)) and seen["user"] and seen, _SECONDS_TO_STOP)
+            if not (view and vendor_named(record["vendor"]).shows_end(view)):
+                record = self._press_stop(page, record, view)
                 return self._finished(record) | {"ok": True, "interrupt": True, "targetId": page.target_id}
         return self.poll(record, time.time() + _SECONDS_TO_STOP, navigate=navigate) | {"interrupt": False}
 
@@ -141,22 +129,41 @@ class Runtime:
 
     @contextmanager
     def _page(self, record: Record, *, navigate: bool) -> Iterator[tuple[Page, Record]]:
-        """A record without an id stands for a legacy baseline, which has only its tab."""
-        if record.get("sessionId"):
-            record = bind(self.browser, self._ledger, record, navigate=navigate).record
+        record = bind(self.browser, self._ledger, record, navigate=navigate).record
         try:
             with page_of(self.browser, vendor_named(record["vendor"]), record["targetId"]) as page:
                 yield page, record
         except NoAnswerError as error:
             raise SessionError("cdp.unreachable", f"The tab stopped answering ({error}). Try again.") from error
 
-    def _update(self, record: Record, **changes: object) -> Record:
-        return self._ledger.update(record["sessionId"], **changes) if record.get("sessionId") else record | changes
+    def _press_stop(self, page: Page, record: Record, view: Json | None) -> Record:
+        session_id, anchor, vendor = record["sessionId"], anchor_of(record), vendor_named(record["vendor"])
+        # A stopped answer looks finished, and no poll may take it for whole, even if the stop is slow.
+        self._ledger.update(session_id, stopRequested=True)
+        # Between an answer's phases, the button can be missing for a moment.
+        is_ours_to_press = view and wait_for(lambda: (seen := page.look(anchor)) and has_own_stop_button(seen), 2)
+        if not (is_ours_to_press and (page.click("stop") or page.click("stopByText", "^stop$"))):
+            self._ledger.update(session_id, stopRequested=record.get("stopRequested", False))
+            raise _not_stopped(page, "shows no stop button for this answer")
+
+        def stopped() -> Json | None:
+            seen = page.look(anchor)
+            return seen if seen and (not seen["streaming"] or vendor.shows_end(seen)) else None
+
+        if (after := wait_for(stopped, _SECONDS_TO_STOP)) is None:
+            raise _not_stopped(page, "has not stopped yet")
+        return self._ledger.update(
+            session_id,
+            status="aborted",
+            answer=markdown_of(page.do("answerHtml", anchor)),
+            answerTurnId=(after.get("answer") or {}).get("id"),
+            completedAt=iso_time(time.time()),
+        )
 
     def _complete(self, record: Record, answer: Answer) -> Record:
-        stopped = record.get("sessionId") and self._ledger.get(record["sessionId"]).get("stopRequested")
-        return self._update(
-            record,
+        stopped = answer.stopped or self._ledger.get(record["sessionId"]).get("stopRequested")
+        return self._ledger.update(
+            record["sessionId"],
             status="aborted" if stopped else "complete",
             answer=answer.captured.markdown,
             lastError=None,
@@ -171,10 +178,10 @@ class Runtime:
     def _finished(self, record: Record, *, archives: bool = True) -> Json:
         aborted = record["status"] == "aborted"
         result = _result(record, "aborted" if aborted else "complete", ok=not aborted)
-        if archives and record.get("sessionId") and not record.get("inArchive"):
+        if archives and not record.get("inArchive"):
             try:
                 self._archive(record)
-                self._update(record, inArchive=True)
+                self._ledger.update(record["sessionId"], inArchive=True)
             except MoorageError as error:
                 result["warnings"].append(f"not archived yet; poll again to retry: {error.message}")
         captured_by = record.get("capturedBy", "dom-fallback")
@@ -205,12 +212,6 @@ def _not_stopped(page: Page, what: str) -> SessionError:
     return SessionError("provider.stop-not-verified", message, selectorsTried=page.selectors["stop"])
 
 
-def _has_stopped(view: Json | None, trusts_stop: bool) -> bool:
-    return view is not None and (
-        not view["streaming"] or (not trusts_stop and bool((view.get("answer") or {}).get("ended")))
-    )
-
-
 def _result(record: Record, status: str, *, ok: bool) -> Json:
     return {
         "ok": ok,
@@ -219,6 +220,6 @@ def _result(record: Record, status: str, *, ok: bool) -> Json:
         "url": record.get("conversationUrl") or record.get("originalUrl"),
         "sessionId": record.get("sessionId"),
         "baseline": baseline_of(record),
-        "usedFallbacks": [] if record.get("sessionId") else ["legacy-baseline"],
+        "usedFallbacks": ["legacy-baseline"] if record.get("fromBaseline") else [],
         "warnings": [] if is_ours(record) else [_UNVERIFIED],
     }

@@ -16,7 +16,7 @@ from moorage.sessions import chrome, composing
 from moorage.sessions.baselines import save_baseline
 from moorage.sessions.cdp import Browser, Json, NoAnswerError
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, summary_of
+from moorage.sessions.ledger import Ledger, summary_of, turn_id_by_place
 from moorage.sessions.page import Page, wait_for
 from moorage.sessions.prompt import Prompt
 from moorage.sessions.recovery import anchor_of, bind, page_of, safe_url
@@ -207,7 +207,7 @@ def _commit(page: Page, ledger: Ledger, request: Request, record: Record) -> Rec
 
 
 def note_commit(ledger: Ledger, record: Record, view: Json) -> Record:
-    turn_id = view["user"]["id"] or f"turn-{record['turnsBefore']['users']}"
+    turn_id = view["user"]["id"] or turn_id_by_place(record["turnsBefore"]["users"])
     return ledger.update(
         record["sessionId"],
         status="sent",

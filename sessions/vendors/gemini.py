@@ -1,5 +1,7 @@
 """gemini.google.com. Its turns have no ids, so ours is found by its place and its words."""
 
+import re
+
 from moorage.sessions.page import Page, wait_for
 from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor, id_by_pattern
 
@@ -13,6 +15,7 @@ SELECTORS = {
     "content": ("message-content", ".markdown", '[class*="response-content"]'),
     "reasoning": ("model-thoughts",),
     "end": (".response-footer.complete",),
+    "stopped": (".stopped-draft-message",),
     "copy": ('button[data-test-id="copy-button"]', 'button[aria-label="Copy"]'),
     "backdrop": (".cdk-overlay-backdrop-showing",),
     "uploadMenu": ('button[aria-label="Open upload file menu"]', 'button[aria-label="Upload & tools"]'),
@@ -32,6 +35,19 @@ SELECTORS = {
     "deepThinkOn": ('button[aria-label*="Deselect Deep think" i]', ".toolbox-drawer-item-deselect-button"),
 }
 _DEEP_THINK = Model("Deep think", 3600)
+_HOLDING_TEXT = re.compile(
+    r"generating your response|check back later|(responses )?with Deep Think can take some time|I['’]m on it",
+    re.IGNORECASE,
+)
+_LONGEST_HOLDING_TEXT = 300
+
+
+def is_holding_text(text: str, model: object) -> bool:
+    """What Deep Think shows in place of its answer. A real answer may quote one of the phrases."""
+    hits = list(_HOLDING_TEXT.finditer(text)) if len(text) < _LONGEST_HOLDING_TEXT else []
+    return len(hits) > 1 or any(
+        hit.start() == 0 and (model == "deepthink" or not hit[0].lower().endswith("on it")) for hit in hits
+    )
 
 
 def choose_model(page: Page, model: Model, effort: str | None) -> bool:
@@ -59,4 +75,5 @@ VENDOR = Vendor(
     default_seconds=1200,
     settle_seconds=1.0,
     trusts_stop_button=False,
+    is_holding_text=is_holding_text,
 )

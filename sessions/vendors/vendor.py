@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from moorage.sessions.cdp import Json
 from moorage.sessions.errors import SessionError
 from moorage.sessions.page import Page, Selectors
 
@@ -12,6 +13,7 @@ from moorage.sessions.page import Page, Selectors
 COMMON_SELECTORS: Selectors = {
     "turnId": (),
     "reasoning": (),
+    "stopped": (),
     "busy": ('[aria-busy="true"]', '[role="progressbar"]'),
     "dialog": ('[role="dialog"]', '[role="alertdialog"]'),
     "alert": ('[role="alert"]',),
@@ -50,6 +52,14 @@ class Vendor:
     settle_seconds: float
     # Gemini's stop button can stay long after the end.
     trusts_stop_button: bool = True
+    # Given the text and the model asked for: whether it only stands in for the answer, end marker and all.
+    is_holding_text: Callable[[str, object], bool] = lambda text, model: False
+
+    def shows_end(self, view: Json) -> bool:
+        """Our turn's answer has its end marker, and no stop button says otherwise."""
+        answer = view.get("answer")
+        marked = bool(answer and view["user"] and (answer["ended"] or answer["stopped"]))
+        return marked and not (self.trusts_stop_button and has_own_stop_button(view))
 
     def is_at(self, url: str) -> bool:
         return any(re.match(rf"https://{re.escape(host)}([/?#]|$)", url) for host in self.hosts)
@@ -65,6 +75,11 @@ class Vendor:
                 "provider.model-mismatch", f"{self.title} has no model {alias!r}. Use {', '.join(self.models)}."
             )
         return self.models[alias] if alias else None
+
+
+def has_own_stop_button(view: Json) -> bool:
+    """The stop button belongs to the page's last turn, which may be a later one than ours."""
+    return bool(view["streaming"] and view["user"] and view["user"]["isLast"])
 
 
 def id_by_pattern(pattern: str) -> Callable[[object], str | None]:

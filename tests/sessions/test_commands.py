@@ -10,7 +10,7 @@ from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
 from moorage.sessions.cdp import Browser
 from support.commands import wait_until
-from support.web_ai import VENDORS, failure, only_thread, site_tabs
+from support.web_ai import VENDORS, failure, in_tab, only_thread, site_tabs
 
 pytestmark = pytest.mark.browser
 
@@ -92,6 +92,15 @@ def test_stop_keeps_the_partial_text_and_never_passes_it_off_as_whole(sites, ses
     assert (stopped["ok"], stopped["status"], stopped["answerText"]) == (True, "aborted", "First half")
     assert only_thread(sites[vendor]).stops == 1
     assert moorage.json("web-ai", "poll", "--session", session, status=1)["status"] == "aborted"
+
+
+def test_an_answer_that_the_user_stops_in_geminis_page_is_not_taken_for_whole(sites, sessions, ledger, release):
+    sites["gemini"].answer, sites["gemini"].script = lambda _: "First half second one", held(release)
+    session = sessions.send("hello", vendor="gemini")["sessionId"]
+    press = """(button => (button?.click(), Boolean(button)))(document.querySelector('[aria-label="Stop response"]'))"""
+    wait_until(lambda: in_tab(ledger.get(session)["targetId"], press), "the stop button")
+    result = sessions.poll(session)
+    assert (result["ok"], result["status"], result["answerText"].strip()) == (False, "aborted", "First half")
 
 
 def test_a_poller_does_not_take_an_answer_that_is_being_stopped_for_whole(chatgpt, sessions, ledger):
