@@ -14,20 +14,16 @@ from moorage.sessions.recovery import conversation_id_of
 from moorage.sessions.store import Record, Store, agent_home
 from moorage.sessions.vendors import VENDORS
 
-# On a page without ids the parent cannot be named, and the archive places the turn by its time.
-_EARLIER_TURN = "earlier-turn"
-
 
 def archive_turn(home: Home, record: Record) -> None:
     """The page's message ids are the site's own, so a later import of the chat meets the same messages."""
     session_id = record["sessionId"]
-    before = record.get("turnsBefore") or {}
     turn = {
         "format": FORMAT,
         "provider": record.get("vendor") or "chatgpt",
         "conversationId": _archive_id(record),
         "sessionId": session_id,
-        "parentId": before["ids"][-1] if before.get("ids") else _EARLIER_TURN if before.get("users") else None,
+        "parentId": _parent_id(record),
         "promptId": page_turn_id(record) or f"{session_id}-prompt",
         "answerId": record.get("answerTurnId") or f"{session_id}-answer",
         "prompt": record.get("prompt"),
@@ -43,6 +39,14 @@ def erase_sessions(is_forgotten: Callable[[str], bool]) -> tuple[int, list[str]]
     store = Store(agent_home(), lambda _: None)
     erased = pruning.erase(Ledger(store), lambda record: is_forgotten(_archive_id(record)))
     return erased, [str(path) for path in sorted(store.folder.glob(f"{store.path.name}.damaged-*"))]
+
+
+def _parent_id(record: Record) -> str | None:
+    before = record.get("turnsBefore") or {}
+    if named := record.get("parentTurnId") or (before.get("ids") or [None])[-1]:
+        return str(named)
+    # On a page without ids, the archive places the turn by its time. Turns that name the same parent would be branches.
+    return f"earlier-turn-{before['users']}" if before.get("users") else None
 
 
 def _archive_id(record: Record) -> str:

@@ -20,7 +20,9 @@ from moorage.sessions.ledger import Ledger, sort_key
 from moorage.sessions.store import Record, Store, agent_home
 
 if TYPE_CHECKING:
+    from moorage.continuing import LiveChat
     from moorage.sessions.runtime import Runtime
+    from moorage.sessions.sending import Request
 
 Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
@@ -89,6 +91,7 @@ class Sessions:
         *,
         vendor: str | None = None,
         session: str | None = None,
+        conversation: str | None = None,
         url: str | None = None,
         files: Sequence[StrPath] = (),
         context_from_files: Sequence[str] = (),
@@ -100,13 +103,25 @@ class Sessions:
         reuse_tab: bool = False,
         navigate: bool = False,
         notify: bool = False,
+        on_session: Callable[[str], object] = _silent,
         **fields: str,
     ) -> Json:
-        """Returns once the site shows the prompt. With `session`, it is a follow-up in that session's thread."""
+        """Returns once the site shows the prompt; `on_session` gets the session's id before that.
+
+        With `session`, it is a follow-up in that session's thread, and with `conversation`, in that archived chat.
+        """
         from moorage.sessions.prompt import Prompt
         from moorage.sessions.sending import Request
         from moorage.sessions.vendors import VENDORS, vendor_named
 
+        chat = None
+        if conversation is not None:
+            from moorage.continuing import find_live_chat
+
+            if session or url:
+                raise SessionError("input.invalid", "Name the chat in one way only: by conversation, session or URL.")
+            chat = find_live_chat(self._home, self._ledger, conversation)
+            url, vendor = chat.url, chat.archived.provider
         follows = self._ledger.get(session) if session else None
         at_url = next((name for name, known in VENDORS.items() if url and known.is_at(url)), "chatgpt")
         request = Request(
@@ -121,8 +136,9 @@ class Sessions:
             navigate=navigate,
             deadline=chosen_deadline(deadline, timeout),
             request_id=request_id,
+            on_session=on_session,
         )
-        sent = self._runtime.send(request)
+        sent = self._send_in(chat, request) if chat else self._runtime.send(request)
         return self._with_watcher(sent, navigate=navigate) if notify else sent
 
     def send_work(
@@ -152,8 +168,16 @@ class Sessions:
         """`send`, then `poll`."""
         # Fixed first, so that a send that outlasts a short timeout does not earn a fresh wait.
         until = chosen_deadline(options.get("deadline"), options.get("timeout"))
-        record = self._ledger.get(self.send(prompt, **options)["sessionId"])
-        return self._runtime.poll(record, until, navigate=options.get("navigate", False))
+        sent = self.send(prompt, **options)
+        record = self._ledger.get(sent["sessionId"])
+        result = self._runtime.poll(record, until, navigate=options.get("navigate", False))
+        # The one about the URL is out of date by now.
+        result["warnings"] += [warning for warning in sent["warnings"] if warning != "conversation-url-not-seen-yet"]
+        return result
+
+    def continue_conversation(self, conversation: str, prompt: str = "", **options: Any) -> Json:
+        """`query` in the live page of an archived chat, named by its id, the start of its id, or its URL."""
+        return self.query(prompt, conversation=conversation, **options)
 
     def poll(
         self,
@@ -271,6 +295,21 @@ class Sessions:
         from moorage.sessions.runtime import Runtime
 
         return Runtime(self._ledger, self._archive, self._tell, self._cancel)
+
+    def _send_in(self, chat: "LiveChat", request: "Request") -> Json:
+        try:
+            sent = self._runtime.send(request)
+        except SessionError as error:
+            if error.evidence.get("reason") == "conversation-mismatch" and chat.accounts:
+                error.message += f" The archive has it under the account label {', '.join(map(repr, chat.accounts))}."
+            raise
+        record = self._ledger.get(sent["sessionId"])
+        # A retry that joins its first run finds the archive changed by that run.
+        if "parentTurnId" not in record:
+            parent, warning = chat.placement(record)
+            self._ledger.update(record["sessionId"], parentTurnId=parent)
+            sent["warnings"] += [warning] if warning else []
+        return sent
 
     def _watched(self, vendor: str | None) -> Iterator[Record]:
         return (record for record in self._ledger.all(vendor) if notifications.is_watched_for(self._home.root, record))

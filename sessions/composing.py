@@ -26,7 +26,9 @@ def check_files(paths: list[Path]) -> None:
             )
 
 
-def wait_until_ready(page: Page, vendor: Vendor) -> Json:
+def wait_until_ready(page: Page, vendor: Vendor, url: str) -> None:
+    """If `url` names a conversation, the page has to show that one."""
+
     def ready() -> Json | None:
         view = page.look()
         # A composer can show before the scripts that make it work.
@@ -38,6 +40,16 @@ def wait_until_ready(page: Page, vendor: Vendor) -> Json:
         return view if vendor.is_at(view["url"]) and view["composer"] is not None and has_history else None
 
     view = wait_for(ready, _SECONDS_TO_LOAD)
+    seen, wanted = view or page.look(), vendor.conversation_id(url)
+    # A site that lacks the chat goes to its start page, or stays and shows no turns.
+    if wanted and seen and vendor.is_at(seen["url"]):
+        is_empty = seen["composer"] is not None and not seen["turns"]
+        if is_empty or vendor.conversation_id(seen["url"]) != wanted:
+            message = (
+                f"{url} did not open, so nothing was sent. It may be deleted, or of another account: "
+                "see who is signed in, in the browser that moorage uses."
+            )
+            raise SessionError("cdp.target-mismatch", message, reason="conversation-mismatch")
     if view is None:
         message = f"{page.site}'s message box did not appear. See that the site loads, and run `moorage web-ai status`."
         raise SessionError("provider.composer-not-visible", message, selectorsTried=page.selectors["composer"])
@@ -47,7 +59,6 @@ def wait_until_ready(page: Page, vendor: Vendor) -> Json:
         )
     if page.find("backdrop"):
         page.press("Escape")
-    return view
 
 
 def attach(page: Page, paths: list[Path]) -> None:

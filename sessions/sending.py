@@ -52,6 +52,8 @@ class Request:
     navigate: bool = False
     deadline: float | None = None
     request_id: str | None = None
+    # Gets the session's id as soon as that is stored, long before the send is done.
+    on_session: Callable[[str], object] = lambda _: None
 
 
 def send(browser: Browser, ledger: Ledger, request: Request, tell: Callable[[str], None]) -> Record:
@@ -70,6 +72,7 @@ def _send(browser: Browser, ledger: Ledger, request: Request, tell: Callable[[st
     record, is_new = ledger.create(vendor.name, url, **_first_fields(request))
     session_id = record["sessionId"]
     tell(f"session {session_id}" if is_new else f"session {session_id} (joined: this request was sent before)")
+    request.on_session(session_id)
     if not is_new:
         return record
     try:
@@ -90,6 +93,9 @@ def _send(browser: Browser, ledger: Ledger, request: Request, tell: Callable[[st
         if error.code in ("provider.login-required", "provider.bot-check") and record["targetId"]:
             with suppress(SessionError):
                 browser.show_tab(record["targetId"])
+        elif error.evidence.get("reason") == "conversation-mismatch" and not (request.follows or request.reuse_tab):
+            with suppress(SessionError):
+                browser.close_tab(record["targetId"])
         error.evidence["sessionId"] = session_id
         ledger.fail(session_id, error.code, error.message)
         raise
@@ -145,13 +151,7 @@ def _tab_for(browser: Browser, ledger: Ledger, request: Request, url: str) -> st
 
 
 def _prepare(page: Page, ledger: Ledger, request: Request, record: Record) -> Record:
-    view = composing.wait_until_ready(page, request.vendor)
-    wanted = request.vendor.conversation_id(record["originalUrl"])
-    if wanted and request.vendor.conversation_id(view["url"]) != wanted:
-        message = (
-            f"{record['originalUrl']} did not open, so nothing was sent. It may be deleted, or of another account."
-        )
-        raise SessionError("cdp.target-mismatch", message, reason="conversation-mismatch")
+    composing.wait_until_ready(page, request.vendor, record["originalUrl"])
     _choose_model(page, request)
     if request.files:
         composing.attach(page, request.files)

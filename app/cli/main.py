@@ -3,25 +3,38 @@
 import io
 import os
 import sys
+from importlib import import_module
 
 import click
 
-from moorage.cli import browsing, doctor, exporting, importing, receiving, setting_up, upkeep, web_ai
 from moorage.cli.console import Group, as_json, tell
 from moorage.core.errors import InputError, MoorageError
 from moorage.core.version import VERSION
 
 _INTERRUPTED = 130
+_MODULES = ("importing", "browsing", "exporting", "upkeep", "receiving", "setting_up", "web_ai", "agents", "doctor")
+# These are run often, and take less time than loading all the modules would.
+_MODULE_OF = {**dict.fromkeys(("search", "list", "show", "stats"), "browsing"), "web-ai": "web_ai"}
+
+
+class _LazyGroup(Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        self._load(*([_MODULE_OF[cmd_name]] if cmd_name in _MODULE_OF else _MODULES))
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._load(*_MODULES)
+        return super().list_commands(ctx)
+
+    def _load(self, *modules: str) -> None:
+        for module in modules:
+            for command in import_module(f"moorage.cli.{module}").COMMANDS:
+                self.add_command(command)
 
 
 @click.group(
     "moorage",
-    cls=Group,
-    commands=[
-        command
-        for module in (importing, browsing, exporting, upkeep, receiving, setting_up, web_ai, doctor)
-        for command in module.COMMANDS
-    ],
+    cls=_LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(VERSION, prog_name="moorage")

@@ -1,4 +1,4 @@
-"""`web-ai`: send prompts to ChatGPT, Gemini and Grok, and collect the answers."""
+"""`web-ai` and `continue`: send prompts to ChatGPT, Gemini and Grok, and collect the answers."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.console import Function, Group, as_json, emit, home, tell, text, wants_json
+from moorage.cli.console import Command, Function, Group, as_json, emit, home, tell, text, wants_json
 from moorage.core.wording import counted, inert, one_line
 
 if TYPE_CHECKING:
@@ -52,7 +52,6 @@ _accepted = _options(
 )
 _composing = _options(
     _prompt,
-    _vendor,
     *(
         click.option(f"--{name}", type=text, default="", metavar="TEXT", help=about)
         for name, about in _PROMPT_FIELDS.items()
@@ -62,8 +61,6 @@ _composing = _options(
 )
 _sending = _options(
     _composing,
-    _session,
-    click.option("--url", type=text, metavar="URL", help="A conversation or project to send in."),
     click.option("--file", "files", multiple=True, metavar="PATH", help="Upload this file. May be repeated."),
     click.option("--model", type=text, metavar="NAME", help="Choose this model. Without it, the site's choice stays."),
     click.option(
@@ -72,13 +69,16 @@ _sending = _options(
         type=click.Choice(["medium", "high", "xhigh"]),
         help="For ChatGPT's thinking model.",
     ),
-    click.option(
-        "--reuse-tab/--new-tab", " /--parallel", help="Send in the vendor's last used tab, or (default) a new one."
-    ),
-    _navigate,
+    click.option("--reuse-tab/--new-tab", " /--parallel", help="Send in a tab that is open, or (default) a new one."),
     _timeout,
     _deadline,
     _request_id,
+)
+_target = _options(
+    _vendor,
+    _session,
+    click.option("--url", type=text, metavar="URL", help="A conversation or project to send in."),
+    _navigate,
 )
 _waiting = _options(_timeout, _deadline, _navigate, _accepted)
 
@@ -92,7 +92,7 @@ def web_ai() -> None:
 
 
 @web_ai.command()
-@_composing
+@_options(_composing, _vendor)
 def render(**options: Any) -> None:
     """Print what would be sent. Needs no browser."""
     emit(_sessions().render(**options), lambda result: [inert(result["rendered"]["composerText"])])
@@ -106,14 +106,14 @@ def status(vendor: str | None) -> int:
 
 
 @web_ai.command()
-@_options(_sending, _notify)
+@_options(_sending, _target, _notify)
 def send(**options: Any) -> int:
     """Send a prompt, and print its session id without waiting for the answer."""
     return _report(_sessions().send(**options))
 
 
 @web_ai.command()
-@_sending
+@_options(_sending, _target)
 def query(**options: Any) -> int:
     """Send a prompt, and wait for the answer."""
     return _report(_sessions().query(**options))
@@ -217,6 +217,21 @@ web_ai.add_command(resume)
 web_ai.add_command(reattach)
 
 
+@click.command("continue", cls=Command)
+@click.argument("conversation", type=text)
+@click.option("--no-wait", is_flag=True, help="Print the session id, and leave the answer for later.")
+@_options(_sending, _notify)
+def continue_(no_wait: bool, notify: bool, **options: Any) -> int:
+    """Go on with an archived chat on its site.
+
+    It sends the prompt in that conversation, waits for the answer, and archives the turn. CONVERSATION is its id, the
+    start of its id, or its URL. --notify implies --no-wait.
+    """
+    if no_wait or notify:
+        return _report(_sessions().send(notify=notify, **options))
+    return _report(_sessions().continue_conversation(**options))
+
+
 def status_lines(result: Json) -> Iterator[str]:
     yield f"{result['vendor']}: {result['status']} {one_line(result['url'] or '(no tab)')}"
     for check in result["capabilities"]:
@@ -273,4 +288,4 @@ def _record_lines(result: Json) -> Iterator[str]:
             yield f"\n{key}:\n{inert(str(record[key]))}"
 
 
-COMMANDS = [web_ai]
+COMMANDS = [web_ai, continue_]

@@ -1,0 +1,26 @@
+"""`mcp`."""
+
+import click
+
+from moorage.cli.console import Command, home
+from moorage.core.errors import MoorageError
+
+
+@click.command(cls=Command)
+@click.option("--allow-send", is_flag=True, help="Also offer tools that send prompts through your browser.")
+def mcp(allow_send: bool) -> None:
+    """Let an agent search and read the archive.
+
+    This is an MCP server on stdin and stdout, for the agent's client to start.
+    """
+    try:
+        from moorage.mcp_server import mcp_server
+    except ImportError as error:
+        if (error.name or "").partition(".")[0] != "mcp":
+            raise
+        message = "`moorage mcp` needs version 2 of the MCP SDK. Install it with: pip install 'moorage[mcp]'"
+        raise MoorageError("extra.missing", message, stage="set-up", retry_hint="install-extra") from error
+    mcp_server(home(), allow_send=allow_send).run()
+
+
+COMMANDS = [mcp]

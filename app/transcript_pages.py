@@ -1,0 +1,78 @@
+"""Cuts a conversation, or one long text, into pages of a bounded size. Each page says where the next one starts."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from moorage.archive.views import AttachmentView, ConversationView, MessageView
+from moorage.core.errors import InputError, NotFoundError
+
+Json = dict[str, Any]
+DEFAULT_PAGE_SIZE = 12_000
+PageSize = Annotated[int, Field(ge=1000, le=100_000, description="The size of a page.")]
+_OTHER_FILES = "other-files"
+
+
+def entries_of(conversation: ConversationView, *, everything: bool) -> list[Json]:
+    """The messages, with all that can be long inside their text, so that one cut bounds it."""
+    entries = []
+    for message in conversation["messages"]:
+        keys = ("createdAt", "model", *(("parentId", "kind", "hidden", "onCurrentBranch") if everything else ()))
+        facts = {key: value for key, value in message.items() if key in keys and value is not None}
+        text = "\n\n".join(filter(None, _text_parts(message, everything=everything)))
+        entries.append({"id": message["id"], "role": message["role"], **facts, "text": text})
+    if files := conversation["otherAttachments"]:
+        entries.append({"id": _OTHER_FILES, "role": "system", "text": "\n".join(map(_file_line, files))})
+    return entries
+
+
+def position_of(entries: list[Json], message_id: str) -> int:
+    for position, entry in enumerate(entries):
+        if entry["id"] == message_id:
+            return position
+    message = f"This conversation has no message {message_id!r}. Take the id from a search hit or from `next`."
+    raise NotFoundError("message.not-found", message)
+
+
+def page_of_entries(entries: list[Json], first: int, offset: int, size: int) -> tuple[list[Json], Json | None]:
+    """The entries that fit into `size` characters, and the start of the rest. Only a page's first one is ever cut."""
+    page: list[Json] = []
+    for entry in entries[first:]:
+        size -= len(json.dumps(entry | {"text": ""}))
+        if page and len(entry["text"]) > size:
+            return page, {"start_message": entry["id"], "offset": 0}
+        piece, end = page_of_text(entry["text"], offset, max(size, 1))
+        page.append(entry | piece)
+        if end is not None:
+            return page, {"start_message": entry["id"], "offset": end}
+        size, offset = size - len(piece["text"]), 0
+    return page, None
+
+
+def page_of_text(text: str, offset: int, size: int) -> tuple[Json, int | None]:
+    """A piece that says so if it is only a part, and the offset of the rest."""
+    if offset > len(text):
+        message = (
+            f"The offset {offset:,} is past the end of this text of {len(text):,} characters. Take it from `next`."
+        )
+        raise InputError("page.bad-offset", message)
+    end = min(len(text), offset + size)
+    piece: Json = {"text": text[offset:end]}
+    if end - offset < len(text):
+        piece["part"] = {"from": offset, "to": end, "of": len(text)}
+    return piece, end if end < len(text) else None
+
+
+def _text_parts(message: MessageView, *, everything: bool) -> Iterator[str]:
+    yield message["text"]
+    yield "\n".join(map(_file_line, message["attachments"]))
+    unlinked = (source for source in message["citations"] if source["url"] not in message["text"])
+    yield "\n".join(f"[Source: {source['title']} <{source['url']}>]" for source in unlinked)
+    if everything:
+        yield from (f"[An earlier version of this message:]\n{earlier}" for earlier in message["earlierTexts"])
+
+
+def _file_line(file: AttachmentView) -> str:
+    return f"[File: {file['name']}, {file['path'] or 'not in the archive'}]"
