@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.sessions import notifications, pruning
+from moorage.sessions import notifications
 from moorage.sessions.durations import chosen_deadline, moment_in, seconds_in
 from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger, sort_key
@@ -284,6 +285,8 @@ class Sessions:
 
     def prune(self, *, older_than: Duration = "30d", before: str | None = None, status: str | None = None) -> Json:
         """Remove old records, after putting their answers into the archive."""
+        from moorage.sessions import pruning
+
         age = seconds_in(older_than, "--older-than", bare_unit="d")
         cutoff = moment_in(before, "--before") if before else time.time() - age
         removed = pruning.prune(self._ledger, self._archive, cutoff, status)
@@ -294,7 +297,7 @@ class Sessions:
     def _runtime(self) -> "Runtime":
         from moorage.sessions.runtime import Runtime
 
-        return Runtime(self._ledger, self._archive, self._tell, self._cancel)
+        return Runtime(self._ledger, self._archive, self._tell, self._cancel, _load_archiver)
 
     def _send_in(self, chat: "LiveChat", request: "Request") -> Json:
         try:
@@ -323,9 +326,9 @@ class Sessions:
             sent["watcher"] = self.add_watcher(session, navigate=navigate)["watcher"]
             # `serve` would find it in the store. Asking shows whether one runs, and reads this store.
             ask_receiver(self._home, "POST", "browser/web-ai/watchers", {"session": session})
-        except MoorageError as error:
-            why = _WHY_NOBODY_WATCHES.get(error.code, f"A notification is not certain. {error.message}")
-            sent["warnings"].append(f"The prompt is sent. {why}")
+        except (MoorageError, OSError) as error:
+            known = _WHY_NOBODY_WATCHES.get(error.code) if isinstance(error, MoorageError) else None
+            sent["warnings"].append(f"The prompt is sent. {known or f'A notification is not certain: {error}'}")
         return sent
 
     def _choose(self, session: str | None, vendor: str | None) -> tuple["Runtime", Record, Sequence[str]]:
@@ -345,6 +348,10 @@ class Sessions:
         from moorage.session_archive import archive_turn
 
         archive_turn(self._home, record)
+
+
+def _load_archiver() -> None:
+    import_module("moorage.session_archive")
 
 
 def _with_sort_key(record: Record) -> Record:

@@ -1,6 +1,7 @@
 """Gets an answer as Markdown: from the site's own Copy button, or else from its HTML."""
 
 import re
+from importlib import import_module
 from typing import NamedTuple
 
 from moorage.sessions.cdp import Json
@@ -25,6 +26,10 @@ def capture(page: Page, anchor: Json) -> Captured:
         if copied and _letters(copied) >= _LEAST_SHARE_COPIED * _letters(re.sub(r"\]\([^)]*\)", "", converted)):
             return Captured(copied, True)
     return Captured(converted, False)
+
+
+def load_converter() -> None:
+    import_module("markdownify")
 
 
 def markdown_of(html: str) -> str:

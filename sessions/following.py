@@ -58,8 +58,8 @@ class Follower:
     def progress(self) -> Record:
         return {"lastResponseCharCount": self._length, "lastGrewAt": iso_time(self._grew_at)}
 
-    def follow(self, until: float, cancel: threading.Event) -> Answer | None:
-        """None at `until`, or as soon as another process has finished the session."""
+    def follow(self, until: float, cancel: threading.Event, meanwhile: Callable[[], None]) -> Answer | None:
+        """None at `until`, or as soon as another process has finished the session. `meanwhile` runs between looks."""
         self._looked_at = time.time()
         while not is_finished(self.record):
             view = self._page.look(anchor_of(self.record), min(10, max(0.5, until - time.time())))
@@ -78,9 +78,15 @@ class Follower:
             if time.time() >= until and not settling:
                 break
             self._report()
-            if cancel.wait(TICK_SECONDS):
+            meanwhile()
+            if cancel.wait(self._seconds_to_next_look()):
                 raise SessionError("session.cancelled", "The wait was called off. The session goes on; poll it again.")
         return None
+
+    def _seconds_to_next_look(self) -> float:
+        """An answer that has just changed may be about to end, and one that has ended is due when it has settled."""
+        until_settled = self._changed_at + self._vendor.settle_seconds - time.time()
+        return min(TICK_SECONDS / 2, until_settled) if until_settled > 0 else TICK_SECONDS
 
     def _consider(self, view: Json) -> Answer | None:
         self._keep_record_current(view)

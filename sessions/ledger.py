@@ -1,6 +1,7 @@
 """The one place where sessions are created and updated, and so the place of the gate on ChatGPT's URLs."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 
@@ -11,6 +12,7 @@ from moorage.sessions.store import Record, Store
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _HAS_ANSWER = ("complete", "completed", "aborted")
+_STORED_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII)
 _BY_PLACE = "turn-"
 
 
@@ -50,7 +52,10 @@ def page_turn_id(record: Record) -> str | None:
 
 def sort_key(record: Record) -> str:
     """Ids cannot order records: older ones are UUIDs."""
-    return f"{iso_time(parse_time(record.get('createdAt'))) or ''}|{record.get('sessionId')}"
+    created = record.get("createdAt")
+    if not (isinstance(created, str) and _STORED_TIME.fullmatch(created)):
+        created = iso_time(parse_time(created)) or ""
+    return f"{created}|{record.get('sessionId')}"
 
 
 class Ledger:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from moorage.core.errors import MoorageError
 from moorage.core.times import iso_time, parse_time
 from moorage.sessions import pruning, sending
-from moorage.sessions.answer_text import markdown_of
+from moorage.sessions.answer_text import load_converter, markdown_of
 from moorage.sessions.baselines import baseline_of
 from moorage.sessions.cdp import Browser, Json, NoAnswerError
 from moorage.sessions.errors import SessionError
@@ -26,13 +26,19 @@ _UNVERIFIED = "unverified: another program sent this prompt, so the answer was f
 
 class Runtime:
     def __init__(
-        self, ledger: Ledger, archive: pruning.Archiver, tell: Callable[[str], None], cancel: threading.Event
+        self,
+        ledger: Ledger,
+        archive: pruning.Archiver,
+        tell: Callable[[str], None],
+        cancel: threading.Event,
+        load_archiver: Callable[[], None] = lambda: None,
     ) -> None:
         self.browser = Browser()
         self._ledger = ledger
         self._archive = archive
         self._tell = tell
         self._cancel = cancel
+        self._load_archiver = load_archiver
 
     def send(self, request: sending.Request) -> Json:
         try:
@@ -73,7 +79,7 @@ class Runtime:
             if not is_ours(record) or record.get("userTurnId"):
                 record = self._ledger.update(record["sessionId"], status="polling", **changes)
             follower = Follower(page, self._ledger, record, self._tell)
-            answer = follower.follow(until, self._cancel)
+            answer = follower.follow(until, self._cancel, self._get_ready_to_finish)
         if answer:
             return self._finished(self._complete(follower.record, answer))
         error = {"errorCode": "provider.poll-timeout", "message": "The answer had not ended when the time ran out."}
@@ -135,6 +141,11 @@ class Runtime:
                 yield page, record
         except NoAnswerError as error:
             raise SessionError("cdp.unreachable", f"The tab stopped answering ({error}). Try again.") from error
+
+    def _get_ready_to_finish(self) -> None:
+        """These take a third of a second to load, which is better spent while the site writes than after."""
+        load_converter()
+        self._load_archiver()
 
     def _press_stop(self, page: Page, record: Record, view: Json | None) -> Record:
         session_id, anchor, vendor = record["sessionId"], anchor_of(record), vendor_named(record["vendor"])

@@ -1,4 +1,7 @@
-"""`web-ai-sessions.json`, in agbrowse's format. It knows no vendor, and keeps every key that it does not know."""
+"""`web-ai-sessions.json`, in agbrowse's format. It knows no vendor, and keeps every key that it does not know.
+
+What only a write needs is imported there, so that listing sessions stays quick.
+"""
 
 import json
 import os
@@ -9,7 +12,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from moorage.core.private_files import disk_error, write_atomically
 from moorage.core.wording import counted
 from moorage.sessions.errors import SessionError
 
@@ -49,6 +51,7 @@ class Store:
     @contextmanager
     def changing(self) -> Iterator[list[Any]]:
         """The records, read under the lock and written back durably if the block ends well."""
+        from moorage.core.private_files import disk_error, write_atomically
         from moorage.sessions.store_lock import store_lock
 
         try:
@@ -72,6 +75,8 @@ class Store:
         except FileNotFoundError:
             return {"version": 1, "sessions": []}, None
         except OSError as error:
+            from moorage.core.private_files import disk_error
+
             raise disk_error(error, self.folder) from error
         with suppress(ValueError, RecursionError):
             document = json.loads(content)

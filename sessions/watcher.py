@@ -51,6 +51,7 @@ def follow_to_end(runtime: Runtime, ledger: Ledger, session_id: str, cancel: thr
         # It never starts a browser, and opens a tab only once: the user may have closed either on purpose.
         navigate = may_navigate and bool(stale_because) and runtime.browser.is_running()
         may_navigate &= not navigate
+        has_a_way_left = may_navigate and not stale_because
         try:
             if stale_because:
                 record = runtime.find_tab(record, navigate=navigate)
@@ -61,12 +62,11 @@ def follow_to_end(runtime: Runtime, ledger: Ledger, session_id: str, cancel: thr
                 return None
             if error.code not in _OUT_OF_REACH:
                 return Ending("error", error.message)
-            has_a_way_left = may_navigate and not stale_because
             if time.time() >= deadline and not has_a_way_left:
                 return Ending("stale", error.message)
             if notifications.watcher_of(ledger.get(session_id)).get("reason") != error.message:
                 notifications.mark_stale(ledger, session_id, error.message)
-        if cancel.wait(_SECONDS_BETWEEN_TRIES):
+        if cancel.wait(0 if has_a_way_left else _SECONDS_BETWEEN_TRIES):
             break
         record = ledger.get(session_id)
     return None
@@ -93,4 +93,5 @@ def _ending_of(result: Record) -> Ending:
         "aborted": "The answer was stopped, so it is not whole.",
         "timeout": f"The time ran out. Go on with: moorage web-ai sessions resume {result['sessionId']}",
     }
-    return Ending(result["status"], reasons.get(result["status"]))
+    said = filter(None, (reasons.get(result["status"]), *result["warnings"]))
+    return Ending(result["status"], " ".join(said) or None)

@@ -59,7 +59,7 @@ def event_lines(event: Json) -> Iterator[str]:
         case "set-aside":
             yield f"Transfer {short_id}: {reason} The file is {one_line(event['path'], 2000)}"
         case "notification":
-            yield one_line(f"Session {event['sessionId']}: {reason or 'the answer is complete.'}", 2000)
+            yield one_line(f"Session {event['sessionId']}: {event['type'].rpartition('.')[2]}. {reason}", 2000)
             if event.get("error"):
                 yield f"No desktop notification was shown: {event['error']}"
         case "warning":

@@ -1,0 +1,102 @@
+"""How long `web-ai sessions list` takes, and how long a finished answer takes from the page to stdout.
+
+./dev python benchmarks/session_speed.py
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from moorage.core.times import iso_time
+from moorage.fixtures.answer_scripts import Frame
+from moorage.fixtures.browser import find_chromium
+from moorage.fixtures.chat_markup import CHATGPT, GEMINI, GROK
+from moorage.fixtures.chat_site import ChatSite
+from moorage.fixtures.plain_chromium import PlainChromium
+from moorage.fixtures.sites import serve_sites
+from moorage.sessions.ledger import Ledger, new_ulid
+from moorage.sessions.store import Store
+
+MOORAGE = [sys.executable, "-m", "moorage"]
+ANSWER = "A sentence of the answer, with `code` and **emphasis** in it.\n\n" * 30 + "The end."
+
+
+def list_seconds(folder: Path, records: int = 1000, runs: int = 21) -> dict[str, float]:
+    """Medians of whole processes, run in turns: ours, and one that only imports click and sqlite3."""
+    ledger = Ledger(Store(folder / "agent", print))
+    model, _ = ledger.create("chatgpt", "https://chatgpt.com/c/a", status="complete", prompt="Why?", answer=ANSWER)
+    moments = [1.7e9 + number * 60 for number in range(records)]
+    made = [model | {"sessionId": new_ulid(moment), "createdAt": iso_time(moment)} for moment in moments]
+    with ledger.store.changing() as stored:
+        stored[:] = made
+    commands = {
+        "list": [*MOORAGE, "web-ai", "sessions", "list"],
+        "bare": [sys.executable, "-c", "import click, sqlite3"],
+    }
+    taken: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(runs):
+        for name, command in commands.items():
+            began = time.perf_counter()
+            done = subprocess.run(command, env=_environment(folder), capture_output=True, text=True, check=True)
+            taken[name].append(time.perf_counter() - began)
+            listed = [line.split()[0] for line in done.stdout.splitlines()]
+            if name == "list" and listed != [record["sessionId"] for record in made[-20:]]:
+                raise RuntimeError(f"the list is not the newest 20 sessions: {done.stdout}")
+    medians = {name: statistics.median(times) for name, times in taken.items()}
+    return medians | {"ratio": medians["list"] / medians["bare"]}
+
+
+def answer_seconds(folder: Path, runs: int = 3) -> dict[str, list[float]]:
+    """For each site and run, from the site's last frame until `web-ai query` has printed the exact answer."""
+    sites = {"chatgpt": ChatSite(CHATGPT), "gemini": ChatSite(GEMINI), "grok": ChatSite(GROK)}
+    finished_at: list[float] = []
+
+    def tempts_a_false_finish(answer: str) -> Iterator[Frame]:
+        yield Frame("I will think about it.", stop_button=False)
+        time.sleep(2)
+        for end in range(100, len(answer), len(answer) // 3):
+            yield Frame(answer[:end], stop_button=False, action_bar=True)
+            time.sleep(0.5)
+        finished_at.append(time.perf_counter())
+
+    def one_run(vendor: str, port: int) -> float:
+        sites[vendor].answer, sites[vendor].script = lambda _: ANSWER, tempts_a_false_finish
+        command = [*MOORAGE, "web-ai", "query", "--vendor", vendor, "--prompt", "Why?", "--json"]
+        environment = _environment(folder) | {"CDP_PORT": str(port)}
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as query:
+            assert query.stdout
+            start, printed_at = query.stdout.read(1), time.perf_counter()
+            printed = start + query.stdout.read()
+        if json.loads(printed or "{}").get("answerText") != ANSWER:
+            raise RuntimeError(f"{vendor}'s answer is not exact: {printed!r}")
+        return printed_at - finished_at.pop()
+
+    every_module = "import moorage.cli.main, moorage.session_archive, moorage.sessions.runtime, markdownify"
+    subprocess.run([sys.executable, "-c", every_module], env=_environment(folder), check=True)
+    with serve_sites({site.markup.host: site for site in sites.values()}) as served:
+        chromium = PlainChromium(find_chromium(), folder / "profile", served)
+        try:
+            return {vendor: [one_run(vendor, chromium.port) for _ in range(runs)] for vendor in sites}
+        finally:
+            chromium.kill()
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    homes = {"MOORAGE_HOME": str(folder / "home"), "BROWSER_AGENT_HOME": str(folder / "agent")}
+    # An installed package has its bytecode, and a checkout may have none.
+    compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    return {**os.environ, **homes, **compiled, "AGBROWSE_WEB_AI_AUTO_START": "0"}
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        listing = list_seconds(Path(scratch, "list"))
+        print("sessions list: {list:.3f} s, {ratio:.2f} times the bare {bare:.3f} s".format_map(listing))
+        for site_name, seconds in answer_seconds(Path(scratch, "answer")).items():
+            print(f"{site_name}: finished to printed in {', '.join(f'{one:.2f}' for one in seconds)} s")
