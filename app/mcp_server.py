@@ -109,12 +109,7 @@ class _ReadingTools:
                 sort=sort,
                 limit=limit,
                 offset=offset,
-                provider=provider,
-                account=account,
-                project=project,
-                model=model,
-                since=since,
-                until=until,
+                **_filters(provider, account, project, model, since, until),
             )
         results = [
             _brief(result) | {"hits": [{k: v for k, v in hit.items() if k != "matches"} for hit in result["hits"]]}
@@ -138,12 +133,7 @@ class _ReadingTools:
             found = archive.conversations(
                 limit=limit,
                 offset=offset,
-                provider=provider,
-                account=account,
-                project=project,
-                model=model,
-                since=since,
-                until=until,
+                **_filters(provider, account, project, model, since, until),
             )
         listed = [_brief(summary) for summary in found["conversations"]]
         return {"total": found["total"], "conversations": listed, "next": _next_offset(offset + limit, found["total"])}
@@ -187,6 +177,12 @@ class _ReadingTools:
             "messages": messages,
             "next": rest and same | rest | {"messages_before": 0},
         }
+
+
+def _filters(*values: str | None) -> dict[str, Any]:
+    """Agents often send an empty string for a filter that they do not want."""
+    names = ("provider", "account", "project", "model", "since", "until")
+    return {name: value for name, value in zip(names, values, strict=True) if value}
 
 
 def _brief(summary: Mapping[str, Any]) -> Json:

@@ -79,7 +79,7 @@ async def test_an_agent_searches_lists_and_reads_in_bounded_pages(moorage, archi
         pages = await agent.pages("list_conversations", limit=15)
         listed = [one["conversationId"] for page in pages for one in page["conversations"]]
         assert (sorted(listed), pages[0]["total"]) == (sorted(chat.id for chat in chats), len(chats))
-        assert (await agent.call("list_conversations", project=KITCHEN))["total"] == 3
+        assert (await agent.call("list_conversations", project=KITCHEN, account=""))["total"] == 3
         assert len(await agent.pages("search_conversations", query="sourdough", limit=1, sort="date")) == 2
 
         pages = await agent.pages("read_conversation", conversation=long.id, max_characters=9000)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from moorage import Archive, Sessions
+from moorage.cli.serve_text import event_lines
 from moorage.core.times import iso_time
 from moorage.fixtures.answer_scripts import held
 from moorage.sessions import desktop
@@ -125,6 +126,22 @@ def test_a_session_out_of_reach_at_its_deadline_ends_stale_and_no_browser_is_sta
     assert ledger.get(session)["staleAt"]
     assert not (tmp_path / "started").exists()
     assert call(serve, "watchers", {"session": session})["watcher"]["status"] == "running"
+
+
+@pytest.mark.browser
+def test_an_answer_that_outlasts_its_deadline_is_told_of_with_the_way_to_go_on(
+    chatgpt, sessions, ledger, start_receiver, release, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("moorage.sessions.watcher._SECONDS_FOR_A_LAST_LOOK", 0)
+    chatgpt.script = held(release)
+    session = sessions.send("hello", notify=True)["sessionId"]
+    ledger.update(session, deadlineAt=iso_time(1e9))
+    event = start_receiver().wait_for("notification")
+    assert (event["type"], f"resume {session}" in event["reason"]) == ("web-ai.answer.failed", True)
+    assert next(event_lines(event)).startswith(f"Session {session}: failed. The time ran out.")
+
+    unseen = Sessions(store=tmp_path / "another store").send("hello", notify=True)
+    assert "reads another session store" in unseen["warnings"][0]
 
 
 def test_a_send_that_failed_ends_its_watcher_with_the_cause(sessions, ledger, start_receiver):
