@@ -4,25 +4,40 @@ What needs a browser or the archive is imported where it is used, so that listin
 """
 
 import os
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.sessions import pruning
+from moorage.sessions import notifications
 from moorage.sessions.durations import chosen_deadline, moment_in, seconds_in
 from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger, sort_key
 from moorage.sessions.store import Record, Store, agent_home
 
 if TYPE_CHECKING:
+    from moorage.continuing import LiveChat
     from moorage.sessions.runtime import Runtime
+    from moorage.sessions.sending import Request
 
 Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
 Duration = str | float
+_WHY_NOBODY_WATCHES = {
+    "receiver.not-running": (
+        "`moorage serve` is not running, so nothing watches it yet. "
+        "Once you start it, it collects the answer and notifies you."
+    ),
+    "input.session-not-found": (
+        "The running `moorage serve` reads another session store, so nothing watches it yet. "
+        "Start it again with this shell's BROWSER_AGENT_HOME."
+    ),
+}
 
 
 def _silent(_: object) -> None:
@@ -30,12 +45,23 @@ def _silent(_: object) -> None:
 
 
 class Sessions:
-    """Prompts to ChatGPT, Gemini and Grok. Finished turns go to the archive in `home`; `tell` gets progress lines."""
+    """Prompts to ChatGPT, Gemini and Grok. Finished turns go to the archive in `home`; `tell` gets progress lines.
 
-    def __init__(self, home: StrPath | None = None, tell: Callable[[str], None] = _silent) -> None:
+    `store` takes the place of `BROWSER_AGENT_HOME`. Setting `cancel` ends a wait for an answer from another thread.
+    """
+
+    def __init__(
+        self,
+        home: StrPath | None = None,
+        tell: Callable[[str], None] = _silent,
+        *,
+        store: StrPath | None = None,
+        cancel: threading.Event | None = None,
+    ) -> None:
         self._home = Home(home)
         self._tell = tell
-        self._ledger = Ledger(Store(agent_home(), tell))
+        self._cancel = cancel or threading.Event()
+        self._ledger = Ledger(Store(Path(store) if store else agent_home(), tell))
 
     def render(
         self, prompt: str = "", *, vendor: str | None = None, context_from_files: Sequence[str] = (), **fields: str
@@ -66,6 +92,7 @@ class Sessions:
         *,
         vendor: str | None = None,
         session: str | None = None,
+        conversation: str | None = None,
         url: str | None = None,
         files: Sequence[StrPath] = (),
         context_from_files: Sequence[str] = (),
@@ -76,13 +103,26 @@ class Sessions:
         request_id: str | None = None,
         reuse_tab: bool = False,
         navigate: bool = False,
+        notify: bool = False,
+        on_session: Callable[[str], object] = _silent,
         **fields: str,
     ) -> Json:
-        """Returns once the site shows the prompt. With `session`, it is a follow-up in that session's thread."""
+        """Returns once the site shows the prompt; `on_session` gets the session's id before that.
+
+        With `session`, it is a follow-up in that session's thread, and with `conversation`, in that archived chat.
+        """
         from moorage.sessions.prompt import Prompt
         from moorage.sessions.sending import Request
         from moorage.sessions.vendors import VENDORS, vendor_named
 
+        chat = None
+        if conversation is not None:
+            from moorage.continuing import find_live_chat
+
+            if session or url:
+                raise SessionError("input.invalid", "Name the chat in one way only: by conversation, session or URL.")
+            chat = find_live_chat(self._home, self._ledger, conversation)
+            url, vendor = chat.url, chat.archived.provider
         follows = self._ledger.get(session) if session else None
         at_url = next((name for name, known in VENDORS.items() if url and known.is_at(url)), "chatgpt")
         request = Request(
@@ -97,8 +137,10 @@ class Sessions:
             navigate=navigate,
             deadline=chosen_deadline(deadline, timeout),
             request_id=request_id,
+            on_session=on_session,
         )
-        return self._runtime.send(request)
+        sent = self._send_in(chat, request) if chat else self._runtime.send(request)
+        return self._with_watcher(sent, navigate=navigate) if notify else sent
 
     def send_work(
         self,
@@ -108,6 +150,7 @@ class Sessions:
         speed: str = "standard",
         timeout: Duration | None = None,
         request_id: str | None = None,
+        notify: bool = False,
     ) -> Json:
         """Start a task in ChatGPT Work."""
         from moorage.sessions.prompt import Prompt
@@ -117,16 +160,25 @@ class Sessions:
         if power not in range(1, 7) or speed not in ("standard", "fast"):
             raise SessionError("input.invalid", "Give --power from 1 to 6, and --speed standard or fast.")
         work, until = Work(power, speed), chosen_deadline(None, timeout)
-        return self._runtime.send(
+        sent = self._runtime.send(
             Request(vendor_named("chatgpt"), Prompt(prompt=prompt), work=work, deadline=until, request_id=request_id)
         )
+        return self._with_watcher(sent, navigate=False) if notify else sent
 
     def query(self, prompt: str = "", **options: Any) -> Json:
         """`send`, then `poll`."""
         # Fixed first, so that a send that outlasts a short timeout does not earn a fresh wait.
         until = chosen_deadline(options.get("deadline"), options.get("timeout"))
-        record = self._ledger.get(self.send(prompt, **options)["sessionId"])
-        return self._runtime.poll(record, until, navigate=options.get("navigate", False))
+        sent = self.send(prompt, **options)
+        record = self._ledger.get(sent["sessionId"])
+        result = self._runtime.poll(record, until, navigate=options.get("navigate", False))
+        # The one about the URL is out of date by now.
+        result["warnings"] += [warning for warning in sent["warnings"] if warning != "conversation-url-not-seen-yet"]
+        return result
+
+    def continue_conversation(self, conversation: str, prompt: str = "", **options: Any) -> Json:
+        """`query` in the live page of an archived chat, named by its id, the start of its id, or its URL."""
+        return self.query(prompt, conversation=conversation, **options)
 
     def poll(
         self,
@@ -139,8 +191,8 @@ class Sessions:
     ) -> Json:
         """Wait for the answer. A timeout is a result with `ok` false, and can be polled again."""
         until = chosen_deadline(deadline, timeout)
-        record, among = self._choose(session, vendor)
-        result = self._runtime.poll(record, until, navigate=navigate)
+        runtime, record, among = self._choose(session, vendor)
+        result = runtime.poll(record, until, navigate=navigate)
         if among:
             result["warnings"].append(
                 f"{len(among)} sessions are active, and this is the latest. Name one with --session."
@@ -150,11 +202,11 @@ class Sessions:
     resume = poll
 
     def stop(self, session: str | None = None, *, vendor: str | None = None, navigate: bool = False) -> Json:
-        record, among = self._choose(session, vendor)
+        runtime, record, among = self._choose(session, vendor)
         if among:
             message = f"Several sessions are active: {', '.join(among)}. Name the one to stop with --session."
             raise SessionError("session.target-ambiguous", message, candidates=among)
-        return self._runtime.stop(record, navigate=navigate)
+        return runtime.stop(record, navigate=navigate)
 
     def watch(
         self,
@@ -188,6 +240,31 @@ class Sessions:
             navigate=navigate,
         )
 
+    def add_watcher(self, session: str, *, navigate: bool = False) -> Json:
+        """Have this home's `moorage serve` follow the session and notify once, now or whenever it is started."""
+        from moorage.sessions.runtime import default_deadline
+
+        deadline = default_deadline(self._ledger.get(session))
+        record = notifications.start_watcher(self._ledger, session, self._home.root, deadline, navigate=navigate)
+        if not notifications.is_watched_for(self._home.root, record):
+            other = notifications.watcher_of(record).get("home")
+            raise SessionError("watcher.already-running", f"That session has a watcher in the home {other}. Ask there.")
+        return {"ok": True, "status": "watching", "watcher": notifications.watcher_view(record)}
+
+    def watchers(self, *, vendor: str | None = None, status: str | None = None) -> Json:
+        """This home's, ended ones included, oldest session first."""
+        views = map(notifications.watcher_view, self._watched(vendor))
+        return {"ok": True, "status": "list", "watchers": [one for one in views if status in (None, one["status"])]}
+
+    def notifications(
+        self, *, vendor: str | None = None, status: str | None = None, session: str | None = None
+    ) -> Json:
+        """Oldest first. They last as long as their sessions."""
+        records = (record for record in self._watched(vendor) if session in (None, record.get("sessionId")))
+        views = (one for record in records for one in notifications.notification_views(record))
+        fitting = sorted((one for one in views if status in (None, one.get("status"))), key=lambda one: one["eventId"])
+        return {"ok": True, "status": "list", "notifications": fitting}
+
     def reattach(self, session: str, *, navigate: bool = False) -> Json:
         """Bind the session to its tab, and bring that to the front."""
         return self._runtime.reattach(self._ledger.get(session), navigate=navigate)
@@ -208,6 +285,8 @@ class Sessions:
 
     def prune(self, *, older_than: Duration = "30d", before: str | None = None, status: str | None = None) -> Json:
         """Remove old records, after putting their answers into the archive."""
+        from moorage.sessions import pruning
+
         age = seconds_in(older_than, "--older-than", bare_unit="d")
         cutoff = moment_in(before, "--before") if before else time.time() - age
         removed = pruning.prune(self._ledger, self._archive, cutoff, status)
@@ -218,20 +297,61 @@ class Sessions:
     def _runtime(self) -> "Runtime":
         from moorage.sessions.runtime import Runtime
 
-        return Runtime(self._ledger, self._archive, self._tell)
+        return Runtime(self._ledger, self._archive, self._tell, self._cancel, _load_archiver)
 
-    def _choose(self, session: str | None, vendor: str | None) -> tuple[Record, Sequence[str]]:
+    def _send_in(self, chat: "LiveChat", request: "Request") -> Json:
+        try:
+            sent = self._runtime.send(request)
+        except SessionError as error:
+            if error.evidence.get("reason") == "conversation-mismatch" and chat.accounts:
+                error.message += f" The archive has it under the account label {', '.join(map(repr, chat.accounts))}."
+            raise
+        record = self._ledger.get(sent["sessionId"])
+        # A retry that joins its first run finds the archive changed by that run.
+        if "parentTurnId" not in record:
+            parent, warning = chat.placement(record)
+            self._ledger.update(record["sessionId"], parentTurnId=parent)
+            sent["warnings"] += [warning] if warning else []
+        return sent
+
+    def _watched(self, vendor: str | None) -> Iterator[Record]:
+        return (record for record in self._ledger.all(vendor) if notifications.is_watched_for(self._home.root, record))
+
+    def _with_watcher(self, sent: Json, *, navigate: bool) -> Json:
+        """The prompt is sent, so nothing here makes the send a failure."""
+        from moorage.receiver_client import ask_receiver
+
+        session = sent["sessionId"]
+        try:
+            sent["watcher"] = self.add_watcher(session, navigate=navigate)["watcher"]
+            # `serve` would find it in the store. Asking shows whether one runs, and reads this store.
+            ask_receiver(self._home, "POST", "browser/web-ai/watchers", {"session": session})
+        except (MoorageError, OSError) as error:
+            known = _WHY_NOBODY_WATCHES.get(error.code) if isinstance(error, MoorageError) else None
+            sent["warnings"].append(f"The prompt is sent. {known or f'A notification is not certain: {error}'}")
+        return sent
+
+    def _choose(self, session: str | None, vendor: str | None) -> tuple["Runtime", Record, Sequence[str]]:
         from moorage.sessions.choosing import choose_session
+        from moorage.sessions.runtime import Runtime
         from moorage.sessions.vendors import vendor_named
 
         if session:
-            return self._ledger.get(session), ()
-        return choose_session(self._runtime.browser, self._ledger, vendor_named(vendor or "chatgpt"))
+            return self._runtime, self._ledger.get(session), ()
+        choice = choose_session(self._runtime.browser, self._ledger, vendor_named(vendor or "chatgpt"))
+        if choice.own_ledger:
+            # With neither a session id nor a prompt, a baseline's turn is not archived.
+            return Runtime(choice.own_ledger, _silent, self._tell, self._cancel), choice.record, ()
+        return self._runtime, choice.record, choice.among
 
     def _archive(self, record: Record) -> None:
         from moorage.session_archive import archive_turn
 
         archive_turn(self._home, record)
+
+
+def _load_archiver() -> None:
+    import_module("moorage.session_archive")
 
 
 def _with_sort_key(record: Record) -> Record:
