@@ -22,10 +22,13 @@ from moorage.bridge.staging import DiskStages
 from moorage.core.errors import ReceiverError
 from moorage.core.home import Home
 from moorage.core.private_files import write_atomically
+from moorage.panel.archive_routes import archive_routes
 from moorage.panel.guard import Guard
 from moorage.panel.receiver_routes import receiver_routes
 from moorage.panel.routes import panel_app
 from moorage.panel.session_routes import session_routes
+from moorage.panel.uploads import upload_routes
+from moorage.panel.view_routes import view_routes
 from moorage.receiver_archive import ArchiveHost
 from moorage.receiver_client import receiver_lock
 from moorage.sessions.store import agent_home
@@ -75,8 +78,14 @@ async def serving(
             service, f"http://{address}", f"http://127.0.0.1:{panel_port}/{memory.panel_path}/?token={token}"
         )
         session_store, stopping = session_store or agent_home(), asyncio.Event()
-        routes = [*receiver_routes(service, server.url), *session_routes(home, session_store, stopping)]
-        panel = Guard(panel_app(home, memory.panel_path, routes), panel_port, memory.panel_path, token)
+        routes = [
+            *receiver_routes(service, server.url),
+            *archive_routes(home),
+            *upload_routes(home),
+            *view_routes(home, session_store),
+            *session_routes(home, session_store, stopping),
+        ]
+        panel = Guard(panel_app(memory.panel_path, routes), panel_port, memory.panel_path, token)
         await stack.enter_async_context(Listener(service, transfer_socket).listening())
         await stack.enter_async_context(_panel_server(panel, panel_socket, service.limits))
         # Before the panel's server winds down, which waits for its open requests.

@@ -21,7 +21,7 @@ def archive_turn(home: Home, record: Record) -> None:
     turn = {
         "format": FORMAT,
         "provider": record.get("vendor") or "chatgpt",
-        "conversationId": _archive_id(record),
+        "conversationId": archive_id(record),
         "sessionId": session_id,
         "parentId": _parent_id(record),
         "promptId": page_turn_id(record) or f"{session_id}-prompt",
@@ -37,7 +37,7 @@ def archive_turn(home: Home, record: Record) -> None:
 def erase_sessions(is_forgotten: Callable[[str], bool]) -> tuple[int, list[str]]:
     """How many sessions of forgotten conversations were removed, and the damaged stores that were not searched."""
     store = Store(agent_home(), lambda _: None)
-    erased = pruning.erase(Ledger(store), lambda record: is_forgotten(_archive_id(record)))
+    erased = pruning.erase(Ledger(store), lambda record: is_forgotten(archive_id(record)))
     return erased, [str(path) for path in sorted(store.folder.glob(f"{store.path.name}.damaged-*"))]
 
 
@@ -49,5 +49,5 @@ def _parent_id(record: Record) -> str | None:
     return f"earlier-turn-{before['users']}" if before.get("users") else None
 
 
-def _archive_id(record: Record) -> str:
+def archive_id(record: Record) -> str:
     return (record.get("vendor") in VENDORS and conversation_id_of(record)) or f"session-{record.get('sessionId')}"

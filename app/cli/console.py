@@ -13,8 +13,7 @@ from moorage.cli.completion import Completer, filter_completer
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 from moorage.core.providers import PROVIDERS
-from moorage.core.wording import as_json as as_json
-from moorage.core.wording import inert
+from moorage.core.wording import as_json, inert
 
 if TYPE_CHECKING:
     from moorage.api import Archive

@@ -7,9 +7,10 @@ from importlib import import_module
 
 import click
 
-from moorage.cli.console import Group, as_json, tell
+from moorage.cli.console import Group, tell
 from moorage.core.errors import InputError, MoorageError
 from moorage.core.version import VERSION
+from moorage.core.wording import as_json
 
 _INTERRUPTED = 130
 _MODULES = ("importing", "browsing", "exporting", "upkeep", "receiving", "setting_up", "web_ai", "agents", "doctor")

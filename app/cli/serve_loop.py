@@ -8,12 +8,11 @@ import webbrowser
 import click
 
 from moorage.bridge.protocol import Json
-from moorage.cli.console import as_json
 from moorage.cli.serve_output import Output
 from moorage.cli.serve_prompt import Prompt
 from moorage.cli.serve_text import event_lines
 from moorage.core.home import Home
-from moorage.core.wording import counted
+from moorage.core.wording import as_json, counted
 from moorage.server import serving
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.console import Command, Function, Group, as_json, emit, home, tell, text, wants_json
-from moorage.core.wording import counted, inert, one_line
+from moorage.cli.console import Command, Function, Group, emit, home, tell, text, wants_json
+from moorage.core.wording import as_json, counted, inert, one_line
 
 if TYPE_CHECKING:
     from moorage.sessions_api import Sessions

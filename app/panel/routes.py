@@ -10,10 +10,6 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from moorage import extension_files
 from moorage.core.errors import MoorageError, NotFoundError
-from moorage.core.home import Home
-from moorage.panel.archive_routes import archive_routes
-from moorage.panel.uploads import upload_routes
-from moorage.panel.view_routes import view_routes
 from moorage.rendering.templating import STYLE_SHEET
 
 _STATIC = Path(__file__).parent / "static"
@@ -22,13 +18,10 @@ _SHARED = [extension_files.SOURCE / name for name in ("page.css", "icon.svg", "d
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def panel_app(home: Home, path: str, live_routes: list[BaseRoute]) -> Starlette:
+def panel_app(path: str, own_routes: list[BaseRoute]) -> Starlette:
     """The page's cookie is good below `path` only. A program that has the token finds the same routes at the root."""
     routes = [
-        *live_routes,
-        *archive_routes(home),
-        *upload_routes(home),
-        *view_routes(home),
+        *own_routes,
         Route("/", _static(_STATIC / "index.html")),
         *(Route(f"/{file.name}", _static(file)) for file in (*_STATIC.iterdir(), *_SHARED, STYLE_SHEET)),
     ]

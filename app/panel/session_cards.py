@@ -6,7 +6,7 @@ from moorage.api import Archive
 from moorage.archive.views import Summary
 from moorage.core.errors import NotFoundError
 from moorage.core.times import iso_time, parse_time
-from moorage.session_archive import _archive_id as archive_id
+from moorage.session_archive import archive_id
 from moorage.sessions.store import Record
 
 

@@ -39,14 +39,14 @@ class _Reading(Query):
     end: int | None = Field(None, ge=0)
 
 
-def view_routes(home: Home) -> list[BaseRoute]:
+def view_routes(home: Home, session_store: Path) -> list[BaseRoute]:
     handlers: dict[str, Handler] = {
         "results": _results,
         "choices": lambda archive, _: _render("choices", values=archive.filter_values()),
         "chat": _chat,
         "activity": lambda archive, _: _render("activity", chart=chart(archive.activity()), stats=archive.stats()),
         "runs": lambda archive, _: _render("runs", runs=archive.runs(), most=_RUNS_SHOWN),
-        "sessions": partial(_sessions, home),
+        "sessions": partial(_sessions, home, session_store),
     }
     return [archive_route(home, f"/view/{name}", handler) for name, handler in handlers.items()]
 
@@ -85,8 +85,8 @@ def _chat(archive: Archive, request: Request) -> Response:
     )
 
 
-def _sessions(home: Home, archive: Archive, _: Request) -> Response:
-    listing = Sessions(home.root).list(limit=_SESSIONS_SHOWN)
+def _sessions(home: Home, store: Path, archive: Archive, _: Request) -> Response:
+    listing = Sessions(home.root, store=store).list(limit=_SESSIONS_SHOWN)
     cards = [session_card(archive, record) for record in reversed(listing["sessions"])]
     return _render("sessions", sessions=cards, total=listing["total"])
 

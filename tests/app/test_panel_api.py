@@ -72,6 +72,7 @@ def test_a_bad_request_is_told_its_cause(ask, home):
         ("search?q=a&offset=99999999999999999999", 400, "offset"),
         ("search?query=a", 400, "query"),
         ("search?q=a&role=me", 400, "no role"),
+        ("conversations?provider=bard", 400, "no provider"),
         ("conversations?since=soon", 400, "no date"),
         ("conversations/nothing", 404, "No conversation"),
         ("files/archive.sqlite3", 404, "no such file"),
