@@ -2,10 +2,17 @@
 
 import json
 import sqlite3
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from moorage.archive.database import damaged, is_garbled_text
 from moorage.archive.model import Attachment, Citation, Conversation, Message
+
+# A conversation's files by message id.
+Attached = dict[str | None, list[Attachment]]
+CHILD_TABLES = ("messages", "attachments", "model_use")
 
 
 def find(db: sqlite3.Connection, provider: str, conversation_id: str) -> int | None:
@@ -30,8 +37,7 @@ def insert(db: sqlite3.Connection, conversation: Conversation, newest_record: by
             conversation.current_id,
             conversation.project_id,
             conversation.gpt_id,
-            sum(message.in_transcript for message in messages),
-            sum(message.part_of is None for message in messages),
+            *_lengths(conversation),
             newest_record,
         ),
     )
@@ -47,33 +53,57 @@ def insert(db: sqlite3.Connection, conversation: Conversation, newest_record: by
             "INSERT INTO attachments VALUES (?, ?, ?, ?, ?, ?)",
             [(row_id, position, message_id, *file) for position, (message_id, file) in enumerate(attached)],
         )
+    db.executemany("INSERT INTO model_use VALUES (?, ?, ?, ?, ?)", _model_use(row_id, conversation))
     return row_id
 
 
+def has_its_counts(db: sqlite3.Connection, row_id: int, conversation: Conversation) -> bool:
+    """Whether the figures that are stored beside a conversation follow from its messages."""
+    uses = db.execute("SELECT * FROM model_use WHERE conversation = ? ORDER BY position", (row_id,))
+    lengths = db.execute("SELECT transcript_length, source_messages FROM conversations WHERE id = ?", (row_id,))
+    return list(map(tuple, [*lengths, *uses])) == [_lengths(conversation), *_model_use(row_id, conversation)]
+
+
 def delete(db: sqlite3.Connection, row_id: int) -> None:
-    db.execute("DELETE FROM messages WHERE conversation = ?", (row_id,))
-    db.execute("DELETE FROM attachments WHERE conversation = ?", (row_id,))
+    for table in CHILD_TABLES:
+        db.execute(f"DELETE FROM {table} WHERE conversation = ?", (row_id,))
     db.execute("DELETE FROM conversations WHERE id = ?", (row_id,))
 
 
-def load(db: sqlite3.Connection, row_id: int) -> Conversation:
+def messages_by_prominence(db: sqlite3.Connection, row_id: int) -> Iterator[Message]:
+    """The transcript, other branches, then what is hidden. Each is read when it is asked for."""
+    with _garbling_reported():
+        attached = _attachments(db, row_id)
+        for part in ("on_path AND NOT hidden", "NOT on_path AND NOT hidden", "hidden"):
+            query = f"SELECT * FROM messages WHERE conversation = ? AND {part} ORDER BY position"
+            yield from (_message(row, attached) for row in db.execute(query, (row_id,)))
+
+
+@contextmanager
+def _garbling_reported() -> Iterator[None]:
     try:
-        return _load(db, row_id)
-    except (sqlite3.OperationalError, ValueError) as error:
-        if isinstance(error, ValueError) or is_garbled_text(error):
+        yield
+    except (sqlite3.OperationalError, ValueError, TypeError) as error:
+        if not isinstance(error, sqlite3.OperationalError) or is_garbled_text(error):
             raise damaged("A stored message") from error
         raise
 
 
-def _load(db: sqlite3.Connection, row_id: int) -> Conversation:
-    attached: dict[str | None, list[Attachment]] = defaultdict(list)
+def _attachments(db: sqlite3.Connection, row_id: int) -> Attached:
+    attached: Attached = defaultdict(list)
     for message_id, *file in db.execute(
         "SELECT message_id, asset_id, name, media_type FROM attachments WHERE conversation = ? ORDER BY position",
         (row_id,),
     ):
         attached[message_id].append(Attachment(*file))
+    return attached
+
+
+@_garbling_reported()
+def load(db: sqlite3.Connection, row_id: int) -> Conversation:
+    attached = _attachments(db, row_id)
     message_rows = db.execute("SELECT * FROM messages WHERE conversation = ? ORDER BY position", (row_id,))
-    messages = [_message(row, tuple(attached.get(row["message_id"], ()))) for row in message_rows]
+    messages = [_message(row, attached) for row in message_rows]
     row = db.execute("SELECT * FROM conversations WHERE id = ?", (row_id,)).fetchone()
     return Conversation(
         provider=row["provider"],
@@ -88,6 +118,22 @@ def _load(db: sqlite3.Connection, row_id: int) -> Conversation:
         gpt_id=row["gpt_id"],
         loose_attachments=tuple(attached[None]),
     )
+
+
+def _lengths(conversation: Conversation) -> tuple[int, int]:
+    messages = conversation.messages
+    return sum(message.in_transcript for message in messages), sum(message.part_of is None for message in messages)
+
+
+def _model_use(row_id: int, conversation: Conversation) -> list[tuple[object, ...]]:
+    """The answers of each month and model, so that charts and filters need not read the messages."""
+    answers: Counter[tuple[str | None, str | None]] = Counter()
+    for message in conversation.messages:
+        is_answer = message.role == "assistant" and not message.hidden
+        if is_answer or message.model:
+            moment = message.created_at or conversation.created_at or conversation.updated_at
+            answers[time.strftime("%Y-%m", time.gmtime(moment)) if moment else None, message.model] += is_answer
+    return [(row_id, position, *key, number) for position, (key, number) in enumerate(answers.items())]
 
 
 def _message_row(row_id: int, position: int, message: Message) -> tuple[object, ...]:
@@ -109,7 +155,7 @@ def _message_row(row_id: int, position: int, message: Message) -> tuple[object, 
     )
 
 
-def _message(row: sqlite3.Row, attachments: tuple[Attachment, ...]) -> Message:
+def _message(row: sqlite3.Row, attached: Attached) -> Message:
     return Message(
         id=row["message_id"],
         parent_id=row["parent_id"],
@@ -119,7 +165,7 @@ def _message(row: sqlite3.Row, attachments: tuple[Attachment, ...]) -> Message:
         hidden=bool(row["hidden"]),
         created_at=row["created_at"],
         model=row["model"],
-        attachments=attachments,
+        attachments=tuple(attached.get(row["message_id"], ())),
         citations=tuple(Citation(*pair) for pair in json.loads(row["citations"])) if row["citations"] else (),
         part_of=row["part_of"],
         earlier_texts=tuple(json.loads(row["earlier_texts"])) if row["earlier_texts"] else (),

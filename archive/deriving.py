@@ -68,7 +68,7 @@ class Deriver:
             )
             raise StorageError("archive.record-missing", message)
         self._db.execute("INSERT INTO search (search) VALUES ('delete-all')")
-        for table in ("messages", "attachments", "conversations"):
+        for table in (*conversation_rows.CHILD_TABLES, "conversations"):
             self._db.execute(f"DELETE FROM {table}")
 
     def flush_index(self) -> None:

@@ -30,5 +30,5 @@ _CONDITIONS = {
         WHERE a.provider = c.provider AND a.conversation_id = c.conversation_id AND a.account = :account)""",
     "project": """(:project IN (c.project_id, c.gpt_id) OR c.project_id IN
         (SELECT conversation_id FROM conversations WHERE kind = 'project' AND title = :project COLLATE NOCASE))""",
-    "model": "EXISTS (SELECT 1 FROM messages m WHERE m.conversation = c.id AND m.model = :model COLLATE NOCASE)",
+    "model": "EXISTS (SELECT 1 FROM model_use u WHERE u.conversation = c.id AND u.model = :model COLLATE NOCASE)",
 }

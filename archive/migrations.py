@@ -107,17 +107,72 @@ CREATE TABLE attachments (
     PRIMARY KEY (conversation, position)
 ) WITHOUT ROWID;
 CREATE INDEX attachments_by_asset ON attachments (asset_id);
+CREATE TABLE model_use (
+    conversation INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    month TEXT,
+    model TEXT,
+    answers INTEGER NOT NULL,
+    PRIMARY KEY (conversation, position)
+) WITHOUT ROWID;
 CREATE VIRTUAL TABLE search USING fts5 (
     title, user, assistant, tool, system,
     content = '',
-    tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co'"
+    tokenize = ascii
 );
 INSERT INTO search (search, rank) VALUES ('hashsize', 33554432)
 """
 
 
+def _iso(seconds: str) -> str:
+    return f"strftime('%Y-%m-%dT%H:%M:%fZ', {seconds}, 'unixepoch')"
+
+
+# Users query these, and docs/sql.md promises their columns: add to them, and keep them working when a table changes.
+# DuckDB parses a view and hands it back to SQLite reworded, which `IN (SELECT …)` does not survive.
+_VIEWS = f"""
+CREATE VIEW chats AS
+SELECT c.provider, c.conversation_id, c.title, {_iso("c.created_at")} AS created_at,
+    {_iso("c.updated_at")} AS updated_at, c.transcript_length AS message_count, c.project_id, p.title AS project,
+    c.gpt_id
+FROM conversations c LEFT JOIN conversations p ON p.conversation_id = c.project_id AND p.provider = c.provider
+WHERE c.kind = 'chat';
+CREATE VIEW chat_messages AS
+SELECT c.provider, c.conversation_id, m.position, m.message_id, m.parent_id, m.role, m.kind, m.model,
+    {_iso("m.created_at")} AS created_at, m.hidden, m.on_path AS on_current_branch, m.text
+FROM conversations c JOIN messages m ON m.conversation = c.id
+WHERE c.kind = 'chat';
+CREATE VIEW chat_transcripts AS
+SELECT c.provider, c.conversation_id, m.position, m.message_id, m.role, m.model,
+    {_iso("m.created_at")} AS created_at, m.text
+FROM conversations c JOIN messages m ON m.conversation = c.id
+WHERE c.kind = 'chat' AND m.on_path AND NOT m.hidden
+    AND (m.text != '' OR EXISTS (SELECT 1 FROM attachments WHERE conversation = c.id AND message_id = m.message_id));
+CREATE VIEW chat_attachments AS
+SELECT c.provider, c.conversation_id, a.message_id, a.asset_id AS file_id,
+    coalesce(
+        a.name,
+        (SELECT min(value) FROM asset_facts WHERE asset_id = a.asset_id AND fact = 'name'),
+        (SELECT min(value) FROM asset_facts WHERE asset_id = a.asset_id AND fact = 'member_name'),
+        a.asset_id
+    ) AS name,
+    coalesce(
+        f.media_type,
+        a.media_type,
+        (SELECT min(value) FROM asset_facts WHERE asset_id = a.asset_id AND fact = 'media_type')
+    ) AS media_type,
+    f.size, f.sha256, 'files/' || f.path AS path
+FROM conversations c JOIN attachments a ON a.conversation = c.id
+LEFT JOIN files f ON f.sha256 = (
+    SELECT sha256 FROM asset_facts JOIN files ON sha256 = value
+    WHERE asset_id = a.asset_id AND fact = 'sha256' ORDER BY size DESC, sha256 LIMIT 1
+)
+WHERE c.kind = 'chat'
+"""
+
+
 def m001_first_schema(db: sqlite3.Connection) -> None:
-    for statement in f"{_PRIMARY_TABLES};{_DERIVED_TABLES}".split(";"):
+    for statement in f"{_PRIMARY_TABLES};{_DERIVED_TABLES};{_VIEWS}".split(";"):
         db.execute(statement)
 
 

@@ -24,10 +24,9 @@ def activity(db: sqlite3.Connection, filters: Filters) -> list[Activity]:
     """Answers that the sites show, on every branch. One without a time of its own counts when its chat began."""
     where, values = filters.where()
     rows = db.execute(
-        f"""SELECT strftime('%Y-%m', coalesce(m.created_at, c.created_at, c.updated_at), 'unixepoch') AS month,
-                   c.provider, m.model, count(*)
-            FROM conversations c JOIN messages m ON m.conversation = c.id
-            WHERE m.role = 'assistant' AND NOT m.hidden AND month IS NOT NULL AND {where}
+        f"""SELECT u.month, c.provider, u.model, sum(u.answers)
+            FROM model_use u CROSS JOIN conversations c ON c.id = u.conversation
+            WHERE u.answers AND u.month IS NOT NULL AND {where}
             GROUP BY 1, 2, 3 ORDER BY 1, 2, 3""",
         values,
     )
@@ -45,5 +44,5 @@ def filter_values(db: sqlite3.Connection) -> FilterValues:
             """SELECT DISTINCT coalesce(p.title, c.project_id) FROM conversations c
                LEFT JOIN conversations p ON p.conversation_id = c.project_id AND p.provider = c.provider"""
         ),
-        "models": distinct("SELECT DISTINCT model FROM messages"),
+        "models": distinct("SELECT DISTINCT model FROM model_use"),
     }

@@ -1,14 +1,14 @@
 """Reads what a user typed into an FTS5 expression. Any string is a valid query."""
 
 import re
-import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from moorage.archive.index_text import UNSPACED, tokenizable
+from moorage.archive.tokens import GAP, kind_of, tokenizable
 
-_TERM = re.compile(r'(-?)(?:["“”]([^"“”]*)["“”]?|([^\s"“”]+))(\*?)')
-_UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff\U000f0000]")
-_UNSPACED_END = re.compile(f"([{UNSPACED}]+)\\W*$")
+# A leading hyphen excludes, except in --force and ->.
+_TERM = re.compile(r'(-(?![->]))?(?:["“”„]([^"“”„]*)["“”„]?(\*?)|([^\s"“”„]+))')
+_TOKEN = re.compile("[^\x00-/:-`{-\x7f]+")
 
 
 class Term(NamedTuple):
@@ -17,16 +17,17 @@ class Term(NamedTuple):
     text: str
     prefix: bool
 
+    def tokens(self) -> list[str]:
+        return " ".join(_TOKEN.findall(tokenizable(self.text))).strip(f" {GAP}").split()
+
     def expression(self) -> str:
-        spread, prefix = tokenizable(self.text), self.prefix
-        if ending := _UNSPACED_END.search(self.text):
-            # The indexed run may go on past this word: a last lone character starts a pair, or is in the pair before.
-            spread = tokenizable(self.text[: ending.end(1)]).rstrip()
-            if len(ending[1]) == 1:
-                prefix = True
-            else:
-                spread = spread[:-1]
-        return f'"{spread}"' + ("*" if prefix else "")
+        tokens, prefix = self.tokens(), self.prefix
+        if kind_of(tokens[-1][0]) == "unspaced":
+            # The indexed run may go on past this word: its last character is in the pair before, or starts a pair.
+            prefix = len(tokens) == 1 or len(tokens[-2]) == 1 or kind_of(tokens[-2][0]) != "unspaced"
+            if not prefix:
+                tokens.pop()
+        return f'"{" ".join(tokens)}"' + ("*" if prefix else "")
 
 
 class Query(NamedTuple):
@@ -35,30 +36,30 @@ class Query(NamedTuple):
     groups: list[list[Term]]
     excluded: list[Term]
 
-    def expression(self, columns: tuple[str, ...]) -> str:
-        wanted = " AND ".join(f"({_any_of(group)})" for group in self.groups)
-        unwanted = f" NOT ({_any_of(self.excluded)})" if self.excluded else ""
-        return f"{{{' '.join(columns)}}} : (({wanted}){unwanted})"
-
 
 def parse_query(typed: str) -> Query:
     query = Query([], [])
-    either = False
-    for minus, phrase, word, star in _TERM.findall(_UNUSABLE.sub(" ", unicodedata.normalize("NFC", typed))):
-        term = Term(phrase or word.rstrip("*"), bool(star) or word.endswith("*"))
-        if word == "OR" and not minus and query.groups and not either:
+    follows_wanted = either = False
+    for minus, phrase, star, word in _TERM.findall(typed):
+        term = Term(phrase or word, bool(star) or (phrase or word).endswith("*"))
+        if word == "OR" and not minus and follows_wanted:
             either = True
-        elif not any(character.isalnum() for character in term.text):
-            continue
-        elif minus and not word.startswith("-"):
-            query.excluded.append(term)
-        elif either:
-            query.groups[-1].append(term)
-            either = False
-        else:
-            query.groups.append([term])
+        elif term.tokens():
+            if minus:
+                query.excluded.append(term)
+            elif either:
+                query.groups[-1].append(term)
+            else:
+                query.groups.append([term])
+            follows_wanted, either = not minus, False
     return query
 
 
+def expression(groups: Iterable[list[Term]], excluded: list[Term], columns: tuple[str, ...]) -> str:
+    wanted = " AND ".join(dict.fromkeys(f"({_any_of(group)})" for group in groups))
+    unwanted = f" NOT ({_any_of(excluded)})" if excluded else ""
+    return f"{{{' '.join(columns)}}} : (({wanted}){unwanted})"
+
+
 def _any_of(terms: list[Term]) -> str:
-    return " OR ".join(term.expression() for term in terms)
+    return " OR ".join(dict.fromkeys(term.expression() for term in terms))

@@ -16,6 +16,7 @@ from moorage.core.times import iso_time
 _PAGES = {"claude": "https://claude.ai/chat/", "grok": "https://grok.com/c/"}
 # A list's update time differs from the record's own by up to 1.5 s.
 _LIST_TIME_TOLERANCE = 2
+NEWEST_FIRST = "c.updated_at DESC, c.conversation_id"
 
 
 def id_in(reference: str) -> str:
@@ -53,13 +54,17 @@ def resolve(db: sqlite3.Connection, reference: str) -> int:
 def matching_rows(db: sqlite3.Connection, filters: Filters) -> list[int]:
     """Newest first."""
     where, values = filters.where()
-    query = f"SELECT id FROM conversations c WHERE {where} ORDER BY updated_at DESC, conversation_id"
+    query = f"SELECT id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST}"
     return [row[0] for row in db.execute(query, values)]
 
 
 def listing(db: sqlite3.Connection, filters: Filters, limit: int | None, offset: int) -> Listing:
-    rows = matching_rows(db, filters)
-    return {"total": len(rows), "conversations": [summary(db, row_id) for row_id in rows[offset:][:limit]]}
+    where, values = filters.where()
+    total = db.execute(f"SELECT count(*) FROM conversations c WHERE {where}", values).fetchone()[0]
+    # Python's integers can be larger than SQLite's.
+    page = {"limit": total if limit is None else min(limit, total), "offset": min(offset, total)}
+    query = f"SELECT id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST} LIMIT :limit OFFSET :offset"
+    return {"total": total, "conversations": [summary(db, row_id) for (row_id,) in db.execute(query, values | page)]}
 
 
 def summary(db: sqlite3.Connection, row_id: int) -> Summary:

@@ -7,9 +7,10 @@ from typing import Literal, get_args
 from moorage.archive import conversation_rows, reading
 from moorage.archive.filters import Filters
 from moorage.archive.index_text import column_of, searchable_text
-from moorage.archive.query import parse_query
+from moorage.archive.model import Message
+from moorage.archive.query import Query, expression, parse_query
 from moorage.archive.snippets import Highlighter
-from moorage.archive.views import Hit, SearchResults
+from moorage.archive.views import Hit, SearchResult, SearchResults
 from moorage.core.errors import InputError
 
 Sort = Literal["relevance", "date"]
@@ -36,41 +37,54 @@ def search(
         message = f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters. Search for a part of it."
         raise InputError("search.query-too-long", message)
     query = parse_query(typed)
-    if not query.groups:
-        return {"total": 0, "results": []}
     columns = (role,) if role else ("title", "user", "assistant", "tool", *(("system",) if everything else ()))
-    where, values = (replace(filters, kind=None) if everything else filters).where()
-    ranking = f"{_RELEVANCE}," if sort == "relevance" else ""
-    # CROSS JOIN keeps the index as the outer loop; the other way round runs the match once per conversation.
-    rows = db.execute(
-        f"""SELECT c.id FROM search CROSS JOIN conversations c ON c.id = search.rowid
-            WHERE search MATCH :expression AND {where} ORDER BY {ranking} c.updated_at DESC, c.conversation_id""",
-        {**values, "expression": query.expression(columns)},
-    ).fetchall()
-    highlighter = Highlighter(term for group in query.groups for term in group)
-    return {
-        "total": len(rows),
-        "results": [
-            {**reading.summary(db, row_id), "hits": _hits(db, row_id, columns, highlighter)}
-            for (row_id,) in rows[offset:][:limit]
-        ],
-    }
+    row_ids = _matching_rows(db, query, columns, replace(filters, kind=None) if everything else filters, sort)
+    highlighter = Highlighter(query)
+    results = []
+    for row_id in row_ids[offset:][:limit]:
+        summary = reading.summary(db, row_id)
+        in_title = [] if role else highlighter.spans(summary["title"] or "")
+        hits = _hits(db, row_id, columns, highlighter, len(query.groups)) if query.groups else []
+        results.append(SearchResult(**summary, titleMatches=in_title, hits=hits))
+    return {"total": len(row_ids), "results": results}
 
 
-def _hits(db: sqlite3.Connection, row_id: int, columns: tuple[str, ...], highlighter: Highlighter) -> list[Hit]:
-    hits: list[Hit] = []
-    for message in sorted(conversation_rows.load(db, row_id).messages, key=lambda m: (m.hidden, not m.on_path)):
-        if column_of(message) in columns and (found := highlighter.snippet(searchable_text(message))):
-            snippet, matches = found
-            hits.append(
-                Hit(
-                    messageId=message.id,
-                    role=message.role,
-                    snippet=snippet,
-                    matches=matches,
-                    onCurrentBranch=message.on_path,
-                )
-            )
-            if len(hits) == _HITS_PER_CONVERSATION:
+def _matching_rows(
+    db: sqlite3.Connection, query: Query, columns: tuple[str, ...], filters: Filters, sort: Sort
+) -> list[int]:
+    where, values = filters.where()
+    if query.groups:
+        values["terms"] = expression(query.groups, query.excluded, columns)
+        # CROSS JOIN keeps the index as the outer loop; the other way round runs the match once per conversation.
+        rows = "search(:terms) CROSS JOIN conversations c ON c.id = search.rowid"
+    elif query.excluded:
+        values["terms"] = expression([query.excluded], [], columns)
+        rows, where = "conversations c", f"{where} AND c.id NOT IN (SELECT rowid FROM search(:terms))"
+    else:
+        return []
+    ranking = f"{_RELEVANCE}," if sort == "relevance" and query.groups else ""
+    statement = f"SELECT c.id FROM {rows} WHERE {where} ORDER BY {ranking} {reading.NEWEST_FIRST}"
+    return [row_id for (row_id,) in db.execute(statement, values)]
+
+
+def _hits(
+    db: sqlite3.Connection, row_id: int, columns: tuple[str, ...], highlighter: Highlighter, groups: int
+) -> list[Hit]:
+    """The first matching messages, the transcript's before others. One with a word not yet shown always gets in."""
+    matching: list[tuple[Message, bool]] = []
+    seen: set[int] = set()
+    for message in conversation_rows.messages_by_prominence(db, row_id):
+        if column_of(message) in columns and (found := highlighter.groups_in(searchable_text(message))):
+            matching.append((message, found <= seen))
+            seen |= found
+            if len(matching) >= _HITS_PER_CONVERSATION and len(seen) == groups:
                 break
-    return hits
+    chosen = sorted(range(len(matching)), key=lambda number: matching[number][1])[:_HITS_PER_CONVERSATION]
+    return [_hit(matching[number][0], highlighter) for number in sorted(chosen)]
+
+
+def _hit(message: Message, highlighter: Highlighter) -> Hit:
+    snippet, matches = highlighter.snippet(searchable_text(message))
+    return Hit(
+        messageId=message.id, role=message.role, snippet=snippet, matches=matches, onCurrentBranch=message.on_path
+    )

@@ -1,69 +1,120 @@
-"""Finds a query's words in a message and cuts a short passage around them."""
+"""Finds a query's terms in a text, as the index does, and cuts a short passage around them."""
 
+import heapq
 import re
-import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, takewhile
 
-from moorage.archive.index_text import UNSPACED
-from moorage.archive.query import Term, parse_query
+from moorage.archive.folding import fold, origins
+from moorage.archive.query import Query, Term, parse_query
+from moorage.archive.tokens import kind_of, with_signs_marked
 
+Span = tuple[int, int]
 _BEFORE, _LENGTH = 60, 200
-_ACCENTS = "\u0300-\u036f"
-_LETTER = f"[^\\W_{UNSPACED}]"
-_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
-
-
-class _Folding(dict[int, str]):
-    """Lower case without accents, one character for one, so that offsets in folded text hold for the original."""
-
-    def __missing__(self, code: int) -> str:
-        base, *marks = list(unicodedata.normalize("NFD", chr(code)))
-        plain = base if all("\u0300" <= mark <= "\u036f" for mark in marks) else chr(code)
-        self[code] = folded = plain.upper().lower()[0] if len(plain.upper()) == 1 else plain
-        return folded
-
-
-_FOLDING = _Folding()
-
-
-class Highlighter:
-    def __init__(self, terms: Iterable[Term]) -> None:
-        self._pattern = re.compile("|".join(_pattern(term) for term in terms))
-
-    def snippet(self, text: str) -> tuple[str, list[tuple[int, int]]] | None:
-        """The passage around the first match, with the start and end of each match in it."""
-        text = unicodedata.normalize("NFC", text)
-        first = self._pattern.search(_fold(text))
-        if first is None:
-            return None
-        start = max(0, first.start() - _BEFORE)
-        end = max(first.end(), start + _LENGTH)
-        head = text[start : first.start()]
-        tail = text[first.end() : end]
-        if start > 0:
-            head = "…" + (head.split(" ", 1)[-1] if " " in head else head)
-        if end < len(text):
-            tail = tail.rsplit(" ", 1)[0] + " …"
-        passage = " ".join((head + text[first.start() : first.end()] + tail).split())
-        return passage, [match.span() for match in self._pattern.finditer(_fold(passage))]
+_SEPARATOR = "[\x00-/:-`{-\x7f]"
+_SPACES = re.compile(r"\s+")
 
 
 def match_spans(typed: str) -> Callable[[str], list[tuple[int, int]]]:
-    """A function that gives the start and end of each of the query's wanted terms in a text."""
-    terms = [term for group in parse_query(typed).groups for term in group]
-    pattern = re.compile("|".join(map(_pattern, terms)) or "(?!)")
-    return lambda text: [match.span() for match in pattern.finditer(_fold(text))]
+    """A function that gives the start and end of each of the query's wanted terms in a text, in order."""
+    return Highlighter(parse_query(typed)).spans
 
 
-def _fold(text: str) -> str:
-    return text.lower() if text.isascii() else text.translate(_FOLDING)
+class Highlighter:
+    def __init__(self, query: Query) -> None:
+        self._groups = [[_Finder(term) for term in dict.fromkeys(group)] for group in query.groups]
+
+    def groups_in(self, text: str) -> set[int]:
+        """Which of the query's groups the text satisfies."""
+        return {group for group, spans in self._search(text) if next(spans, None)}
+
+    def spans(self, text: str) -> list[Span]:
+        return list(self._spans(text))
+
+    def snippet(self, text: str) -> tuple[str, list[Span]]:
+        """The passage around the first match, which `text` must have, with the span of each match in it."""
+        spans = self._spans(text)
+        first = next(spans)
+        start = max(0, first[0] - _BEFORE)
+        end = max(first[1], start + _LENGTH)
+        shown = [first, *takewhile(lambda span: span[1] <= end, spans)]
+        if start > 0:
+            start = max(start, text.find(" ", start, first[0]) + 1)
+        if end < len(text) and (space := text.rfind(" ", shown[-1][1], end)) > 0:
+            end = space
+
+        passage, matches, at = "…" if start > 0 else "", [], start
+        for match_start, match_end in shown:
+            passage = (passage + _SPACES.sub(" ", text[at:match_start])).lstrip()
+            matched = _SPACES.sub(" ", text[match_start:match_end])
+            matches.append((len(passage), len(passage) + len(matched)))
+            passage, at = passage + matched, match_end
+        return passage + _SPACES.sub(" ", text[at:end]).rstrip() + (" …" if end < len(text) else ""), matches
+
+    def _spans(self, text: str) -> Iterator[Span]:
+        if found := [spans for _, spans in self._search(text)]:
+            origin = origins(text)
+            yield from _joined(origin(*span) for span in heapq.merge(*found))
+
+    def _search(self, text: str) -> Iterator[tuple[int, Iterator[Span]]]:
+        """For each term that may be there: its group, and its spans in the folded text."""
+        folded, marked = fold(text), None
+        for group, finders in enumerate(self._groups):
+            for finder in finders:
+                if finder.longest_word in folded:
+                    marked = marked or with_signs_marked(folded)
+                    yield group, finder.spans(marked)
 
 
-def _pattern(term: Term) -> str:
-    plain = re.sub(f"[{_ACCENTS}]", "", _fold(term.text))
-    words = "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in plain).split()
-    body = r"[\W_]+".join("".join(f"{re.escape(letter)}[{_ACCENTS}]*" for letter in word) for word in words)
-    opening = "" if _UNSPACED_CHARACTER.match(words[0][0]) else f"(?<!{_LETTER})"
-    if _UNSPACED_CHARACTER.match(words[-1][-1]):
-        return opening + body
-    return opening + body + (f"{_LETTER}*" if term.prefix else f"(?!{_LETTER})")
+class _Finder:
+    """One term. Word boundaries are checked in Python, since a pattern with all letters in it is slow to compile."""
+
+    def __init__(self, term: Term) -> None:
+        runs = [(kind, "".join(run)) for kind, run in groupby(with_signs_marked(fold(term.text)), kind_of)]
+        pattern, previous, apart = "", None, False
+        for kind, run in runs:
+            if kind == "separator":
+                apart = True
+                continue
+            if {previous, kind} == {"letter", "unspaced"}:
+                pattern += f"{_SEPARATOR}*"
+            elif previous and apart:
+                pattern += f"{_SEPARATOR}+"
+            pattern += re.escape(run)
+            previous, apart = kind, False
+        self._pattern = re.compile(pattern)
+        self._prefix = term.prefix
+        self.longest_word = max((run for kind, run in runs if kind in ("letter", "unspaced")), key=len, default="")
+
+    def spans(self, marked: str) -> Iterator[Span]:
+        at = 0
+        while found := self._pattern.search(marked, at):
+            start, end = found.span()
+            at = start + 1
+            if _is_inside_a_token(marked, start):
+                continue
+            while self._prefix and _is_inside_a_token(marked, end):
+                end += 1
+            if not _is_inside_a_token(marked, end):
+                yield start, end
+
+
+def _is_inside_a_token(marked: str, offset: int) -> bool:
+    if not 0 < offset < len(marked):
+        return False
+    before, after = marked[offset - 1], marked[offset]
+    return kind_of(before) == kind_of(after) == "letter" or (before == after and "！" <= before <= "～")
+
+
+def _joined(spans: Iterable[Span]) -> Iterator[Span]:
+    """Sorted spans, with those that overlap made one."""
+    held: Span | None = None
+    for start, end in spans:
+        if held and start < held[1]:
+            held = held[0], max(held[1], end)
+            continue
+        if held:
+            yield held
+        held = start, end
+    if held:
+        yield held

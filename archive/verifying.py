@@ -117,6 +117,7 @@ def _check_derived(db: sqlite3.Connection, parse: Parser) -> Iterator[Problem | 
         unaccounted.remove((provider, conversation_id))
         try:
             sound = merged_from_raw(db, parse, provider, conversation_id) == (newest, stored)
+            sound = sound and conversation_rows.has_its_counts(db, row_id, stored)
         except StorageError:
             # The damaged record has been reported by its own check.
             sound = True

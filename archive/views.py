@@ -67,6 +67,7 @@ class Hit(TypedDict):
 
 
 class SearchResult(Summary):
+    titleMatches: list[tuple[int, int]]
     hits: list[Hit]
 
 

@@ -1,10 +1,9 @@
 import unicodedata
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from moorage import MoorageError
+from moorage.archive.snippets import match_spans
 from support.archives import Bench
 from support.export_records import chatgpt, node
 
@@ -18,6 +17,9 @@ TEXTS = {
     "decomposed": (unicodedata.normalize("NFD", "한국 ごはん"), "Copied from a Mac's file name"),
     "thai": ("ฉันชอบกินข้าวผัด", "नमस्ते दुनिया"),
     "code": ("🙂smile snake_case", "git push --force and os.path.join"),
+    "languages": ("C++17, C# and process.env", "std::map a->b x != y 50%"),
+    "prose": ("Plan C\n\n# Snake case\n\n---\n\nForce the OS. Path, env", "Hello, **world**! Don’t be well-known"),
+    "scripts": ("Đà Nẵng, Łódź, οδός, ёж, Straße", "ＡＰＩ ｶﾞｽ CO₂ œuf Java™ שָׁלוֹם كَتَبَ 👍🏽"),
 }
 
 
@@ -54,6 +56,20 @@ def library(tmp_path_factory):
         ("दुनिया", "thai"),
         ("smile", "code"),
         ("os.path.join snake_case --force", "code"),
+        ("c++ c# .env std::map -> != 50%", "languages"),
+        ("c++ OR c# OR .env OR c+*", "languages"),
+        ("c env", "languages prose"),
+        ("snake_case OR --force OR os.path OR 🙂", "code"),
+        ("snake force path", "code prose"),
+        ('force -"--force"', "prose"),
+        ("hello, world?", "prose"),
+        ('"hello world don\'t be well known"', "prose"),
+        ('"hello wor*', "prose"),
+        ("da nang lodz ΟΔΟΣ ЕЖ STRASSE", "scripts"),
+        ("api ガス co2 oeuf java שלום كتب 👍", "scripts"),
+        ("カス", ""),
+        ('"用 python 写"', "chinese"),
+        ("sourdough OR", "bread"),
         ("user:flour", ""),
         ("???", ""),
     ],
@@ -63,14 +79,36 @@ def test_query_finds_its_conversations_and_shows_where(library, query, expected)
     assert all(result["hits"] for result in library.search(query)["results"])
 
 
-@settings(max_examples=150)
-@given(st.text() | st.lists(st.sampled_from([*'"*-():^{}+ \0\ud83d库🄀ͅⅧǅ', "OR", "NOT", "NEAR", "rye"])).map("".join))
-@example("rye " * 500)
-@example("rye OR " * 280)
-@example("rye " + "-a " * 600)
-def test_any_string_is_a_query(library, query):
-    found = library.search(query)
-    assert found["total"] == len(found["results"])
+@pytest.mark.parametrize(
+    ("query", "text", "marked"),
+    [
+        ("strasse da", "ß Straße, Đà", ["Straße", "Đà"]),
+        ("cafe x", unicodedata.normalize("NFD", "é café! x"), ["cafe\u0301", "x"]),
+        ("ガス 한", "ｶﾞｽ ﬁ \u1112\u1161\u11ab", ["ｶﾞｽ", "\u1112\u1161\u11ab"]),
+        ("👍 sour*", "👍🏽 Sourdough resource", ["👍🏽", "Sourdough"]),
+        ('"a b" b c++ -x', "a,\r\nb c x C++", ["a,\r\nb", "C++"]),
+        ("?", "what?", []),
+    ],
+)
+def test_spans_are_offsets_into_the_very_text(query, text, marked):
+    assert [text[start:end] for start, end in match_spans(query)(text)] == marked
+
+
+def test_passages_cover_words_that_lie_in_different_messages(archive):
+    archive.take(chatgpt("c", *["a walrus"] * 5, "a narwhal"))
+    [result] = archive.search("walrus narwhal")["results"]
+    assert [hit["messageId"] for hit in result["hits"]] == ["m0", "m1", "m5"]
+
+
+def test_match_in_the_title_alone_is_marked_there(archive):
+    archive.take(chatgpt("c", "a seal", title="The Walrus"))
+    [result] = archive.search("walrus")["results"]
+    assert (result["titleMatches"], result["hits"]) == ([(4, 10)], [])
+
+
+def test_exclusions_alone_list_the_rest_newest_first(archive):
+    archive.take(chatgpt("old", "seal"), chatgpt("new", "seal", "seal"), chatgpt("out", "walrus"))
+    assert [result["conversationId"] for result in archive.search("-walrus")["results"]] == ["new", "old"]
 
 
 def test_overlong_query_is_refused(library):

@@ -1,0 +1,74 @@
+"""Cuts text into what a search compares: words, the signs that code is made of, and pairs of unspaced characters.
+
+FTS5's `ascii` tokenizer does the last step. It splits at ASCII punctuation and keeps all else, so a sign that counts
+is written in its full-width form, which folding has removed from the text. This is part of the archive's format.
+"""
+
+import re
+from functools import cache
+from typing import Literal
+
+from moorage.archive.folding import SYMBOLS, fold
+
+Kind = Literal["separator", "letter", "unspaced", "sign"]
+
+# Scripts that put no spaces between words (Thai, Lao, Burmese, Khmer, kana, Han), and Hangul, which glues endings on.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u318e\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
+# Folding removes private-use characters too. No query holds the first token, so no phrase spans two messages.
+BETWEEN_MESSAGES = " \ue000 "
+# Stands where a sign does not touch its neighbour, which tells "C#" from "plan C" above a "# Heading".
+GAP = "\ue001"
+
+_ALWAYS = r"_+\#@$%&/\\=<>|~^"
+# It opens with one set, which lets `re` skip ahead.
+_SIGN = re.compile(
+    rf"""( ([-.:!{_ALWAYS}{SYMBOLS}]) (?:
+        (?<=[{_ALWAYS}]) \2*                                    # c++  foo_bar  ==
+      | (?<=[-:]) \2+                                           # --force  std::map
+      | (?<=\.) (?<!\.\.) (?=[a-z0-9])                          # .env  os.path
+      | (?<=-) (?: (?=>) | (?<=<-) | (?<![^\W_]-) (?=[a-z0-9]) )  # ->  <-  -rf
+      | (?<=[:!]) (?==)                                         # :=  !=
+      | (?<![-.:!])                                             # €  →  emoji
+    ))""",
+    re.VERBOSE,
+)
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+_SEPARATORS = frozenset(character for character in map(chr, range(0x80)) if not character.isalnum())
+
+
+def tokenizable(text: str) -> str:
+    """`text` as the index is given it. `C++ 数据库` is `c ＋＋ GAP 数据 据库 库`."""
+    pieces = _SIGN.split(fold(text))
+    for at in range(1, len(pieces), 3):
+        before = GAP if pieces[at - 1][-1:] in _SEPARATORS else ""
+        after = GAP if pieces[at + 2][:1] in _SEPARATORS else ""
+        pieces[at : at + 2] = f" {before} {pieces[at].translate(_FULL_WIDTH)} {after} ", ""
+    spread = "".join(pieces)
+    return spread if text.isascii() else _unspaced_run().sub(_pairs, spread)
+
+
+def with_signs_marked(folded: str) -> str:
+    """Folded text with the signs that count in full width. All offsets stay as they are."""
+    return _SIGN.sub(lambda found: found[0].translate(_FULL_WIDTH), folded)
+
+
+@cache
+def kind_of(character: str) -> Kind:
+    """For a character of tokenizable text, or of text with its signs marked."""
+    if character.isascii():
+        return "letter" if character.isalnum() else "separator"
+    if "！" <= character <= "～" or _SIGN.match(character):
+        return "sign"
+    return "unspaced" if _unspaced_run().match(character) else "letter"
+
+
+@cache
+def _unspaced_run() -> re.Pattern[str]:
+    # Compiling it takes longer than most searches, which do not need it.
+    return re.compile(f"[{_UNSPACED}][{_UNSPACED}]*")
+
+
+def _pairs(found: re.Match[str]) -> str:
+    """Overlapping pairs and then the last character, so that each character starts a token."""
+    run = found[0]
+    return f" {' '.join([run[start : start + 2] for start in range(len(run))])} "
