@@ -34,7 +34,8 @@ def open_archive(home: Home) -> sqlite3.Connection:
 def connect(path: Path) -> sqlite3.Connection:
     # SQLite gives its WAL and index files the mode of the database file.
     make_file(path)
-    db = sqlite3.connect(path, timeout=WAIT_FOR_WRITER_SECONDS, isolation_level=None)
+    # An import lends the connection to a thread that commits.
+    db = sqlite3.connect(path, timeout=WAIT_FOR_WRITER_SECONDS, isolation_level=None, check_same_thread=False)
     db.row_factory = sqlite3.Row
     for setting in ("synchronous = FULL", "fullfsync = ON", "cache_size = -16384", "journal_size_limit = 33554432"):
         db.execute(f"PRAGMA {setting}")

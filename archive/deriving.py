@@ -31,8 +31,6 @@ class Deriver:
     def __init__(self, db: sqlite3.Connection, parse: Parser) -> None:
         self._db = db
         self._parse = parse
-        # FTS5 starts a new segment whenever other writes come between its own, so index rows are written in bulk.
-        self._backlog: dict[int, tuple[str, ...]] = {}
         self._backlog_characters = 0
 
     def add_version(self, record: records.RawRecord, version: Conversation) -> Derived:
@@ -49,7 +47,7 @@ class Deriver:
         return self._write(conversation, newest)
 
     def remove(self, row_id: int, stored: Conversation) -> None:
-        if self._backlog.pop(row_id, None) is None:
+        if not self._db.execute("DELETE FROM backlog.index_rows WHERE id = ?", (row_id,)).rowcount:
             self._db.execute(
                 f"INSERT INTO search (search, {_INDEX_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
                 (row_id, *index_columns(stored)),
@@ -72,11 +70,8 @@ class Deriver:
             self._db.execute(f"DELETE FROM {table}")
 
     def flush_index(self) -> None:
-        self._db.executemany(
-            f"INSERT INTO search ({_INDEX_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
-            [(row_id, *columns) for row_id, columns in sorted(self._backlog.items())],
-        )
-        self._backlog.clear()
+        self._db.execute(f"INSERT INTO search ({_INDEX_COLUMNS}) SELECT * FROM backlog.index_rows ORDER BY id")
+        self._db.execute("DELETE FROM backlog.index_rows")
         self._backlog_characters = 0
 
     def _write(self, conversation: Conversation, newest: bytes) -> Derived:
@@ -89,7 +84,8 @@ class Deriver:
                 return Derived(known, conversation.kind, "unchanged", notices)
             self.remove(known, stored)
         row_id = conversation_rows.insert(self._db, conversation, newest, known)
-        self._backlog[row_id] = columns = index_columns(conversation)
+        columns = index_columns(conversation)
+        self._db.execute("INSERT INTO backlog.index_rows VALUES (?, ?, ?, ?, ?, ?)", (row_id, *columns))
         self._backlog_characters += sum(map(len, columns))
         if self._backlog_characters > _INDEX_BACKLOG_CHARACTERS:
             self.flush_index()
@@ -99,10 +95,22 @@ class Deriver:
 @contextmanager
 def deriving(db: sqlite3.Connection, parse: Parser) -> Iterator[Deriver]:
     """A write transaction in which raw records, derived rows and the index change together or not at all."""
+    _attach_backlog(db)
     with transaction(db):
         deriver = Deriver(db, parse)
         yield deriver
         deriver.flush_index()
+
+
+def _attach_backlog(db: sqlite3.Connection) -> None:
+    """Index rows wait in memory, to be written by one statement.
+
+    FTS5 starts a new segment whenever other writes come between its own, and one statement runs to its end
+    without taking turns with other Python threads.
+    """
+    if not db.execute("SELECT 1 FROM pragma_database_list WHERE name = 'backlog'").fetchall():
+        db.execute("ATTACH ':memory:' AS backlog")
+        db.execute("CREATE TABLE backlog.index_rows (id INTEGER PRIMARY KEY, title, user, assistant, tool, system)")
 
 
 def merged_from_raw(

@@ -20,15 +20,16 @@ BETWEEN_MESSAGES = " \ue000 "
 GAP = "\ue001"
 
 _ALWAYS = r"_+\#@$%&/\\=<>|~^"
-# It opens with one set, which lets `re` skip ahead.
+_NEVER = r"\x00-\x20\x7f0-9A-Za-z\x22'(),;?*`\[\]{}"
+# It opens with one small set, which lets `re` skip ahead fastest.
 _SIGN = re.compile(
-    rf"""( ([-.:!{_ALWAYS}{SYMBOLS}]) (?:
+    rf"""( ([^{_NEVER}]) (?:
         (?<=[{_ALWAYS}]) \2*                                    # c++  foo_bar  ==
       | (?<=[-:]) \2+                                           # --force  std::map
       | (?<=\.) (?<!\.\.) (?=[a-z0-9])                          # .env  os.path
       | (?<=-) (?: (?=>) | (?<=<-) | (?<![^\W_]-) (?=[a-z0-9]) )  # ->  <-  -rf
       | (?<=[:!]) (?==)                                         # :=  !=
-      | (?<![-.:!])                                             # €  →  emoji
+      | (?<=[{SYMBOLS}])                                         # €  →  emoji
     ))""",
     re.VERBOSE,
 )

@@ -30,8 +30,9 @@ class Held(NamedTuple):
 
 
 class Version(NamedTuple):
-    raw: bytes
     digest: bytes
+    size: int
+    compressed: bytes
     conversation: Conversation
 
 
@@ -132,4 +133,4 @@ def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
         if value is None:
             item = item._replace(fault="too-deep" if str(error) == TOO_DEEP else "malformed")
         return Unreadable(item, number, str(error), known is not None, known and known.provider, conversation_id)
-    return Version(item.raw, digest, conversation)
+    return Version(digest, len(item.raw), records.compress(item.raw), conversation)

@@ -1,7 +1,13 @@
-"""Stores a run's records, a batch to a transaction."""
+"""Stores a run's records, a batch to a transaction.
+
+Indexing and syncing a batch take as long as reading one, and SQLite does both without Python's lock. So a second
+thread ends each transaction while the next batch is read.
+"""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 from moorage.archive import assets, records, runs, tombstones
 from moorage.archive.deriving import Change, Deriver, deriving
@@ -28,21 +34,34 @@ class RecordIntake:
         self._tally = tally
         self._batch: list[tuple[str, Entry]] = []
         self._batch_bytes = 0
+        self._committer = ThreadPoolExecutor(1, "commit")
+        self._commit: Future[None] | None = None
+
+    @contextmanager
+    def adding(self) -> Iterator[None]:
+        """Call `add` in this block, and leave the connection alone. When it ends, all that was added is on disk."""
+        with self._committer:
+            yield
+            self._store_batch()
+            self._await_commit()
 
     def add(self, source: str, entries: Iterable[Entry]) -> None:
         for entry in entries:
             self._batch.append((source, entry))
             self.saw_conversations |= not isinstance(entry, Aside)
-            if isinstance(entry, Held):
-                self._batch_bytes += len(entry.row["body"])
-            else:
-                self._batch_bytes += len(entry.item.raw if isinstance(entry, Unreadable) else entry.raw)
+            self._batch_bytes += _size(entry)
             if self._batch_bytes > _BATCH_BYTES or len(self._batch) >= _BATCH_ENTRIES:
-                self.commit()
+                self._store_batch()
 
-    def commit(self) -> None:
+    def _await_commit(self) -> None:
+        if self._commit:
+            self._commit.result()
+
+    def _store_batch(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, [], 0
-        with deriving(self._db, providers.parse) as deriver:
+        self._await_commit()
+        with ExitStack() as transaction:
+            deriver = transaction.enter_context(deriving(self._db, providers.parse))
             for source, entry in batch:
                 match entry:
                     case Held(row):
@@ -56,6 +75,7 @@ class RecordIntake:
                     case Unreadable():
                         self._store_unreadable(source, entry)
             self._tally.save(self._db)
+            self._commit = self._committer.submit(transaction.pop_all().close)
 
     def keep(
         self,
@@ -70,7 +90,8 @@ class RecordIntake:
             return False
         digest = records.digest_of(raw)
         if raw and not records.is_version(self._db, digest):
-            records.insert(self._db, self._record(raw, digest, status, source, provider, conversation_id))
+            origin = (provider, conversation_id, source, self._tally.report["runId"])
+            records.insert(self._db, records.RawRecord(digest, status, *origin, len(raw), records.compress(raw)))
             self._tally.report["otherRecords"] += status == "side"
         return True
 
@@ -82,7 +103,8 @@ class RecordIntake:
             self._tally.skip(_FORGOTTEN)
             return
         reading_notices, version.notices = version.notices, []
-        record = self._record(entry.raw, entry.digest, "version", source, version.provider, version.id)
+        origin = (version.provider, version.id, source, self._tally.report["runId"])
+        record = records.RawRecord(entry.digest, "version", *origin, entry.size, entry.compressed)
         try:
             derived = deriver.add_version(record, version)
         except StorageError as error:
@@ -122,16 +144,14 @@ class RecordIntake:
         else:
             report["projects" if kind == "project" else "memories"] += 1
 
-    def _record(
-        self,
-        raw: bytes,
-        digest: bytes,
-        status: records.Status,
-        source: str,
-        provider: str | None,
-        conversation_id: str | None,
-    ) -> records.RawRecord:
-        run_id = self._tally.report["runId"]
-        return records.RawRecord(
-            digest, status, provider, conversation_id, source, run_id, len(raw), records.compress(raw)
-        )
+
+def _size(entry: Entry) -> int:
+    match entry:
+        case Held(row):
+            return len(row["body"])
+        case Version():
+            return entry.size
+        case Aside(raw):
+            return len(raw)
+        case Unreadable(item):
+            return len(item.raw)

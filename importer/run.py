@@ -4,12 +4,13 @@ import hashlib
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from moorage.archive import assets, file_store
-from moorage.archive.database import archive_lock, transaction
+from moorage.archive.database import archive_lock, open_archive, transaction
 from moorage.archive.views import Method, RunReport, Source
 from moorage.core.errors import InputError
 from moorage.core.home import Home
@@ -90,8 +91,8 @@ class _Run:
         for recovery in self._contents.recovered:
             self._tally.warn("container-recovered", recovery)
         # Conversations come first: they decide which files are wanted, and which were forgotten.
-        self._each(member_roles.may_hold_conversations, self._read_conversations)
-        self._intake.commit()
+        with closing(open_archive(self._home)) as reader, self._intake.adding():
+            self._each(member_roles.may_hold_conversations, partial(self._read_conversations, reader))
         if not self._intake.saw_conversations and not any(self._asset_id(member) for member in self._unread):
             raise self._nothing_found(" ".join(self._problems) or diagnosis.what_they_are(members, label))
 
@@ -124,7 +125,7 @@ class _Run:
             del self._unread[member]
             self._done += member.size
 
-    def _read_conversations(self, member: Member) -> None:
+    def _read_conversations(self, reader: sqlite3.Connection, member: Member) -> None:
         failure: MemberError | None = None
 
         def readable_part() -> Iterator[bytes]:
@@ -139,7 +140,7 @@ class _Run:
         if start[:1] not in b"[{" and not is_shard:
             raise NoExportError
         try:
-            self._intake.add(member.label, read_entries(self._db, readable_part(), is_shard=is_shard))
+            self._intake.add(member.label, read_entries(reader, readable_part(), is_shard=is_shard))
         except NoExportError as error:
             if failure is None or error.damage:
                 raise
