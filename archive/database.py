@@ -130,7 +130,7 @@ def storage_errors(home: Home) -> Iterator[None]:
             raise disk_full(home.root) from error
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             raise _busy() from error
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or is_garbled_text(error):
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or is_garbled_text(error) or _is_broken_index(error):
             raise damaged(str(home.database)) from error
         if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_PERM")):
             message = f"Cannot use {home.database}: {error}. Check the disk and the folder's permissions."
@@ -141,6 +141,11 @@ def storage_errors(home: Home) -> Iterator[None]:
 def is_garbled_text(error: Exception) -> bool:
     """An error without a name is not SQLite's: Python has met stored text that is no longer UTF-8."""
     return isinstance(error, sqlite3.OperationalError) and not hasattr(error, "sqlite_errorname")
+
+
+def _is_broken_index(error: Exception) -> bool:
+    """FTS5 has no error code for garbled settings."""
+    return str(error).startswith(("invalid fts5 file format", "no such fts5 table", "vtable constructor failed"))
 
 
 def damaged(what: str) -> StorageError:

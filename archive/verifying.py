@@ -10,7 +10,7 @@ from moorage.archive import conversation_rows, file_store, records, runs
 from moorage.archive.database import damaged, snapshot
 from moorage.archive.deriving import merged_from_raw
 from moorage.archive.index_text import index_columns
-from moorage.archive.migrations import MIGRATIONS
+from moorage.archive.migrations import MIGRATIONS, PRIMARY_TABLES
 from moorage.archive.model import Parser
 from moorage.core.errors import StorageError
 from moorage.core.home import Home
@@ -40,7 +40,7 @@ def verify(db: sqlite3.Connection, home: Home, parse: Parser, progress: Progress
             db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("records", "files", "conversations")
         )
         # Rows read from unsound pages prove nothing.
-        if not (problems := list(_page_problems(db))):
+        if not (problems := list(_page_problems(db)) or list(_type_problems(db))):
             # This raises if a report is garbled.
             runs.all_reports(db)
             checks = chain(check_records(db), _check_files(db, home), _check_derived(db, parse))
@@ -68,6 +68,15 @@ def _page_problems(db: sqlite3.Connection) -> Iterator[Problem]:
     for (finding,) in db.execute("PRAGMA integrity_check(20)").fetchall():
         if finding != "ok":
             yield Problem(code="database-damaged", message=damaged(f"SQLite reports: {finding}. The database").message)
+
+
+def _type_problems(db: sqlite3.Connection) -> Iterator[Problem]:
+    """One flipped bit turns text into a blob, and SQLite's own check does not mind."""
+    for table in (*PRIMARY_TABLES, "conversations", *conversation_rows.CHILD_TABLES):
+        columns = db.execute("SELECT name, lower(type) FROM pragma_table_info(?)", (table,))
+        mistyped = " OR ".join(f"typeof({name}) NOT IN ('{declared}', 'null')" for name, declared in columns)
+        if db.execute(f"SELECT 1 FROM {table} WHERE {mistyped}").fetchone():
+            yield Problem(code="database-damaged", message=damaged(f"The database's table of {table}").message)
 
 
 # Each check gives one value for each thing that it has looked at: None if that is sound.

@@ -42,6 +42,9 @@ def test_verify_counts_what_it_checked(filled):
         ("UPDATE messages SET text = CAST(x'ff' AS TEXT) WHERE text = 'walrus'", "conversation-differs"),
         ("UPDATE messages SET citations = '[' WHERE text = 'walrus'", "conversation-differs"),
         ("DELETE FROM messages WHERE text = 'tusks'", "conversation-differs"),
+        ("UPDATE messages SET text = CAST(text AS BLOB)", "database-damaged"),
+        ("UPDATE model_use SET answers = 9", "conversation-differs"),
+        ("UPDATE conversations SET transcript_length = 9", "conversation-differs"),
         ("DELETE FROM attachments", "conversation-differs"),
         ("UPDATE conversations SET newest_record = x'00'", "conversation-differs"),
         ("DELETE FROM conversations WHERE conversation_id = 'a'", "conversation-missing"),
@@ -95,6 +98,7 @@ def test_verify_finds_a_corrupt_index_and_reindex_repairs_it(filled):
         (b"sqlite_autoindex_runs_1", b"sqli\xf4e_autoindex_runs_1"),
         (b"gpt_id TEXT", b"gqt_id TEXT"),
         (b"export.zip: conv", b"\xe5xport.zip: conv"),
+        (b"version\x04", b"versiom\x04"),
         (b'"outcome": ', b'"outcome"; '),
     ],
 )
