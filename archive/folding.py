@@ -18,8 +18,8 @@ _DROPPED = re.compile(
 )
 # Letters that people type without their stroke or as two, though Unicode does not take them apart.
 _PLAIN = str.maketrans({"đ": "d", "ħ": "h", "ı": "i", "ł": "l", "ø": "o", "æ": "ae", "œ": "oe", "ʼ": " "})
-# Spelled with a repeated set, which `re` finds three times as fast as `[...]+`.
-_NOT_ASCII = re.compile("[^\x00-\x7f][^\x00-\x7f]*")
+# With the spaces in between, so that other scripts are folded a clause at a time and not word by word.
+_NOT_ASCII = re.compile("[^\x00-\x7f][^\x00-\x1f!-\x7f]*")
 
 
 class _Characters(dict[int, str]):
@@ -48,7 +48,7 @@ def fold(text: str) -> str:
     """All that is left outside ASCII is letters, digits, marks and `SYMBOLS`."""
     if text.isascii():
         return text.lower()
-    # Bytes are put in lower case many times faster than text that is not ASCII.
+    # Only ASCII is left to lower, which is what bytes do, and fast.
     return _NOT_ASCII.sub(lambda found: _fold_run(found[0]), text).encode().lower().decode()
 
 

@@ -20,6 +20,10 @@ class Term(NamedTuple):
     def tokens(self) -> list[str]:
         return " ".join(_TOKEN.findall(tokenizable(self.text))).strip(f" {GAP}").split()
 
+    def is_short_prefix(self) -> bool:
+        first, *more = self.tokens()
+        return self.prefix and not more and len(first) <= 2 and kind_of(first[0]) == "letter"
+
     def expression(self) -> str:
         tokens, prefix = self.tokens(), self.prefix
         if kind_of(tokens[-1][0]) == "unspaced":

@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby, takewhile
+from itertools import accumulate, groupby, takewhile
 
 from moorage.archive.folding import fold, origins
 from moorage.archive.query import Query, Term, parse_query
@@ -23,6 +23,10 @@ def match_spans(typed: str) -> Callable[[str], list[tuple[int, int]]]:
 class Highlighter:
     def __init__(self, query: Query) -> None:
         self._groups = [[_Finder(term) for term in dict.fromkeys(group)] for group in query.groups]
+        self.all_groups = set(range(len(query.groups)))
+
+    def finds_all_in(self, texts: Iterable[str]) -> bool:
+        return self.all_groups in accumulate(map(self.groups_in, texts), lambda seen, found: seen | found)
 
     def groups_in(self, text: str) -> set[int]:
         """Which of the query's groups the text satisfies."""
@@ -35,6 +39,8 @@ class Highlighter:
         """The passage around the first match, which `text` must have, with the span of each match in it."""
         spans = self._spans(text)
         first = next(spans)
+        # A prefix can match a whole block of encoded data.
+        first = first[0], min(first[1], first[0] + _LENGTH)
         start = max(0, first[0] - _BEFORE)
         end = max(first[1], start + _LENGTH)
         shown = [first, *takewhile(lambda span: span[1] <= end, spans)]

@@ -20,37 +20,25 @@ BETWEEN_MESSAGES = " \ue000 "
 GAP = "\ue001"
 
 _ALWAYS = r"_+\#@$%&/\\=<>|~^"
-_NEVER = r"\x00-\x20\x7f0-9A-Za-z\x22'(),;?*`\[\]{}"
-# It opens with one small set, which lets `re` skip ahead fastest.
-_SIGN = re.compile(
-    rf"""( ([^{_NEVER}]) (?:
-        (?<=[{_ALWAYS}]) \2*                                    # c++  foo_bar  ==
-      | (?<=[-:]) \2+                                           # --force  std::map
-      | (?<=\.) (?<!\.\.) (?=[a-z0-9])                          # .env  os.path
-      | (?<=-) (?: (?=>) | (?<=<-) | (?<![^\W_]-) (?=[a-z0-9]) )  # ->  <-  -rf
-      | (?<=[:!]) (?==)                                         # :=  !=
-      | (?<=[{SYMBOLS}])                                         # €  →  emoji
-    ))""",
-    re.VERBOSE,
-)
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 _SEPARATORS = frozenset(character for character in map(chr, range(0x80)) if not character.isalnum())
 
 
 def tokenizable(text: str) -> str:
     """`text` as the index is given it. `C++ 数据库` is `c ＋＋ GAP 数据 据库 库`."""
-    pieces = _SIGN.split(fold(text))
+    folded = fold(text)
+    pieces = _sign(folded.isascii()).split(folded)
     for at in range(1, len(pieces), 3):
         before = GAP if pieces[at - 1][-1:] in _SEPARATORS else ""
         after = GAP if pieces[at + 2][:1] in _SEPARATORS else ""
         pieces[at : at + 2] = f" {before} {pieces[at].translate(_FULL_WIDTH)} {after} ", ""
     spread = "".join(pieces)
-    return spread if text.isascii() else _unspaced_run().sub(_pairs, spread)
+    return spread if folded.isascii() else _unspaced_run().sub(_pairs, spread)
 
 
 def with_signs_marked(folded: str) -> str:
     """Folded text with the signs that count in full width. All offsets stay as they are."""
-    return _SIGN.sub(lambda found: found[0].translate(_FULL_WIDTH), folded)
+    return _sign(folded.isascii()).sub(lambda found: found[0].translate(_FULL_WIDTH), folded)
 
 
 @cache
@@ -58,9 +46,25 @@ def kind_of(character: str) -> Kind:
     """For a character of tokenizable text, or of text with its signs marked."""
     if character.isascii():
         return "letter" if character.isalnum() else "separator"
-    if "！" <= character <= "～" or _SIGN.match(character):
+    if "！" <= character <= "～" or _sign(False).match(character):
         return "sign"
     return "unspaced" if _unspaced_run().match(character) else "letter"
+
+
+@cache
+def _sign(ascii_only: bool) -> re.Pattern[str]:
+    """It opens with one set, which lets `re` skip ahead: twice as fast if the set is small."""
+    return re.compile(
+        rf"""( ([-.:!{_ALWAYS}{"" if ascii_only else SYMBOLS}]) (?:
+            (?<=[{_ALWAYS}]) \2*                                        # c++  foo_bar  ==
+          | (?<=[-:]) \2+                                               # --force  std::map
+          | (?<=\.) (?<!\.\.) (?=[a-z0-9])                              # .env  os.path
+          | (?<=-) (?: (?=>) | (?<=<-) | (?<![^\W_]-) (?=[a-z0-9]) )    # ->  <-  -rf
+          | (?<=[:!]) (?==)                                             # :=  !=
+          | (?<![-.:!])                                                 # €  →  emoji
+        ))""",
+        re.VERBOSE,
+    )
 
 
 @cache

@@ -3,6 +3,7 @@ import unicodedata
 import pytest
 
 from moorage import MoorageError
+from moorage.archive import search
 from moorage.archive.snippets import match_spans
 from support.archives import Bench
 from support.export_records import chatgpt, node
@@ -94,6 +95,12 @@ def test_spans_are_offsets_into_the_very_text(query, text, marked):
     assert [text[start:end] for start, end in match_spans(query)(text)] == marked
 
 
+def test_passage_stays_short_when_the_matching_word_is_huge(archive):
+    archive.take(chatgpt("c", "walrus" * 5000))
+    [hit] = archive.search("wal*")["results"][0]["hits"]
+    assert (len(hit["snippet"]), hit["matches"]) == (202, [(0, 200)])
+
+
 def test_passages_cover_words_that_lie_in_different_messages(archive):
     archive.take(chatgpt("c", *["a walrus"] * 5, "a narwhal"))
     [result] = archive.search("walrus narwhal")["results"]
@@ -109,6 +116,14 @@ def test_match_in_the_title_alone_is_marked_there(archive):
 def test_exclusions_alone_list_the_rest_newest_first(archive):
     archive.take(chatgpt("old", "seal"), chatgpt("new", "seal", "seal"), chatgpt("out", "walrus"))
     assert [result["conversationId"] for result in archive.search("-walrus")["results"]] == ["new", "old"]
+
+
+@pytest.mark.parametrize("few", [0, 700], ids=["by the index", "by reading"])
+def test_short_prefix_narrows_a_ranking_and_leaves_its_order(archive, monkeypatch, few):
+    monkeypatch.setattr(search, "_FEW_ENOUGH_TO_READ", few)
+    best, other = chatgpt("best", "seal", title="Walrus tusks"), chatgpt("other", "a walrus", "tea tea tea", "too")
+    archive.take(best, other, chatgpt("out", "walrus at sea"))
+    assert [result["conversationId"] for result in archive.search("walrus t*")["results"]] == ["best", "other"]
 
 
 def test_overlong_query_is_refused(library):

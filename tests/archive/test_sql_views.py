@@ -42,11 +42,15 @@ def test_documented_examples_give_what_they_say(filled):
 
 @pytest.mark.parametrize(("view", "everything"), [("chat_transcripts", False), ("chat_messages", True)])
 def test_message_views_agree_with_show(filled, view, everything):
-    query = f"SELECT message_id, role, model, created_at, text FROM {view} WHERE conversation_id = 'c' ORDER BY position"
+    query = (
+        f"SELECT message_id, role, model, created_at, text FROM {view} WHERE conversation_id = 'c' ORDER BY position"
+    )
     shown = filled.get("c", everything=everything)["messages"]
     assert filled.sql(query) == [(m["id"], m["role"], m["model"], m["createdAt"], m["text"]) for m in shown]
 
 
 def test_attachment_leads_to_its_bytes(filled):
-    [(name, media_type, size, path)] = filled.sql("SELECT name, media_type, size, path FROM chat_attachments WHERE size")
+    [(name, media_type, size, path)] = filled.sql(
+        "SELECT name, media_type, size, path FROM chat_attachments WHERE size"
+    )
     assert (name, media_type, size, (filled.home / path).read_bytes()) == ("cat.png", "image/png", len(PNG), PNG)
