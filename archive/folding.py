@@ -71,9 +71,12 @@ def origins(text: str) -> Callable[[int, int], tuple[int, int]]:
 
 def _uneven_clusters(text: str) -> Iterator[tuple[int, int, int]]:
     """Start, end and folded length of each group of characters that does not fold one for one."""
+    if text.isascii():
+        return
+    uneven = {character for character in set(text) if len(_CHARACTERS[ord(character)]) != 1}
     for found in _NOT_ASCII.finditer(text):
         run = found[0]
-        if len(_fold_run(run)) == len(run) and all(len(_fold_run(character)) == 1 for character in set(run)):
+        if uneven.isdisjoint(run) and len(_fold_run(run)) == len(run):
             continue
         start, folded = found.start(), ""
         for at, character in enumerate(run, start):

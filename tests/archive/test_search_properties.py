@@ -11,24 +11,32 @@ from support.export_records import chatgpt, node
 
 # Raise it for a longer hunt after a change to the tokens.
 EXAMPLES = int(os.environ.get("MOORAGE_SEARCH_EXAMPLES", "25"))
-PIECES = [*"aabcE1    \n--..++::!=<>_#/,(*", "ab", "ss", *naive.SAME_AS, *naive.UNSPACED, "数据", *naive.SYMBOLS]
+CODE = [*"abE1 \n-.+:!=<>_#/,(*", "ab", "ss", "--", "..", "++", "::", "->", " -", ". "]
+FOREIGN = [*naive.SAME_AS, *naive.UNSPACED, "数据", *naive.SYMBOLS]
 
 
-def some_text(choose):
-    # A few pieces for each text, so that they repeat and near misses are common.
-    return "".join(choose.choices(choose.sample(PIECES, 9), k=choose.randint(1, 16)))
+def some_texts(choose, number):
+    """Small changes of one text, so that most terms match some and narrowly miss others."""
+    pieces = ["a", "b", " ", *choose.sample(CODE, 8), *choose.sample(FOREIGN, 5)]
+    original = choose.choices(pieces, k=30)
+    texts = []
+    for _ in range(number):
+        text = original[choose.randrange(25) :][:10]
+        for _ in range(2):
+            at = choose.randrange(len(text))
+            text[at] = choose.choice(["", text[at] + " ", text[at] * 2, choose.choice(pieces)])
+        texts.append("".join(text))
+    return texts
 
 
 def some_term(choose, texts):
-    """Part of a text, as it is or a little changed."""
+    """Part of a text, now and then spelled in another way that means the same."""
     while True:
-        source = choose.choice([*texts, some_text(choose)])
-        start = choose.randrange(len(source))
-        text = source[start : start + choose.randint(1, 6)]
+        source = choose.choice(texts)
+        text = source[choose.randrange(len(source)) :][: choose.randint(1, 6)].rstrip("*")
         if choose.random() < 0.3:
-            cut = choose.randrange(len(text))
-            text = text[:cut] + choose.choice(["", " ", choose.choice(PIECES)]) + text[cut + 1 :]
-        if naive.units(text := text.rstrip("*")):
+            text = "".join(naive.SAME_AS.get(character, character.lower()) for character in text)
+        if naive.units(text):
             return text, choose.random() < 0.25
 
 
@@ -40,8 +48,8 @@ def typed(term):
 @settings(max_examples=EXAMPLES)
 @given(st.randoms(use_true_random=True))
 def test_search_agrees_with_a_naive_scan(tmp_path_factory, choose):
-    chats = {f"c{number}": [some_text(choose) for _ in range(4)] for number in range(5)}
-    everything = [text for texts in chats.values() for text in texts]
+    everything = some_texts(choose, 20)
+    chats = {f"c{number}": everything[number::5] for number in range(5)}
     with Bench(tmp_path_factory.mktemp("scan") / "home") as archive:
         archive.take(
             *(
@@ -59,8 +67,9 @@ def test_search_agrees_with_a_naive_scan(tmp_path_factory, choose):
             searched = {key: texts[1::2] if role else texts for key, texts in chats.items()}
             expected = [key for key, texts in searched.items() if naive.matches(texts, groups, excluded)]
 
-            assert archive.found(query, role=role) == expected, query
-            assert archive.search(query, role=role, limit=1)["total"] == len(expected)
+            found = archive.search(query, role=role)
+            assert sorted(result["conversationId"] for result in found["results"]) == expected, query
+            assert found["total"] == len(expected)
             spans, wanted = match_spans(query), [term for group in groups for term in group]
             for text in everything:
                 assert bool(spans(text)) == any(naive.holds(text, *term) for term in wanted), (query, text)

@@ -1,6 +1,7 @@
 """Search as docs/searching.md words it, by scanning. It shares no code with the product, and knows few characters."""
 
 import string
+from functools import cache
 from typing import NamedTuple
 
 SAME_AS = {
@@ -19,6 +20,7 @@ class Unit(NamedTuple):
     touches_previous: bool
 
 
+@cache
 def units(text):
     text = "".join(SAME_AS.get(character, character.lower()) for character in text)
     found, at, previous_end = [], 0, None
