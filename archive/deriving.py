@@ -15,7 +15,7 @@ from moorage.core.errors import StorageError
 
 Change = Literal["new", "updated", "unchanged"]
 _INDEX_BACKLOG_CHARACTERS = 8_000_000
-_INDEX_COLUMNS = "rowid, title, user, assistant, tool, system"
+_INDEX_COLUMNS = "title, user, assistant, tool, system"
 
 
 class Derived(NamedTuple):
@@ -47,11 +47,8 @@ class Deriver:
         return self._write(conversation, newest)
 
     def remove(self, row_id: int, stored: Conversation) -> None:
-        if not self._db.execute("DELETE FROM backlog.index_rows WHERE id = ?", (row_id,)).rowcount:
-            self._db.execute(
-                f"INSERT INTO search (search, {_INDEX_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
-                (row_id, *index_columns(stored)),
-            )
+        if not self._db.execute("DELETE FROM backlog.index_rows WHERE id = ? AND command IS NULL", (row_id,)).rowcount:
+            self._add_to_backlog("delete", row_id, stored)
         conversation_rows.delete(self._db, row_id)
 
     def clear(self) -> None:
@@ -70,7 +67,8 @@ class Deriver:
             self._db.execute(f"DELETE FROM {table}")
 
     def flush_index(self) -> None:
-        self._db.execute(f"INSERT INTO search ({_INDEX_COLUMNS}) SELECT * FROM backlog.index_rows ORDER BY id")
+        rows = "SELECT * FROM backlog.index_rows ORDER BY id, command DESC"
+        self._db.execute(f"INSERT INTO search (search, rowid, {_INDEX_COLUMNS}) {rows}")
         self._db.execute("DELETE FROM backlog.index_rows")
         self._backlog_characters = 0
 
@@ -84,12 +82,15 @@ class Deriver:
                 return Derived(known, conversation.kind, "unchanged", notices)
             self.remove(known, stored)
         row_id = conversation_rows.insert(self._db, conversation, newest, known)
+        self._add_to_backlog(None, row_id, conversation)
+        return Derived(row_id, conversation.kind, "new" if known is None else "updated", notices)
+
+    def _add_to_backlog(self, command: Literal["delete"] | None, row_id: int, conversation: Conversation) -> None:
         columns = index_columns(conversation)
-        self._db.execute("INSERT INTO backlog.index_rows VALUES (?, ?, ?, ?, ?, ?)", (row_id, *columns))
+        self._db.execute("INSERT INTO backlog.index_rows VALUES (?, ?, ?, ?, ?, ?, ?)", (command, row_id, *columns))
         self._backlog_characters += sum(map(len, columns))
         if self._backlog_characters > _INDEX_BACKLOG_CHARACTERS:
             self.flush_index()
-        return Derived(row_id, conversation.kind, "new" if known is None else "updated", notices)
 
 
 @contextmanager
@@ -110,7 +111,7 @@ def _attach_backlog(db: sqlite3.Connection) -> None:
     """
     if not db.execute("SELECT 1 FROM pragma_database_list WHERE name = 'backlog'").fetchall():
         db.execute("ATTACH ':memory:' AS backlog")
-        db.execute("CREATE TABLE backlog.index_rows (id INTEGER PRIMARY KEY, title, user, assistant, tool, system)")
+        db.execute(f"CREATE TABLE backlog.index_rows (command, id, {_INDEX_COLUMNS}, UNIQUE (id, command DESC))")
 
 
 def merged_from_raw(

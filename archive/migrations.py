@@ -62,7 +62,7 @@ CREATE TABLE forgotten (
 ) WITHOUT ROWID
 """
 
-# The index is given tokens that tokens.py has prepared. Its segments are merged only when 16 of a size have gathered,
+# The index is given tokens that tokens.py has prepared. Its segments are merged only when 32 of a size have gathered,
 # which takes a fifth off the time that indexing needs.
 _DERIVED_TABLES = """
 CREATE TABLE conversations (
@@ -123,7 +123,8 @@ CREATE VIRTUAL TABLE search USING fts5 (
     tokenize = ascii
 );
 INSERT INTO search (search, rank) VALUES ('hashsize', 33554432);
-INSERT INTO search (search, rank) VALUES ('automerge', 0)
+INSERT INTO search (search, rank) VALUES ('automerge', 0);
+INSERT INTO search (search, rank) VALUES ('crisismerge', 32)
 """
 
 

@@ -58,16 +58,16 @@ def insert(db: sqlite3.Connection, record: RawRecord) -> None:
     )
 
 
-def held_version(db: sqlite3.Connection, digest: bytes, raw: bytes) -> sqlite3.Row | None:
-    """The conversation that these very bytes are an intact, stored version of."""
-    row: sqlite3.Row | None = db.execute(
+def held_version(db: sqlite3.Connection, digest: bytes, raw: bytes) -> tuple[int, str, str, str] | None:
+    """Row, provider, id and kind of the conversation that these very bytes are an intact, stored version of."""
+    row = db.execute(
         """SELECT c.id, c.provider, c.conversation_id, c.kind, r.body
            FROM records r JOIN conversations c USING (conversation_id, provider)
            WHERE r.digest = ? AND r.status = 'version'""",
         (digest,),
     ).fetchone()
     try:
-        return row if row and zstandard.decompress(row["body"]) == raw else None
+        return row[:4] if row and zstandard.decompress(row["body"]) == raw else None
     except (zstandard.ZstdError, MemoryError):
         return None
 

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -226,8 +227,15 @@ def _zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[byt
     # zipfile unpacks the other methods without any bound on memory, and no provider uses them.
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise MemberError(f"it is packed by a method other than deflate. {_UNPACK_IT}")
-    with archive.open(info) as file:
-        yield from iter(partial(file.read, BLOCK_BYTES), b"")
+    with archive.open(info) as file, ThreadPoolExecutor(1, "unpack") as unpacker:
+        block = file.read(BLOCK_BYTES)
+        # zlib works without Python's lock, so the next block is unpacked while this one is used.
+        while len(block) == BLOCK_BYTES:
+            following = unpacker.submit(file.read, BLOCK_BYTES)
+            yield block
+            block = following.result()
+        if block:
+            yield block
 
 
 def _path_blocks(path: Path) -> Iterator[bytes]:

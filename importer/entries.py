@@ -26,7 +26,10 @@ _REASONS = {
 class Held(NamedTuple):
     """These very bytes are in the archive already."""
 
-    row: sqlite3.Row
+    row_id: int
+    provider: str
+    conversation_id: str
+    kind: str
 
 
 class Version(NamedTuple):
@@ -116,8 +119,8 @@ def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
     if item.key is not None:
         return Aside(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
     digest = records.digest_of(item.raw)
-    if row := records.held_version(db, digest, item.raw):
-        return Held(row)
+    if held := records.held_version(db, digest, item.raw):
+        return Held(*held)
     value = None
     try:
         value = decode(item.raw)

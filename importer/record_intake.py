@@ -64,8 +64,8 @@ class RecordIntake:
             deriver = transaction.enter_context(deriving(self._db, providers.parse))
             for source, entry in batch:
                 match entry:
-                    case Held(row):
-                        self._count(row["id"], row["provider"], row["conversation_id"], row["kind"], "unchanged")
+                    case Held():
+                        self._count(*entry, "unchanged")
                     case Version():
                         self._store_version(deriver, source, entry)
                     case Aside(raw, reason):
@@ -147,8 +147,8 @@ class RecordIntake:
 
 def _size(entry: Entry) -> int:
     match entry:
-        case Held(row):
-            return len(row["body"])
+        case Held():
+            return 0
         case Version():
             return entry.size
         case Aside(raw):
