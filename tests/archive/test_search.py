@@ -153,6 +153,12 @@ def test_hit_is_a_short_passage_and_says_when_it_is_on_another_branch(archive):
     assert len(hit["snippet"]) < 210
 
 
+def test_index_follows_a_conversation_that_changes_twice_in_one_import(archive):
+    archive.take(chatgpt("c", "hi", title="Walrus"), chatgpt("d", "hi"))
+    archive.take(chatgpt("d", "hi", "seal"), chatgpt("c", "hi", "a", title="Seal"), chatgpt("c", "hi", "a", "b"))
+    assert (archive.found("walrus"), archive.found("seal"), archive.problems()) == ([], ["d"], [])
+
+
 def test_index_follows_a_renamed_conversation(archive):
     archive.take(chatgpt("c", "hi", title="Walrus"))
     archive.take(chatgpt("c", "hi", "there", title="Narwhal"))
