@@ -26,12 +26,16 @@ _REASONS = {
 class Held(NamedTuple):
     """These very bytes are in the archive already."""
 
-    row: sqlite3.Row
+    row_id: int
+    provider: str
+    conversation_id: str
+    kind: str
 
 
 class Version(NamedTuple):
-    raw: bytes
     digest: bytes
+    size: int
+    compressed: bytes
     conversation: Conversation
 
 
@@ -115,8 +119,8 @@ def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
     if item.key is not None:
         return Aside(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
     digest = records.digest_of(item.raw)
-    if row := records.held_version(db, digest, item.raw):
-        return Held(row)
+    if held := records.held_version(db, digest, item.raw):
+        return Held(*held)
     value = None
     try:
         value = decode(item.raw)
@@ -132,4 +136,4 @@ def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
         if value is None:
             item = item._replace(fault="too-deep" if str(error) == TOO_DEEP else "malformed")
         return Unreadable(item, number, str(error), known is not None, known and known.provider, conversation_id)
-    return Version(item.raw, digest, conversation)
+    return Version(digest, len(item.raw), records.compress(item.raw), conversation)
