@@ -29,7 +29,13 @@ class ArchiveHost:
         try:
             with closing(open_archive(self._home)) as db, storage_errors(self._home):
                 report = import_paths(
-                    db, self._home, [path], account=record.account, bundle=record.bundle, progress=progress
+                    db,
+                    self._home,
+                    [path],
+                    account=record.account,
+                    bundle=record.bundle,
+                    sent_as=record.bundle["file"]["name"],
+                    progress=progress,
                 )
         except NothingFoundError as error:
             return ImportResult(dict(error.report), False, error.message)

@@ -161,6 +161,7 @@ def _what_may_remain(db: sqlite3.Connection, copies: list[str]) -> Iterator[str]
         yield f"{counted(unclaimed, 'stored file')} that no conversation points at."
     yield "Other conversations and memories that quote it."
     yield "The names of imported files, which `moorage runs` shows."
+    yield "Your desktop's history of notifications, if a watcher showed one."
     yield "Backups and exports that you made, and the files that you imported."
     yield "The provider's own copy, and an unfinished transfer in the browser extension."
 

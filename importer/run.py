@@ -42,17 +42,21 @@ def import_paths(
     *,
     account: str | None = None,
     bundle: dict[str, Any] | None = None,
+    sent_as: str | None = None,
     progress: Progress = no_progress,
 ) -> RunReport:
-    """Import files, folders and ZIPs. `bundle` describes the transfer that brought the one path, if one did."""
-    labels = {path: printable(bundle["file"]["name"] if bundle else path.absolute().name) for path in paths}
+    """Import files, folders and ZIPs.
+
+    If the one path is our copy of a file that was sent, `sent_as` is that file's name, and `bundle` its transfer.
+    """
+    labels = {path: printable(sent_as or path.absolute().name) for path in paths}
     method: Method = "extension" if bundle else "file"
     file_store.sweep_scratch(home)
     with archive_lock(home, exclusive=False), ExitStack() as stack:
         contents = open_paths(labels, home, stack, progress)
         sources = [
             Source(
-                path=label if bundle else printable(str(path.absolute())),
+                path=label if sent_as else printable(str(path.absolute())),
                 bytes=path.stat().st_size if path.is_file() else 0,
             )
             for path, label in labels.items()

@@ -1,7 +1,8 @@
 """`list`, `show`, `search` and `stats`."""
 
 import sys
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from moorage.cli.console import Command, emit, filter_options, open_archive, tex
 from moorage.core.wording import counted, inert, one_line, size_text
 
 if TYPE_CHECKING:
-    from moorage.archive.views import Hit, Listing, SearchResults, Stats, Summary
+    from moorage.archive.views import Listing, SearchResults, Stats, Summary
 
 _COUNT = click.IntRange(min=0)
 
@@ -75,8 +76,9 @@ def stats() -> None:
         emit(archive.stats(), _stats_lines)
 
 
-def summary_line(summary: "Summary") -> str:
-    title = click.style(one_line(summary["title"] or "(untitled)"), bold=True)
+def summary_line(summary: "Summary", matches: Sequence[tuple[int, int]] = ()) -> str:
+    title = summary["title"] or "(untitled)"
+    title = " ".join(_marked(title, matches, bold=True).split()) if matches else click.style(one_line(title), bold=True)
     day = (summary["updatedAt"] or "")[:10]
     conversation_id = click.style(one_line(summary["conversationId"]), dim=True)
     return f"{conversation_id}  {day:<10}  {summary['provider']:<7}  {title}"
@@ -84,10 +86,11 @@ def summary_line(summary: "Summary") -> str:
 
 def search_lines(found: "SearchResults") -> Iterator[str]:
     for result in found["results"]:
-        yield summary_line(result)
+        yield summary_line(result, result["titleMatches"])
         for hit in result["hits"]:
             branch = "" if hit["onCurrentBranch"] else ", on another branch"
-            yield f"    {click.style(one_line(hit['role']) + branch + ':', dim=True)} {_marked(hit)}"
+            speaker = click.style(f"{one_line(hit['role'])}{branch}:", dim=True)
+            yield f"    {speaker} {_marked(hit['snippet'], hit['matches'])}"
         yield ""
     yield _count_line(len(found["results"]), found["total"])
 
@@ -98,12 +101,15 @@ def _count_line(shown: int, total: int) -> str:
     return f"{counted(total, 'conversation')}." if total else "No conversations."
 
 
-def _marked(hit: "Hit") -> str:
-    snippet, at, pieces = inert(hit["snippet"]), 0, []
-    for start, end in hit["matches"]:
-        pieces += [snippet[at:start], click.style(snippet[start:end], bold=True, fg="yellow")]
+def _marked(text: str, matches: Sequence[tuple[int, int]], *, bold: bool | None = None) -> str:
+    """A pipe gets no colour, so there a match stands between « and »."""
+    at, pieces = 0, []
+    for start, end in matches:
+        match = inert(text[start:end])
+        shown = click.style(match, bold=True, fg="yellow") if sys.stdout.isatty() else f"«{match}»"
+        pieces += [click.style(inert(text[at:start]), bold=bold), shown]
         at = end
-    return "".join(pieces) + snippet[at:]
+    return "".join(pieces) + click.style(inert(text[at:]), bold=bold)
 
 
 def _listing_lines(listing: "Listing") -> Iterator[str]:

@@ -69,4 +69,4 @@ def _import(home: Home, body: AsyncIterator[bytes], name: str, account: str | No
         while block := from_thread.run(next_block):
             file.write(block)
         file.close()
-        return import_paths(db, home, [path], account=account, progress=progress)
+        return import_paths(db, home, [path], account=account, sent_as=name, progress=progress)

@@ -62,7 +62,7 @@ def _results(archive: Archive, request: Request) -> Response:
         listing = archive.conversations(limit=asked.limit, offset=asked.offset, **asked.filters())
         total, chats = listing["total"], listing["conversations"]
     is_empty = not total and not archive.conversations(limit=0)["total"]
-    return _render("results", chats=chats, total=total, asked=asked, is_empty=is_empty, find=match_spans(asked.q))
+    return _render("results", chats=chats, total=total, asked=asked, is_empty=is_empty)
 
 
 def _chat(archive: Archive, request: Request) -> Response:

@@ -61,7 +61,7 @@ def test_show_prints_the_transcript_and_all_adds_the_rest(filled, tmp_path):
 def test_list_search_stats_and_runs_print_for_people(filled):
     line = "abc-1  2023-11-14  chatgpt  Indexes\n"
     assert filled.run("list", "--account", "work").stdout == f"{line}1 conversation.\n"
-    assert filled.run("search", "a", "walrus").stdout == f"{line}    assistant: A walrus.\n\n1 conversation.\n"
+    assert filled.run("search", "a", "walrus").stdout == f"{line}    assistant: «A» «walrus».\n\n1 conversation.\n"
     assert filled.run("search", "walrus", "--role", "user").stdout == "No conversations.\n"
     assert "Conversations  1 (chatgpt 1)\nMessages       4\n" in filled.run("stats").stdout
     assert re.search(r"complete +file +1 found +1 new .*conversations\.json", filled.run("runs").stdout)

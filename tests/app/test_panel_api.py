@@ -63,6 +63,7 @@ def test_the_answers_are_those_of_the_python_api(ask, archive):
         {"month": "2023-11", "provider": "chatgpt", "model": None, "answers": 1}
     ]
     first = ask("runs")["runs"][-1]
+    assert first["sources"] == [{"path": "export.zip", "bytes": len(EXPORT)}]
     assert ask(f"runs/{first['runId']}") == first
 
 

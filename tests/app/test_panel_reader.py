@@ -86,7 +86,7 @@ def serious_faults(page):
 def test_from_an_empty_panel_through_import_search_and_another_branch_to_an_export(page):
     expect(page.get_by_role("heading", name="Your archive is empty")).to_be_visible()
     page.get_by_label("Export file").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Milk"})
-    expect(page.locator("#uploads")).to_contain_text("neither JSON nor a ZIP")
+    expect(page.locator("#uploads")).to_contain_text("notes.txt is neither JSON nor a ZIP")
     page.evaluate(DROP, ["export.zip", list(EXPORT)])
     expect(page.locator("#uploads .counts")).to_contain_text("found2new2")
     expect(page.locator("#runs summary").first).to_contain_text("2 found · 2 new")
