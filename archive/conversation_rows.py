@@ -6,13 +6,26 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from moorage.archive.database import damaged, is_garbled_text
+from moorage.archive.index_text import index_columns
 from moorage.archive.model import Attachment, Citation, Conversation, Message
 
 # A conversation's files by message id.
 Attached = dict[str | None, list[Attachment]]
 CHILD_TABLES = ("messages", "attachments", "model_use")
+Row = tuple[object, ...]
+
+
+class Prepared(NamedTuple):
+    """All that is written for a conversation. Making it takes longer than writing it, and needs no connection."""
+
+    conversation: Conversation
+    lengths: tuple[int, int]
+    # By table, without the conversation's row id and the position, which each row starts with.
+    children: dict[str, list[Row]]
+    index_columns: tuple[str, ...]
 
 
 def find(db: sqlite3.Connection, provider: str, conversation_id: str) -> int | None:
@@ -22,8 +35,20 @@ def find(db: sqlite3.Connection, provider: str, conversation_id: str) -> int | N
     return row[0] if row else None
 
 
-def insert(db: sqlite3.Connection, conversation: Conversation, newest_record: bytes, row_id: int | None) -> int:
+def prepare(conversation: Conversation) -> Prepared:
     messages = conversation.messages
+    attached: list[tuple[str | None, Attachment]] = [(m.id, file) for m in messages for file in m.attachments]
+    attached += [(None, file) for file in conversation.loose_attachments]
+    children: dict[str, list[Row]] = {
+        "messages": list(map(_message_row, messages)),
+        "attachments": [(message_id, *file) for message_id, file in attached],
+        "model_use": _model_use(conversation),
+    }
+    return Prepared(conversation, _lengths(conversation), children, index_columns(conversation))
+
+
+def insert(db: sqlite3.Connection, prepared: Prepared, newest_record: bytes, row_id: int | None) -> int:
+    conversation = prepared.conversation
     cursor = db.execute(
         "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
@@ -37,31 +62,23 @@ def insert(db: sqlite3.Connection, conversation: Conversation, newest_record: by
             conversation.current_id,
             conversation.project_id,
             conversation.gpt_id,
-            *_lengths(conversation),
+            *prepared.lengths,
             newest_record,
         ),
     )
     row_id = cursor.lastrowid or 0
-    db.executemany(
-        "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [_message_row(row_id, position, message) for position, message in enumerate(messages)],
-    )
-    attached: list[tuple[str | None, Attachment]] = [(m.id, file) for m in messages for file in m.attachments]
-    attached += [(None, file) for file in conversation.loose_attachments]
-    if attached:
-        db.executemany(
-            "INSERT INTO attachments VALUES (?, ?, ?, ?, ?, ?)",
-            [(row_id, position, message_id, *file) for position, (message_id, file) in enumerate(attached)],
-        )
-    db.executemany("INSERT INTO model_use VALUES (?, ?, ?, ?, ?)", _model_use(row_id, conversation))
+    for table, rows in prepared.children.items():
+        if rows:
+            statement = f"INSERT INTO {table} VALUES (?, ?{', ?' * len(rows[0])})"
+            db.executemany(statement, [(row_id, position, *row) for position, row in enumerate(rows)])
     return row_id
 
 
 def has_its_counts(db: sqlite3.Connection, row_id: int, conversation: Conversation) -> bool:
     """Whether the figures that are stored beside a conversation follow from its messages."""
-    uses = db.execute("SELECT * FROM model_use WHERE conversation = ? ORDER BY position", (row_id,))
+    uses = db.execute("SELECT month, model, answers FROM model_use WHERE conversation = ? ORDER BY position", (row_id,))
     lengths = db.execute("SELECT transcript_length, source_messages FROM conversations WHERE id = ?", (row_id,))
-    return list(map(tuple, [*lengths, *uses])) == [_lengths(conversation), *_model_use(row_id, conversation)]
+    return list(map(tuple, [*lengths, *uses])) == [_lengths(conversation), *_model_use(conversation)]
 
 
 def delete(db: sqlite3.Connection, row_id: int) -> None:
@@ -125,7 +142,7 @@ def _lengths(conversation: Conversation) -> tuple[int, int]:
     return sum(message.in_transcript for message in messages), sum(message.part_of is None for message in messages)
 
 
-def _model_use(row_id: int, conversation: Conversation) -> list[tuple[object, ...]]:
+def _model_use(conversation: Conversation) -> list[Row]:
     """The answers of each month and model, so that charts and filters need not read the messages."""
     answers: Counter[tuple[str | None, str | None]] = Counter()
     for message in conversation.messages:
@@ -133,13 +150,11 @@ def _model_use(row_id: int, conversation: Conversation) -> list[tuple[object, ..
         if is_answer or message.model:
             moment = message.created_at or conversation.created_at or conversation.updated_at
             answers[time.strftime("%Y-%m", time.gmtime(moment)) if moment else None, message.model] += is_answer
-    return [(row_id, position, *key, number) for position, (key, number) in enumerate(answers.items())]
+    return [(*key, number) for key, number in answers.items()]
 
 
-def _message_row(row_id: int, position: int, message: Message) -> tuple[object, ...]:
+def _message_row(message: Message) -> Row:
     return (
-        row_id,
-        position,
         message.id,
         message.parent_id,
         message.role,

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from moorage.archive import assets, conversation_rows, records
+from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
 from moorage.archive.index_text import index_columns
 from moorage.archive.merge import merge
@@ -14,7 +15,7 @@ from moorage.archive.tree import arrange
 from moorage.core.errors import StorageError
 
 Change = Literal["new", "updated", "unchanged"]
-_INDEX_BACKLOG_CHARACTERS = 8_000_000
+_INDEX_BACKLOG_CHARACTERS = 24_000_000
 _INDEX_COLUMNS = "title, user, assistant, tool, system"
 
 
@@ -33,22 +34,20 @@ class Deriver:
         self._parse = parse
         self._backlog_characters = 0
 
-    def add_version(self, record: records.RawRecord, version: Conversation) -> Derived:
-        """Store a raw record, of which `version` is the reading, and bring its conversation up to date."""
-        is_first = not records.has_versions(self._db, version.provider, version.id)
+    def add_version(self, record: records.RawRecord, alone: Prepared) -> Derived:
+        """Store a raw record and bring its conversation up to date. `alone` is from `prepare_alone`."""
+        key = (alone.conversation.provider, alone.conversation.id)
+        is_all_there_is = not records.has_versions(self._db, *key) and not assets.links_of(self._db, *key)
         records.insert(self._db, record)
-        if not is_first:
-            return self.derive(version.provider, version.id)
-        _finish(self._db, version)
-        return self._write(version, record.digest)
+        return self._write(alone, record.digest) if is_all_there_is else self.derive(*key)
 
     def derive(self, provider: str, conversation_id: str) -> Derived:
         newest, conversation = merged_from_raw(self._db, self._parse, provider, conversation_id)
-        return self._write(conversation, newest)
+        return self._write(conversation_rows.prepare(conversation), newest)
 
     def remove(self, row_id: int, stored: Conversation) -> None:
         if not self._db.execute("DELETE FROM backlog.index_rows WHERE id = ? AND command IS NULL", (row_id,)).rowcount:
-            self._add_to_backlog("delete", row_id, stored)
+            self._add_to_backlog("delete", row_id, index_columns(stored))
         conversation_rows.delete(self._db, row_id)
 
     def clear(self) -> None:
@@ -72,8 +71,8 @@ class Deriver:
         self._db.execute("DELETE FROM backlog.index_rows")
         self._backlog_characters = 0
 
-    def _write(self, conversation: Conversation, newest: bytes) -> Derived:
-        notices = conversation.notices
+    def _write(self, prepared: Prepared, newest: bytes) -> Derived:
+        conversation, notices = prepared.conversation, prepared.conversation.notices
         known = conversation_rows.find(self._db, conversation.provider, conversation.id)
         if known is not None:
             stored = conversation_rows.load(self._db, known)
@@ -81,16 +80,21 @@ class Deriver:
                 self._db.execute("UPDATE conversations SET newest_record = ? WHERE id = ?", (newest, known))
                 return Derived(known, conversation.kind, "unchanged", notices)
             self.remove(known, stored)
-        row_id = conversation_rows.insert(self._db, conversation, newest, known)
-        self._add_to_backlog(None, row_id, conversation)
+        row_id = conversation_rows.insert(self._db, prepared, newest, known)
+        self._add_to_backlog(None, row_id, prepared.index_columns)
         return Derived(row_id, conversation.kind, "new" if known is None else "updated", notices)
 
-    def _add_to_backlog(self, command: Literal["delete"] | None, row_id: int, conversation: Conversation) -> None:
-        columns = index_columns(conversation)
+    def _add_to_backlog(self, command: Literal["delete"] | None, row_id: int, columns: tuple[str, ...]) -> None:
         self._db.execute("INSERT INTO backlog.index_rows VALUES (?, ?, ?, ?, ?, ?, ?)", (command, row_id, *columns))
         self._backlog_characters += sum(map(len, columns))
         if self._backlog_characters > _INDEX_BACKLOG_CHARACTERS:
             self.flush_index()
+
+
+def prepare_alone(version: Conversation) -> Prepared:
+    """The rows of a conversation that has no other version, as most have not."""
+    arrange(version)
+    return conversation_rows.prepare(version)
 
 
 @contextmanager

@@ -30,7 +30,8 @@ def digest_of(raw: bytes) -> bytes:
 
 
 def compress(raw: bytes) -> bytes:
-    return zstandard.compress(raw, 3)
+    # The default level takes twice as long, and saves 2%.
+    return zstandard.compress(raw, 1)
 
 
 def expand(digest: bytes, body: bytes) -> bytes:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,6 +43,8 @@ def sync_folder(path: Path) -> None:
 @contextmanager
 def draft(folder: Path) -> Iterator[tuple[IO[bytes], Path]]:
     """A new file in `folder`, deleted on exit unless `publish` has moved it."""
+    import tempfile  # Commands that only read would wait for it too.
+
     make_folder(folder)
     descriptor, name = tempfile.mkstemp(dir=folder, prefix=_DRAFT_PREFIX, suffix=_DRAFT_SUFFIX)
     try:

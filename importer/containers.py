@@ -1,16 +1,17 @@
 """Opens files, folders and ZIPs, nested ones too, into one flat list of members. Nothing is unpacked by name."""
 
+import copy
 import os
 import re
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -21,10 +22,10 @@ from moorage.core.progress import Progress
 from moorage.core.wording import one_line, size_text
 from moorage.importer import limits, zip_salvage
 from moorage.importer.asset_ids import is_surely_an_asset
+from moorage.importer.inflating import BLOCK_BYTES, InflateError, Inflater, checked
 
-BLOCK_BYTES = 1024 * 1024
 _JUNK = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$|desktop\.ini$)")
-_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_READ_ERRORS = (zipfile.BadZipFile, InflateError, EOFError, OSError, RuntimeError, ValueError)
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 _UNPACK_IT = "Unpack the ZIP with another program and give the folder."
 
@@ -227,15 +228,22 @@ def _zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[byt
     # zipfile unpacks the other methods without any bound on memory, and no provider uses them.
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise MemberError(f"it is packed by a method other than deflate. {_UNPACK_IT}")
-    with archive.open(info) as file, ThreadPoolExecutor(1, "unpack") as unpacker:
-        block = file.read(BLOCK_BYTES)
-        # zlib works without Python's lock, so the next block is unpacked while this one is used.
-        while len(block) == BLOCK_BYTES:
-            following = unpacker.submit(file.read, BLOCK_BYTES)
+    # Described as stored, and without a checksum, the member is given as it lies in the ZIP.
+    packed = copy.copy(info)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
+    del packed.CRC
+    with archive.open(packed) as file, ThreadPoolExecutor(1, "unpack") as unpacker:
+        blocks: Iterator[bytes] = iter(partial(file.read, BLOCK_BYTES), b"")
+        if info.compress_type == zipfile.ZIP_DEFLATED:
+            blocks = Inflater().unpack(blocks)
+        blocks = checked(blocks, info.file_size, info.CRC)
+        block = next(blocks, b"")
+        # Unpacking needs no lock of Python's, so the next block is unpacked while this one is used.
+        while block and info.file_size > BLOCK_BYTES:
+            following = unpacker.submit(next, blocks, b"")
             yield block
             block = following.result()
-        if block:
-            yield block
+        yield from filter(None, chain([block], blocks))
 
 
 def _path_blocks(path: Path) -> Iterator[bytes]:

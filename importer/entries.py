@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from moorage.archive import records
-from moorage.archive.model import Conversation, Notice
+from moorage.archive.conversation_rows import Prepared
+from moorage.archive.deriving import prepare_alone
+from moorage.archive.model import Notice
 from moorage.importer import limits, providers
 from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode, why_invalid
 from moorage.importer.json_stream import Item, read_items
@@ -36,7 +38,8 @@ class Version(NamedTuple):
     digest: bytes
     size: int
     compressed: bytes
-    conversation: Conversation
+    notices: list[Notice]
+    alone: Prepared
 
 
 class Aside(NamedTuple):
@@ -136,4 +139,6 @@ def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
         if value is None:
             item = item._replace(fault="too-deep" if str(error) == TOO_DEEP else "malformed")
         return Unreadable(item, number, str(error), known is not None, known and known.provider, conversation_id)
-    return Version(digest, len(item.raw), records.compress(item.raw), conversation)
+    # What arranging notices holds for this version alone, and a merge may not find it again.
+    notices, conversation.notices = conversation.notices, []
+    return Version(digest, len(item.raw), records.compress(item.raw), notices, prepare_alone(conversation))

@@ -18,7 +18,9 @@ from moorage.importer.entries import Aside, Entry, Held, Unreadable, Version
 from moorage.importer.report import Tally
 
 # Large enough to make commits cheap; small enough to bound memory and to let another import take its turn.
-_BATCH_BYTES = 8 * 1024 * 1024
+# The first batch is small, so that the second thread starts soon, and each is twice the one before.
+_FIRST_BATCH_BYTES = 1024 * 1024
+_BATCH_BYTES = 16 * 1024 * 1024
 _BATCH_ENTRIES = 2000
 _FORGOTTEN = Notice(
     "forgotten", "conversations that you had moorage forget. `moorage forget --undo ID` lets one back in."
@@ -34,6 +36,7 @@ class RecordIntake:
         self._tally = tally
         self._batch: list[tuple[str, Entry]] = []
         self._batch_bytes = 0
+        self._most_bytes = _FIRST_BATCH_BYTES
         self._committer = ThreadPoolExecutor(1, "commit")
         self._commit: Future[None] | None = None
 
@@ -50,7 +53,7 @@ class RecordIntake:
             self._batch.append((source, entry))
             self.saw_conversations |= not isinstance(entry, Aside)
             self._batch_bytes += _size(entry)
-            if self._batch_bytes > _BATCH_BYTES or len(self._batch) >= _BATCH_ENTRIES:
+            if self._batch_bytes > self._most_bytes or len(self._batch) >= _BATCH_ENTRIES:
                 self._store_batch()
 
     def _await_commit(self) -> None:
@@ -59,6 +62,7 @@ class RecordIntake:
 
     def _store_batch(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, [], 0
+        self._most_bytes = min(2 * self._most_bytes, _BATCH_BYTES)
         self._await_commit()
         with ExitStack() as transaction:
             deriver = transaction.enter_context(deriving(self._db, providers.parse))
@@ -96,23 +100,22 @@ class RecordIntake:
         return True
 
     def _store_version(self, deriver: Deriver, source: str, entry: Version) -> None:
-        version = entry.conversation
+        version = entry.alone.conversation
         if tombstones.holds(self._db, version.id):
             # A later version can have files that the forgotten one lacked.
             tombstones.add(self._db, version.id, assets.unattached(self._db, version.asset_ids()))
             self._tally.skip(_FORGOTTEN)
             return
-        reading_notices, version.notices = version.notices, []
         origin = (version.provider, version.id, source, self._tally.report["runId"])
         record = records.RawRecord(entry.digest, "version", *origin, entry.size, entry.compressed)
         try:
-            derived = deriver.add_version(record, version)
+            derived = deriver.add_version(record, entry.alone)
         except StorageError as error:
             # Another version is damaged. This one is stored, and is merged in once that is repaired.
             self._tally.count("failed")
             self._tally.warn("stored-record-damaged", error.message, version.id)
             return
-        self._tally.notice(reading_notices + derived.notices, version.id)
+        self._tally.notice(entry.notices + derived.notices, version.id)
         self._count(derived.row_id, version.provider, version.id, version.kind, derived.change)
 
     def _store_unreadable(self, source: str, entry: Unreadable) -> None:

@@ -2,9 +2,10 @@
 
 import re
 import struct
-import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
+
+from moorage.importer.inflating import BLOCK_BYTES, InflateError, Inflater, checked
 
 _HEADER = struct.Struct("<4s2xHH4xIIIHH")
 _SIGNATURE = b"PK\x03\x04"
@@ -15,7 +16,6 @@ _REST_OF_DESCRIPTOR = re.compile(rb"(?:.{4}){3,6}?(?=PK\x03\x04|PK\x01\x02)", re
 _STORED, _DEFLATED = 0, 8
 ENCRYPTED, _SIZES_FOLLOW_DATA = 0x1, 0x8
 _IN_ZIP64_FIELD = 0xFFFFFFFF
-_BLOCK = 1024 * 1024
 
 
 class Entry(NamedTuple):
@@ -59,46 +59,29 @@ def find_entries(file: IO[bytes], length: int) -> tuple[list[Entry], bool]:
 
 
 def read_entry(file: IO[bytes], entry: Entry) -> Iterator[bytes]:
-    """Gives all that there is, and then raises if that was not the whole member."""
-    crc = 0
     blocks = _span(file, entry.start, entry.end)
-    for block in _inflate(blocks, zlib.decompressobj(-zlib.MAX_WBITS)) if entry.deflated else blocks:
-        crc = zlib.crc32(block, crc)
-        yield block
-    if crc != entry.crc:
-        raise EOFError("the ZIP ends inside it" if entry.crc is None else "its checksum is wrong")
+    return checked(Inflater().unpack(blocks) if entry.deflated else blocks, entry.size, entry.crc)
 
 
 def _span(file: IO[bytes], start: int, end: int | None = None) -> Iterator[bytes]:
     while True:
         file.seek(start)
-        block = file.read(_BLOCK if end is None else max(0, min(_BLOCK, end - start)))
+        block = file.read(BLOCK_BYTES if end is None else max(0, min(BLOCK_BYTES, end - start)))
         if not block:
             return
         start += len(block)
         yield block
 
 
-def _inflate(blocks: Iterator[bytes], inflater: "zlib._Decompress") -> Iterator[bytes]:
-    for block in blocks:
-        while output := inflater.decompress(block, _BLOCK):
-            yield output
-            if inflater.eof:
-                return
-            block = inflater.unconsumed_tail
-        if inflater.eof:
-            return
-
-
 def _measure_deflated(file: IO[bytes], start: int) -> tuple[int, int]:
-    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    inflater = Inflater()
     size = 0
     try:
-        for block in _inflate(_span(file, start), inflater):
+        for block in inflater.unpack(_span(file, start)):
             size += len(block)
-    except zlib.error:
+    except InflateError:
         pass
-    return file.tell() - len(inflater.unused_data), size
+    return file.tell() - inflater.bytes_after_the_end, size
 
 
 def _measure_stored(file: IO[bytes], start: int) -> tuple[int, int]:

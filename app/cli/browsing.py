@@ -1,7 +1,6 @@
 """`list`, `show`, `search` and `stats`."""
 
 import sys
-import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any

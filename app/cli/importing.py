@@ -1,5 +1,6 @@
 """`import` and `runs`."""
 
+import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ def import_(paths: tuple[str, ...], account: str | None) -> int:
     The provider is told by the content. Nothing is ever deleted, so exports may come in any order, and more than once.
     Exit status 3 means that part of the input could not be read; the report says which.
     """
+    # An import makes millions of short-lived objects and no cycles, so frequent collections would find nothing.
+    gc.set_threshold(100_000)
     with open_archive() as archive, progress_bar("Importing") as progress:
         report = archive.import_paths(*paths, account=account, progress=progress)
     emit(report, report_lines)

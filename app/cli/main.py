@@ -15,7 +15,11 @@ from moorage.core.wording import as_json
 _INTERRUPTED = 130
 _MODULES = ("importing", "browsing", "exporting", "upkeep", "receiving", "setting_up", "web_ai", "agents", "doctor")
 # These are run often, and take less time than loading all the modules would.
-_MODULE_OF = {**dict.fromkeys(("search", "list", "show", "stats"), "browsing"), "web-ai": "web_ai"}
+_MODULE_OF = {
+    **dict.fromkeys(("search", "list", "show", "stats"), "browsing"),
+    "import": "importing",
+    "web-ai": "web_ai",
+}
 
 
 class _LazyGroup(Group):

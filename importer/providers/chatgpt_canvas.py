@@ -5,8 +5,6 @@ import re
 import time
 from typing import NamedTuple
 
-import regex  # Unlike `re`, it can give up after a time.
-
 from moorage.archive.model import Message, Notice
 from moorage.importer.providers import markdown
 from moorage.importer.providers.chatgpt_markers import resolve_markers
@@ -103,6 +101,8 @@ class _Editor:
         return canvas._replace(content=content)
 
     def _substitute(self, pattern: str, replacement: str, content: str, *, every: bool) -> str:
+        import regex  # Unlike `re`, it can give up after a time. It is slow to load, and seldom needed.
+
         repeats = math.prod(max(1, int(count[:9])) for count in re.findall(r"\{\s*(\d+)", pattern))
         if self._seconds_left <= 0 or repeats > _MOST_REPEATS:
             raise _ReplayError("its pattern takes too long")
@@ -115,7 +115,7 @@ class _Editor:
             if found.re.groups:
                 size += len(_GROUP_REFERENCE.findall(replacement)) * len(found[0])
                 if size <= _MOST_CHARACTERS:
-                    text = _GROUP_REFERENCE.sub(lambda ref: _group(found, ref[1] or ref[2]), replacement)
+                    text = _GROUP_REFERENCE.sub(lambda ref: found[_group_key(ref[1] or ref[2])] or "", replacement)
             size += len(text)
             if size > _MOST_CHARACTERS:
                 raise _ReplayError("the document would grow too large")
@@ -138,5 +138,5 @@ class _Editor:
         return content
 
 
-def _group(found: regex.Match[str], name: str) -> str:
-    return found[int(name) if name.isdigit() else name] or ""
+def _group_key(name: str) -> int | str:
+    return int(name) if name.isdigit() else name

@@ -212,7 +212,7 @@ def test_zip_cut_at_any_point_is_never_called_complete_while_it_lacks_something(
 def test_member_with_a_wrong_checksum_is_not_stored(archive):
     report = archive.take_file(zipped(SHARDS, method=zipfile.ZIP_STORED).replace(b"IHDR", b"IHDX"), "export.zip")
     assert (report["outcome"], fates(report)) == ("partial", {"new": 2})
-    assert "cat.png could not be read: Bad CRC" in warnings(report)["member-unreadable"]
+    assert "cat.png could not be read: its checksum is wrong" in warnings(report)["member-unreadable"]
     assert archive.files_of("a")[0][2] is None
 
 
