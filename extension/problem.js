@@ -74,6 +74,14 @@ export function isForbidden(error) {
 }
 
 /**
+ * The site is up, but fails on this one thing.
+ * @param {unknown} error
+ */
+export function isServerFault(error) {
+  return isProblem(error, "unavailable") && (error.status ?? 0) >= 500;
+}
+
+/**
  * @param {unknown} error
  * @param {...ProblemCode} codes
  * @returns {error is Problem}

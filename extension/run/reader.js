@@ -1,6 +1,6 @@
 /** The reading half of a run: list, leave out what is archived, and fetch the rest into batches. */
 
-import { isForbidden, isProblem, Problem } from "../problem.js";
+import { isForbidden, isProblem, isServerFault, Problem } from "../problem.js";
 import { askWhatIsWanted } from "../receiver/connection.js";
 import { Backend } from "../site/backend.js";
 import { readChat } from "../site/chats.js";
@@ -55,10 +55,14 @@ export class Reader {
     this.#onChange = onChange;
     this.#backend = new Backend(tab, clock, signal, async (until, siteSaidSo) => {
       // What the site asked for holds after a restart too. Our own back-off yields to the user's Resume.
-      if (siteSaidSo && this.#state.account) await journal.record({ type: "told-to-wait", until });
+      if (this.#state.account) {
+        if (siteSaidSo) await journal.record({ type: "told-to-wait", until });
+        await journal.record({ type: "slowed", gap: this.#backend.chatPacer.gap, at: clock.now() });
+      }
       await this.#sealIfDue(until);
       this.#report({ ...this.progress, slowedUntil: until });
     });
+    this.#backend.chatPacer.takeOver(this.#state.gap, this.#state.lastRequestAt);
   }
 
   get timeLeft() {
@@ -86,7 +90,7 @@ export class Reader {
     await this.#plan(courier, account);
 
     this.#backend.chatPacer.nextAt = Math.max(this.#backend.chatPacer.nextAt, this.#state.notBefore);
-    this.#report({ phase: "reading", slowedUntil: this.#state.notBefore });
+    this.#report({ phase: "reading", slowedUntil: this.#backend.chatPacer.nextAt });
     await this.#fetchFiles();
     let failuresInARow = 0;
     for (const chat of this.#state.queue()) {
@@ -136,8 +140,7 @@ export class Reader {
       chat = await readChat(this.#backend, listed);
     } catch (error) {
       const forbidden = isForbidden(error);
-      const itsOwn =
-        isProblem(error, "gone", "format_changed") || (isProblem(error, "unavailable") && (error.status ?? 0) >= 500);
+      const itsOwn = isProblem(error, "gone", "format_changed") || isServerFault(error);
       // A 403 stops the run, but the same chat's second one must not stop it for ever.
       if (forbidden && !this.#state.refused.has(id)) await this.#journal.record({ type: "refused", id });
       else if (forbidden || itsOwn)

@@ -105,7 +105,7 @@ export class Run {
    * @param {AbortSignal} signal
    */
   async #read(withFiles, signal) {
-    // One reader serves all unattended tries, so that the pace which it has learned holds.
+    // One reader serves all unattended tries, so that its back-off goes on doubling.
     const reader = new Reader(this.#journal, this.#tab, this.#clock, signal, () => this.#changed());
     do {
       this.readProblem = this.tryingAgainAt = null;

@@ -11,6 +11,7 @@ import { secondsOf } from "../site/shapes.js";
  *   | {type: "listed", chats: Listed[], projects: object[], gaps: string[]}
  *   | {type: "planned", archived: string[]}
  *   | {type: "told-to-wait", until: number}
+ *   | {type: "slowed", gap: number, at: number}
  *   | {type: "project", piece: Piece}
  *   | {type: "chat", piece: Piece, id: string, fileIds: string[], at: number}
  *   | {type: "file", piece: Piece, name: string}
@@ -61,6 +62,9 @@ export class RunState {
   imported = 0;
   unread = 0;
   notBefore = 0;
+  /** The pace that reading has found, for the next Resume. */
+  gap = 0;
+  lastRequestAt = 0;
   open = newBatch(1);
   /** @type {(Batch & {offer: Offer})[]} Waiting for their import, oldest first. */
   sealed = [];
@@ -100,11 +104,15 @@ export class RunState {
       case "told-to-wait":
         this.notBefore = event.until;
         break;
+      case "slowed":
+        Object.assign(this, { gap: event.gap, lastRequestAt: event.at });
+        break;
       case "project":
         this.projects.shift();
         break;
       case "chat":
         this.fetched.add(event.id);
+        this.lastRequestAt = event.at;
         this.open.records++;
         this.open.openedAt ??= event.at;
         if (event.fileIds.length)

@@ -1,6 +1,6 @@
 /** Reads one chat, verbatim. */
 
-import { isProblem, Problem } from "../problem.js";
+import { isProblem, isServerFault, Problem } from "../problem.js";
 import { PAGINATED, RECORDS } from "../store/bundle-layout.js";
 import { changed, checkRecord, earlierPageOf, fileIdsIn, objectIn, withoutBom } from "./shapes.js";
 
@@ -21,7 +21,7 @@ export async function readChat(backend, listed) {
   try {
     text = await read(backend, `/backend-api/conversation/${encodeURIComponent(listed.id)}?${EVERYTHING}`);
   } catch (error) {
-    if (!isProblem(error, "unavailable") || (error.status ?? 0) < 500) throw error;
+    if (!isServerFault(error)) throw error;
     return readInPages(backend, listed).catch((second) => Promise.reject(isProblem(second, "gone") ? error : second));
   }
   const record = objectIn(text, "a chat");

@@ -1,6 +1,6 @@
 /** Fetches a chat's uploads and generated images. */
 
-import { isForbidden, isProblem } from "../problem.js";
+import { isForbidden, isProblem, isServerFault } from "../problem.js";
 import { objectIn } from "./shapes.js";
 import { SITE } from "./tab.js";
 
@@ -35,12 +35,7 @@ export async function fetchFile(backend, fileId, chat, signal) {
       link.url.origin === new URL(SITE).origin ? await backend.bytes(link.url.href) : await download(link.url, signal);
     return bytes ? { bytes, name: link.name } : NOT_NOW;
   } catch (error) {
-    if (
-      isForbidden(error) ||
-      isProblem(error, "format_changed") ||
-      (isProblem(error, "unavailable") && (error.status ?? 0) >= 500)
-    )
-      return NOT_NOW;
+    if (isForbidden(error) || isProblem(error, "format_changed") || isServerFault(error)) return NOT_NOW;
     throw error;
   }
 }

@@ -31,17 +31,34 @@ export class Pacer {
     this.#clock = clock;
   }
 
+  /** Milliseconds from one request to the next; 0 until the site has shown its limit. */
+  get gap() {
+    return this.#gap;
+  }
+
+  /**
+   * Goes on at the pace that an earlier pacer had found.
+   * @param {number} gap
+   * @param {number} lastRequestAt
+   */
+  takeOver(gap, lastRequestAt) {
+    this.#gap = gap;
+    this.nextAt = lastRequestAt + gap;
+  }
+
   /** @param {AbortSignal} [signal] */
   async turn(signal) {
     await this.#clock.sleep(this.nextAt - this.#clock.now(), signal);
     this.#startedAt = this.#clock.now();
+    // A bucket that may have run over, as while the computer slept, would seem to refill more slowly than it does.
+    if (this.#startedAt - this.nextAt > KNOWN_BURST * (this.#gap || KNOWN_GAP)) this.#lastRefusal = null;
   }
 
   granted() {
     this.#granted++;
     this.#busyMs += this.#clock.now() - this.#startedAt;
     this.refusalsInARow = 0;
-    this.nextAt = this.#startedAt + this.#gap;
+    this.nextAt = this.#oldestUnusedTurn(this.#startedAt) + this.#gap;
   }
 
   /**
@@ -72,9 +89,19 @@ export class Pacer {
    */
   estimate(requests) {
     const each = this.#granted ? this.#busyMs / this.#granted : 1000;
-    const wait = Math.max(0, this.nextAt - this.#clock.now());
-    if (this.#gap || this.#granted > 1.5 * KNOWN_BURST) return wait + requests * Math.max(this.#gap, each);
+    const now = this.#clock.now();
+    const wait = Math.max(0, this.nextAt - now);
+    if (this.#gap || this.#granted > 1.5 * KNOWN_BURST)
+      return Math.max(wait + requests * each, this.#oldestUnusedTurn(now) - now + requests * this.#gap);
     const quick = this.#lastRefusal ? 0 : Math.min(requests, Math.max(0, KNOWN_BURST - this.#granted));
     return wait + quick * each + (requests - quick) * KNOWN_GAP;
+  }
+
+  /**
+   * The bucket fills during a pause, so the turns that were left out are made up, as many as it holds.
+   * @param {number} now
+   */
+  #oldestUnusedTurn(now) {
+    return Math.max(this.nextAt, now - KNOWN_BURST * this.#gap);
   }
 }

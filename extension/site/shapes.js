@@ -52,9 +52,9 @@ export function listedIn(page) {
  * @returns {string | null}
  */
 export function cursorIn(page) {
-  if (!["string", "number", "undefined"].includes(typeof (page.cursor ?? undefined)))
-    throw changed("a cursor is no text");
-  return page.cursor === undefined || page.cursor === null || page.cursor === "" ? null : String(page.cursor);
+  const cursor = page.cursor ?? "";
+  if (typeof cursor !== "string" && typeof cursor !== "number") throw changed("a cursor is no text");
+  return String(cursor) || null;
 }
 
 /**

@@ -79,3 +79,31 @@ test("its estimate before the first read is near the time that a run then takes"
   const { elapsed } = await readFromBucket(1000, { capacity: 200, refillMs: MINUTE, retryAfter: false });
   assert.ok(Math.abs(new Pacer(fakeClock()).estimate(1000) / elapsed - 1) < 0.05);
 });
+
+test("after a pause it makes up the turns that were left out, but no more than the bucket holds", async () => {
+  for (const [pausedMinutes, expected] of [
+    [0.5, 0],
+    [30, 30],
+    [5000, 201],
+  ]) {
+    const clock = fakeClock();
+    const pacer = new Pacer(clock);
+    pacer.takeOver(MINUTE, clock.now());
+    await clock.sleep(pausedMinutes * MINUTE);
+    assert.ok(Math.abs(pacer.estimate(1000) / MINUTE - (1000 - expected)) <= 1);
+    let atOnce = 0;
+    for (; pacer.nextAt <= clock.now(); atOnce++) await pacer.turn().then(() => pacer.granted());
+    assert.equal(atOnce, expected);
+  }
+});
+
+test("does not take a night's sleep between two refusals for a slow refill", async () => {
+  const clock = fakeClock();
+  const pacer = new Pacer(clock);
+  pacer.takeOver(MINUTE, clock.now());
+  pacer.refused("60");
+  await clock.sleep(12 * HOUR);
+  for (let read = 0; read < 150; read++) await pacer.turn().then(() => pacer.granted());
+  pacer.refused("60");
+  assert.equal(pacer.gap, MINUTE);
+});

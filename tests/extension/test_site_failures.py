@@ -98,20 +98,26 @@ def test_a_chat_that_is_always_forbidden_stops_the_run_only_once(user, site, add
     assert (counts["imported"], counts["failed"]) == (2, 1)
 
 
-def test_pitfall_13_a_429_without_retry_after_backs_off_for_minutes_and_resumes(user, site, add, serve):
-    add(*numbered_chats(260))
+def test_pitfall_13_a_429_without_retry_after_backs_off_for_minutes_and_its_pace_is_kept(user, site, add, serve):
+    add(*numbered_chats(88))
     site.traps.bucket = Bucket(capacity=3, per_second=1e-6, sends_retry_after=False)
     user.start(serve)
     user.page.locator("#pace", has_text="asked us to slow down").wait_for()
-    assert "257 chats to go, about 5 hours" in user.text("pace")
-    assert user.page.locator("#shortcut").is_visible()
+    assert "85 chats to go, about 2 hours" in user.text("pace")
     user.press("Pause")
     user.wait(serve, lambda: user.counts()["imported"] == 3, "the first three")
-    assert sum("/conversation/" in request.path for request in site.requests) == 4
 
     site.traps.bucket = None
+    user.page.reload()
+    user.enter(serve)
     user.press("Resume")
-    assert user.finish(serve)["imported"] == 260
+    user.page.locator("#pace", has_text="85 chats to go, about 2 hours").wait_for()
+    user.press("Pause")
+    assert sum("/conversation/" in request.path for request in site.requests) == 4
+
+    user.page.evaluate("() => { const real = Date.now; Date.now = () => real() + 2 * 3600_000; }")
+    user.press("Resume")
+    assert user.finish(serve)["imported"] == 88
     assert set(site.reads.values()) == {1}
 
 
