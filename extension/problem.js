@@ -25,7 +25,8 @@ const ADVICE = {
   revoked: "This browser's pairing was revoked in moorage. Enter the pairing code that “moorage serve” shows to go on.",
   receiver_too_old: "The receiver is too old for this extension. Update moorage, and start “moorage serve” again.",
   extension_too_old:
-    "This extension is too old for the receiver. Run “moorage extension”, then reload it on chrome://extensions.",
+    "This extension is too old for the receiver. Update it on chrome://extensions; " +
+    "if you loaded it unpacked, run “moorage extension” first.",
   declined: "moorage did not take the delivery.",
   not_imported: "moorage could not import the delivery. Nothing is lost; you can try again.",
   not_an_export:
