@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import random
 import subprocess
 import sys
@@ -40,6 +41,13 @@ class Export:
         last = (min(offset + size, self.length) - 1) // self._bytes_each
         return b"".join(map(self._piece, range(first, last + 1)))[skipped : skipped + size]
 
+    def write(self, target: Path) -> None:
+        """Synced, so that the disk is idle when a measurement begins."""
+        with target.open("wb") as file:
+            file.writelines(map(self._piece, range(self.conversations)))
+            file.flush()
+            os.fsync(file.fileno())
+
     def _piece(self, number: int) -> bytes:
         message = {"author": {"role": "user"}, "content": {"content_type": "text", "parts": [f"Question {number}"]}}
         record = {"id": f"c{number}", "title": "Ballast", "current_node": "m", "mapping": {"m": {"message": message}}}
@@ -53,6 +61,16 @@ class Running:
     home: Path
     process: "subprocess.Popen[bytes]"
     ready: Json
+
+    def expect(self, kind: str) -> Json:
+        """The next event must be of this kind."""
+        assert self.process.stdout
+        event: Json = json.loads(self.process.stdout.readline())
+        assert event["event"] == kind, event
+        return event
+
+    def accept(self, offer_id: str) -> None:
+        ask_receiver(Home(self.home), "POST", "offers/accept", {"id": offer_id, "account": "test"})
 
 
 @contextmanager
@@ -80,9 +98,7 @@ class Sender:
                 socket.send(self._message("resume", pairingCode=code))
             else:
                 socket.send(self._message("offer", pairingCode=code, bundle=self._bundle()))
-                assert receiver.process.stdout
-                receiver.process.stdout.readline()
-                ask_receiver(Home(receiver.home), "POST", "offers/accept", {"id": self.offer_id, "account": "test"})
+                receiver.accept(receiver.expect("offer")["offerId"])
             sent = 0
             while True:
                 answer: Json = json.loads(socket.recv(_SECONDS_FOR_AN_ANSWER))
