@@ -1,7 +1,7 @@
 """Decides what a chunk does to its transfer. Offsets decide; a sequence number is only echoed. No I/O."""
 
 from moorage.bridge.effects import Append, Effect, Send
-from moorage.bridge.protocol import MAX_CHUNK_BYTES, MAX_IN_FLIGHT, Chunk, reply
+from moorage.bridge.protocol import MAX_CHUNK_BYTES, MAX_IN_FLIGHT, Chunk, Message, Poll, reply
 from moorage.bridge.transfer import Peer, Transfer
 
 
@@ -26,11 +26,25 @@ def take(transfer: Transfer, peer: Peer, chunk: Chunk) -> list[Effect]:
     while waiting and waiting[0].offset <= transfer.committed:
         due = waiting.pop(0)
         if fresh := due.data[transfer.committed - due.offset :]:
-            effects.append(Append(transfer, transfer.committed, fresh))
+            effects.append(Append(transfer, transfer.committed, [fresh]))
             transfer.committed += len(fresh)
         effects.append(Send(peer, reply("ack", transfer.id, sequence=due.sequence, committedOffset=transfer.committed)))
     transfer.early_chunks = waiting
     return effects
+
+
+def continues(transfer: Transfer, peer: Peer, message: Message | Poll) -> bool:
+    """Whether all that this message does is to add the transfer's next bytes."""
+    if not isinstance(message, Chunk) or (message.offer_id, message.offset) != (transfer.id, transfer.committed):
+        return False
+    return fault_in(transfer, peer, message) is None
+
+
+def in_one_write(effects: list[Effect]) -> list[Effect]:
+    """Joins the writes of chunks that continue one another. All acks then wait for the one fsync."""
+    writes = [effect for effect in effects if isinstance(effect, Append)]
+    joined = writes[0]._replace(pieces=[piece for write in writes for piece in write.pieces])
+    return [joined, *(effect for effect in effects if not isinstance(effect, Append))]
 
 
 def _may_wait(transfer: Transfer, peer: Peer, chunk: Chunk) -> bool:

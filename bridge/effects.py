@@ -32,11 +32,11 @@ class OpenStage(NamedTuple):
 
 
 class Append(NamedTuple):
-    """A failure is answered with `Lifecycle.append_failed`."""
+    """One fsync covers all pieces. A failure is answered with `Lifecycle.append_failed`."""
 
     transfer: Transfer
     offset: int
-    data: bytes
+    pieces: list[bytes]
 
 
 class SaveRecord(NamedTuple):

@@ -152,7 +152,7 @@ Message = Offer | Chunk | Resume | Cancel | Check | Challenge | Proof | Inventor
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 
-def read_text(text: str | bytes) -> Message | None:
+def read_text(text: str | bytes | bytearray) -> Message | None:
     """One JSON message, or None if it is to be dropped."""
     fields = _object_in(text)
     try:
@@ -162,10 +162,12 @@ def read_text(text: str | bytes) -> Message | None:
     return _validated({**fields, "data": data})
 
 
-def read_binary(frame: bytes) -> Chunk | None:
+def read_binary(frame: bytes | bytearray) -> Chunk | None:
     """A chunk as a 4-byte big-endian header length, its JSON without the bytes, and the bytes."""
     end = 4 + int.from_bytes(frame[:4], "big")
-    message = _validated({**_object_in(frame[4:end]), "data": frame[end:]}) if end <= len(frame) else None
+    if end > len(frame):
+        return None
+    message = _validated({**_object_in(frame[4:end]), "data": bytes(memoryview(frame)[end:])})
     return message if isinstance(message, Chunk) else None
 
 
@@ -206,7 +208,7 @@ def _depth_of(value: object) -> int:
     return depth
 
 
-def _object_in(text: str | bytes) -> Json:
+def _object_in(text: str | bytes | bytearray) -> Json:
     # Stricter parsers refuse lone surrogates, and the sender would then get silence instead of a reason.
     try:
         value = json.loads(text)

@@ -3,11 +3,12 @@
 This half knows all peers and transfers, and decides who may do what to which. `Lifecycle` moves one transfer along.
 """
 
+from collections import deque
 from collections.abc import Callable
 
-from moorage.bridge import consent
+from moorage.bridge import chunks, consent
 from moorage.bridge.admission import Admission
-from moorage.bridge.effects import Announce, AnswerInventory, ClearStages, Drop, Effect, RemoveStage, SaveMemory, Send
+from moorage.bridge.effects import Announce, AnswerInventory, Append, ClearStages, Drop, Effect, RemoveStage, SaveMemory, Send
 from moorage.bridge.lifecycle import Lifecycle
 from moorage.bridge.limits import Limits
 from moorage.bridge.memory import Memory
@@ -70,6 +71,15 @@ class Receiver:
             case Poll() if peer.trusted:
                 return []
         return self.admission.refusal(peer, message, transfer) or self._admitted(peer, message, transfer)
+
+    def receive_next(self, peer: Peer, arrived: deque[Message | Poll]) -> list[Effect]:
+        """Takes the first message out, and with a chunk all that continue it, since an fsync costs more than they do."""
+        effects = self.receive(peer, arrived.popleft())
+        if not effects or not isinstance(write := effects[0], Append):
+            return effects
+        while arrived and chunks.continues(write.transfer, peer, arrived[0]):
+            effects += self.receive(peer, arrived.popleft())
+        return chunks.in_one_write(effects)
 
     def disconnected(self, peer: Peer) -> list[Effect]:
         self._peers.discard(peer)

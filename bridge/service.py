@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -91,7 +92,11 @@ class Service:
 
     async def deliver(self, peer: Peer, message: Message | Poll) -> None:
         """Returns when the message has had its effects. A transport waits for that, which is back-pressure."""
-        event = partial(self.receiver.receive, peer, message)
+        await self.deliver_next(peer, deque([message]))
+
+    async def deliver_next(self, peer: Peer, arrived: deque[Message | Poll]) -> None:
+        """For a transport that reads several messages at once. Takes out the first, and any that share its write."""
+        message, event = arrived[0], partial(self.receiver.receive_next, peer, arrived)
         admission = self.receiver.admission
         if admission.is_a_guess(peer, message.pairing_code, self.receiver.transfers.get(message.offer_id)):
             # The wait comes before the comparison, so that hanging up early tells a guesser nothing.
@@ -147,8 +152,8 @@ class Service:
                 self._host.announce({**event, "path": str(self.stages.path(event["offerId"]))})
             case fx.Announce(event):
                 self._host.announce(event)
-            case fx.Append(transfer, offset, data):
-                await asyncio.to_thread(self.stages.append, transfer.id, offset, data)
+            case fx.Append(transfer, offset, pieces):
+                await asyncio.to_thread(self.stages.append, transfer.id, offset, pieces)
             case fx.OpenStage(transfer):
                 await asyncio.to_thread(self.stages.open, transfer.record)
             case fx.SaveRecord(record):

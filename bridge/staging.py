@@ -22,7 +22,7 @@ class Stages(Protocol):
     def load(self) -> Found: ...
     def open(self, record: Record) -> None: ...
     def save(self, record: Record) -> None: ...
-    def append(self, offer_id: str, offset: int, data: bytes) -> None: ...
+    def append(self, offer_id: str, offset: int, pieces: list[bytes]) -> None: ...
     def measure(self, offer_id: str) -> tuple[int, str]: ...
     def discard_bytes(self, offer_id: str) -> None: ...
     def remove(self, offer_id: str) -> None: ...
@@ -62,13 +62,13 @@ class DiskStages:
     def save(self, record: Record) -> None:
         write_atomically(self._folder / record.offer_id / "transfer.json", record.model_dump_json().encode())
 
-    def append(self, offer_id: str, offset: int, data: bytes) -> None:
+    def append(self, offer_id: str, offset: int, pieces: list[bytes]) -> None:
         with self.path(offer_id).open("r+b", buffering=0) as file:
             try:
                 file.seek(offset)
-                rest = memoryview(data)
-                while rest:
-                    rest = rest[file.write(rest) :]
+                for rest in map(memoryview, pieces):
+                    while rest:
+                        rest = rest[file.write(rest) :]
                 os.fsync(file.fileno())
             except OSError:
                 with suppress(OSError):

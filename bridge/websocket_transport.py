@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from websockets.datastructures import Headers
@@ -11,7 +12,7 @@ from websockets.protocol import State
 from websockets.server import ServerProtocol
 
 from moorage.bridge.http_exchange import SECONDS_TO_LINGER, Exchange, RefusedError
-from moorage.bridge.protocol import Json, read_binary, read_text
+from moorage.bridge.protocol import Json, Message, Poll, read_binary, read_text
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Peer
 
@@ -38,9 +39,9 @@ class WebSocketLink:
             data = self._exchange.unread()
             while True:
                 self._protocol.receive_data(data)
-                for payload, binary in self._messages():
-                    if message := read_binary(payload) if binary else read_text(payload):
-                        await self._service.deliver(peer, message)
+                arrived: deque[Message | Poll] = deque(self._messages())
+                while arrived and not self._dropped:
+                    await self._service.deliver_next(peer, arrived)
                     if peer.trusted:
                         on_trusted()
                 self._flush()
@@ -62,17 +63,18 @@ class WebSocketLink:
         # A peer that neither answers the close nor reads it must not keep its place.
         asyncio.get_running_loop().call_later(SECONDS_TO_LINGER, self._exchange.writer.transport.abort)
 
-    def _messages(self) -> Iterator[tuple[bytes, bool]]:
-        """Each whole message, and whether it is binary. The protocol object bounds the sum of the fragments."""
+    def _messages(self) -> Iterator[Message]:
+        """Each whole, valid message. The protocol object bounds the sum of the fragments."""
         for frame in self._protocol.events_received():
-            if self._dropped or not isinstance(frame, Frame) or frame.opcode not in DATA_OPCODES:
+            if not isinstance(frame, Frame) or frame.opcode not in DATA_OPCODES:
                 continue
             if frame.opcode is not Opcode.CONT:
                 self._binary = frame.opcode is Opcode.BINARY
             self._fragments += frame.data
             if frame.fin:
-                payload, self._fragments = bytes(self._fragments), bytearray()
-                yield payload, self._binary
+                payload, self._fragments = self._fragments, bytearray()
+                if message := read_binary(payload) if self._binary else read_text(payload):
+                    yield message
 
     def _flush(self) -> None:
         transport = self._exchange.writer.transport

@@ -7,11 +7,13 @@ export const PROTOCOL_VERSION = 1;
  * A binary frame: the header's length as four big-endian bytes, the header as JSON, then the bytes.
  * @param {object} header
  * @param {Uint8Array} bytes
+ * @param {ArrayBuffer} [spare] Written over if it is large enough, since fresh memory costs more than the copy.
  * @returns {Uint8Array<ArrayBuffer>}
  */
-export function chunkFrame(header, bytes) {
+export function chunkFrame(header, bytes, spare = new ArrayBuffer(0)) {
   const json = new TextEncoder().encode(JSON.stringify(header));
-  const frame = new Uint8Array(4 + json.length + bytes.length);
+  const length = 4 + json.length + bytes.length;
+  const frame = length <= spare.byteLength ? new Uint8Array(spare, 0, length) : new Uint8Array(length);
   new DataView(frame.buffer).setUint32(0, json.length);
   frame.set(json, 4);
   frame.set(bytes, 4 + json.length);

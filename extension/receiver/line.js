@@ -10,6 +10,8 @@ export class Line {
   /** @type {Reply[]} */
   #received = [];
   #closed = false;
+  /** The socket copies what it is given, so the next frame can take this one's memory. */
+  #lastFrame = new Uint8Array();
   #wake = () => {};
 
   /** @param {string} address Host and port. */
@@ -40,8 +42,9 @@ export class Line {
    */
   send(kind, offerId, fields, bytes) {
     const message = { channel: CHANNEL, version: PROTOCOL_VERSION, kind, offerId, ...fields };
-    if (this.#socket.readyState === WebSocket.OPEN)
-      this.#socket.send(bytes ? chunkFrame(message, bytes) : JSON.stringify(message));
+    if (this.#socket.readyState !== WebSocket.OPEN) return;
+    if (bytes) this.#lastFrame = chunkFrame(message, bytes, this.#lastFrame.buffer);
+    this.#socket.send(bytes ? this.#lastFrame : JSON.stringify(message));
   }
 
   /**

@@ -10,8 +10,6 @@ import { Problem } from "../problem.js";
 
 const CHUNK_BYTES = 262_144;
 const IN_FLIGHT = 4;
-// Reading a file in slices this large is four times faster than a chunk at a time.
-const READ_BYTES = 4 * 1024 * 1024;
 
 /**
  * Resolves with the receiver's last word: `imported`, `rejected` or `failed`. Rejects if the line is lost.
@@ -24,44 +22,71 @@ const READ_BYTES = 4 * 1024 * 1024;
  */
 export async function send(line, { offerId, bundle, resume }, credentials, file, onProgress) {
   const total = file.size;
-  const read = sliceReader(file);
+  const reader = new ChunkReader(file);
   let [chunkBytes, room, offset, sequence] = [CHUNK_BYTES, 0, 0, 0];
   line.send(resume ? "resume" : "offer", offerId, resume ? credentials : { ...credentials, bundle });
   if (!resume) onProgress({ phase: "waiting", sent: 0, total });
-  for (;;) {
-    const reply = await line.next(offerId);
-    if (["imported", "rejected", "failed"].includes(reply.kind)) return reply;
-    if (reply.kind === "accepted") {
-      chunkBytes = Math.min(CHUNK_BYTES, reply.maxChunkBytes);
-      room = Math.min(IN_FLIGHT, reply.maxInFlight);
-      offset = reply.committedOffset;
-      onProgress({ phase: "sending", sent: offset, total, paired: reply.paired });
-    } else if (reply.kind === "ack") {
-      room++;
-      onProgress({ phase: "sending", sent: reply.committedOffset, total });
-    } else if (reply.kind === "staged") {
-      onProgress({ phase: "importing", sent: total, total });
+  try {
+    for (;;) {
+      const reply = await line.next(offerId);
+      if (["imported", "rejected", "failed"].includes(reply.kind)) return reply;
+      if (reply.kind === "accepted") {
+        chunkBytes = Math.min(CHUNK_BYTES, reply.maxChunkBytes);
+        room = Math.min(IN_FLIGHT, reply.maxInFlight);
+        offset = reply.committedOffset;
+        reader.startAt(offset);
+        onProgress({ phase: "sending", sent: offset, total, paired: reply.paired });
+      } else if (reply.kind === "ack") {
+        room++;
+        onProgress({ phase: "sending", sent: reply.committedOffset, total });
+      } else if (reply.kind === "staged") {
+        onProgress({ phase: "importing", sent: total, total });
+      }
+      for (; room > 0 && offset < total; room--) {
+        const bytes = await reader.read(Math.min(chunkBytes, total - offset));
+        line.send("chunk", offerId, { sequence: sequence++, offset, final: offset + bytes.length === total }, bytes);
+        offset += bytes.length;
+      }
     }
-    for (; room > 0 && offset < total; room--) {
-      const bytes = await read(offset, Math.min(chunkBytes, total - offset));
-      line.send("chunk", offerId, { sequence: sequence++, offset, final: offset + bytes.length === total }, bytes);
-      offset += bytes.length;
-    }
+  } finally {
+    reader.close();
   }
 }
 
-/** @param {Blob} file */
-function sliceReader(file) {
-  let [start, held] = [0, new Uint8Array()];
-  return async (/** @type {number} */ offset, /** @type {number} */ length) => {
-    if (offset < start || offset + length > start + held.length) {
-      const slice = await file
-        .slice(offset, offset + READ_BYTES)
-        .arrayBuffer()
-        .catch(() => new ArrayBuffer(0));
-      if (slice.byteLength < length) throw new Problem("file_changed");
-      [start, held] = [offset, new Uint8Array(slice)];
+/**
+ * Reads a file in order, into one buffer: a chunk is good until the next is read. The browser reads ahead of a stream,
+ * so the window does not run empty while the disk is asked.
+ */
+class ChunkReader {
+  #file;
+  /** @type {ReadableStreamBYOBReader | undefined} */
+  #stream;
+  #buffer = new ArrayBuffer(CHUNK_BYTES);
+
+  /** @param {Blob} file */
+  constructor(file) {
+    this.#file = file;
+  }
+
+  /** @param {number} offset */
+  startAt(offset) {
+    this.close();
+    this.#stream = this.#file.slice(offset).stream().getReader({ mode: "byob" });
+  }
+
+  /** An unfinished stream would keep the file open. */
+  close() {
+    this.#stream?.cancel().catch(() => {});
+  }
+
+  /** @param {number} length */
+  async read(length) {
+    for (let filled = 0; filled < length;) {
+      const part = await this.#stream?.read(new Uint8Array(this.#buffer, filled, length - filled)).catch(() => null);
+      if (!part || part.done) throw new Problem("file_changed");
+      this.#buffer = part.value.buffer;
+      filled += part.value.length;
     }
-    return held.subarray(offset - start, offset - start + length);
-  };
+    return new Uint8Array(this.#buffer, 0, length);
+  }
 }

@@ -58,6 +58,10 @@ class Recording:
     def of_kind(self, kind):
         return [(message, synced) for message, synced in self.sent if message["kind"] == kind]
 
+    def acks(self, inode):
+        """Each one's offset, and how much of that file was synced."""
+        return [(message["committedOffset"], synced.get(inode, 0)) for message, synced in self.of_kind("ack")]
+
 
 @pytest.mark.parametrize("line_type", [SocketLine, RelayLine])
 def test_an_fsync_of_its_bytes_precedes_each_ack(receiver, monkeypatch, home, line_type):
@@ -71,8 +75,25 @@ def test_an_fsync_of_its_bytes_precedes_each_ack(receiver, monkeypatch, home, li
     inode = stage.stat().st_ino
     sender.finish()
     sender.line.close()
-    acks = [(message["committedOffset"], synced.get(inode)) for message, synced in recording.of_kind("ack")]
-    assert acks == [(offset, offset) for offset in (*range(CHUNK, 10 * CHUNK, CHUNK), 9 * CHUNK + 1)]
+    acks = recording.acks(inode)
+    assert [offset for offset, _ in acks] == [*range(CHUNK, 10 * CHUNK, CHUNK), 9 * CHUNK + 1]
+    assert all(offset <= synced for offset, synced in acks)
+
+
+def test_chunks_that_arrive_together_share_an_fsync_up_to_one_that_does_not_follow(
+    receiver, new_sender, monkeypatch, home
+):
+    recording = Recording(monkeypatch)
+    sender = receiver.panel.begin(new_sender(receiver, export(1000)))
+    inode = staged_files(home)[0].stat().st_ino
+    with sender.line.in_one_packet():
+        for offset in (0, 10, 20, 0, 30, 40):
+            sender.chunk(offset, 10)
+        sender.chunk(50, 10, final=True)
+    for offset in (10, 20, 30, 30, 40, 50):
+        sender.expect("ack", committedOffset=offset)
+    sender.expect("failed", code="bad-chunk")
+    assert [synced for _, synced in recording.acks(inode)] == [30, 30, 30, 30, 50, 50]
 
 
 def test_bytes_that_a_kill_left_unsynced_are_synced_before_they_count(start_receiver, new_sender, monkeypatch, home):
@@ -91,7 +112,9 @@ def test_a_failed_fsync_is_not_acknowledged(receiver, new_sender, monkeypatch, h
     sender = receiver.panel.begin(new_sender(receiver, export(1000))).send(until=100)
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", no_space)
-        assert "No space left" in sender.chunk(100).expect("failed", code="disk-full", resumable=True)["reason"]
+        with sender.line.in_one_packet():
+            sender.chunk(100, 50).chunk(150)
+        assert "No space left" in sender.expect("failed", code="disk-full", resumable=True)["reason"]
         # The rest of its window must not make the sender give up.
         sender.chunk(100).expect("failed", code="not-bound", resumable=True)
     assert staged_files(home)[0].stat().st_size == 100

@@ -7,6 +7,7 @@ The real state machine and the real stages run under a driver that can die betwe
 import json
 import shutil
 import tempfile
+from collections import deque
 from pathlib import Path
 
 from hypothesis import settings
@@ -73,9 +74,11 @@ class Transfers(RuleBasedStateMachine):
     def sender_fills_its_window(self, who, delivered):
         party = self.parties[who]
         self.fill_window(party)
-        for _ in range(delivered):
-            if party.in_transit:
-                self.deliver(party, party.in_transit.pop(0))
+        arrived = deque(party.in_transit[:delivered])
+        del party.in_transit[:delivered]
+        peer = party.peer
+        while arrived and party.peer is peer:
+            self.deliver_next(party, arrived)
 
     @rule(who=senders, which=st.integers(0, WINDOW - 1), mishap=st.sampled_from(["overtakes", "repeats", "is lost"]))
     def network_mistreats_a_chunk(self, who, which, mishap):
@@ -199,13 +202,16 @@ class Transfers(RuleBasedStateMachine):
             party.in_transit.append(self.message(party, "chunk", sequence=0, offset=offset, bytes=piece, final=final))
 
     def deliver(self, party, message):
-        transfer = self.receiver.transfers.get(party.id)
+        self.deliver_next(party, deque([message]))
+
+    def deliver_next(self, party, arrived):
+        transfer, message = self.receiver.transfers.get(party.id), arrived[0]
         if message.kind == "chunk" and transfer:
             # A gap ends a transfer, unless it is HTTP and there is room to hold the chunk.
             held = party.transport == "http" and len(transfer.early_chunks) < 3
             is_early = message.offset > transfer.committed and not held
             party.may_have_ended |= transfer.peer is party.peer and (is_early or transfer.record.state == "offered")
-        self.run(self.receiver.receive(party.peer, message))
+        self.run(self.receiver.receive_next(party.peer, arrived))
 
     def hear(self, party, message):
         if "committedOffset" in message:
@@ -254,7 +260,7 @@ class Transfers(RuleBasedStateMachine):
 
     def die_during(self, effect):
         if isinstance(effect, fx.Append):
-            self.stages.append(effect.transfer.id, effect.offset, effect.data[:3])
+            self.stages.append(effect.transfer.id, effect.offset, [b"".join(effect.pieces)[:-3]])
         self.effects_to_live = None
         self.start_receiver()
         for party in self.parties[:2]:
@@ -266,9 +272,9 @@ class Transfers(RuleBasedStateMachine):
                 self.hear(party, message)
             case fx.OpenStage(transfer):
                 self.stages.open(transfer.record)
-            case fx.Append(transfer, offset, data):
+            case fx.Append(transfer, offset, pieces):
                 assert offset == self.stages.path(transfer.id).stat().st_size
-                self.stages.append(transfer.id, offset, data)
+                self.stages.append(transfer.id, offset, pieces)
             case fx.SaveRecord(record):
                 self.stages.save(record)
             case fx.DiscardBytes(offer_id):

@@ -19,7 +19,7 @@ function start({ resume = false, file = new Blob([content]) } = {}) {
   const progress = [];
   let [deliver, idle] = [null, () => {}];
   const line = {
-    send: (kind, offerId, fields, bytes) => sent.push({ kind, offerId, ...fields, bytes }),
+    send: (kind, offerId, fields, bytes) => sent.push({ kind, offerId, ...fields, bytes: bytes?.slice() }),
     next: () => new Promise((resolve) => ((deliver = resolve), idle())),
   };
   const offer = { offerId: "o", bundle: { name: "b" }, resume };
@@ -92,6 +92,9 @@ test("gives back a refusal", async () => {
 });
 
 test("stops when the file can no longer be read", async () => {
-  const file = { size: 10, slice: () => ({ arrayBuffer: () => Promise.reject(new Error("gone")) }) };
-  await assert.rejects(start({ file }).answer(accepted(0)), { code: "file_changed" });
+  const failing = new ReadableStream({ type: "bytes", pull: (source) => source.error(new Error("gone")) });
+  for (const stream of [failing, new Blob(["short"]).stream()]) {
+    const file = { size: 10, slice: () => ({ stream: () => stream }) };
+    await assert.rejects(start({ file }).answer(accepted(0)), { code: "file_changed" });
+  }
 });

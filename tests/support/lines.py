@@ -5,9 +5,10 @@ import http.client
 import json
 import time
 from collections import deque
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import connect
 
 from support.commands import PATIENCE
@@ -57,6 +58,15 @@ class SocketLine:
     def send(self, message):
         as_frame = self._binary and "bytes" in message
         self.socket.send(binary_frame(message) if as_frame else json.dumps(with_base64(message)))
+
+    @contextmanager
+    def in_one_packet(self):
+        """What is sent inside reaches the receiver at the same moment."""
+        frames = []
+        self.send = lambda message: frames.append(Frame(Opcode.BINARY, binary_frame(message)).serialize(mask=True))
+        yield
+        del self.send
+        self.socket.socket.sendall(b"".join(frames))
 
     def receive(self):
         return json.loads(self.socket.recv(PATIENCE))
