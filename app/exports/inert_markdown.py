@@ -21,14 +21,13 @@ _MAY_HOLD_CODE = re.compile(r"```|~~~|    |\t")
 _TABLE_RULE = re.compile(r"(?:\|[^|\n]*+\n|^(?=[ \t>-]*+[|:]))[ \t>|:]*+-[ \t|:-]*+$", re.MULTILINE)
 _WEB = r"(?i:https?://|mailto:)"
 _DEFINITION = re.compile(rf"^ {{0,3}}\[([^\[\]\n]+)\]: *({_WEB}\S+)", re.MULTILINE)
-# `\[PDF\]` is a pair of escaped brackets, so display maths must begin with a blank or hold an operator.
-BRACKETED_MATHS = (
-    r"\\\((?P<inline>(?:[^\\`\n]|\\[^()`\n])++)\\\)"
-    r"|\\\[(?=\s|[^\[\]]*?(?:[=^_+]|\\[A-Za-z]))(?P<display>(?:[^\\`]|\\[^\[\]`])++)\\\]"
-)
 _PROSE = re.compile(
-    BRACKETED_MATHS
-    + rf"""
+    rf"""
+    # Spares plain text all the cases.
+    (?=[\\$<`\[\]!~%(:\#]) (?:
+    \\\((?P<inline>(?:[^\\`\n]|\\[^()`\n])++)\\\)
+    # Escaped brackets look the same, so this must begin with a blank or hold an operator.
+    | \\\[(?=\s|[^\[\]]*?(?:[=^_+]|\\[A-Za-z]))(?P<display>(?:[^\\`]|\\[^\[\]`])++)\\\]
     | \$\$(?P<display_dollars>(?:[^\\`$]|\\[^`])++)\$\$
     | \$(?!\s)(?P<inline_dollars>(?:[^\\`$\n]|\\[^`\n])++)(?<!\s)\$(?!\d)
     | (?P<kept>\\[!-;=-~] | <{_WEB}[^\s<>`\\\[\]$|]++>)
@@ -40,13 +39,14 @@ _PROSE = re.compile(
     | (?P<line_break><br[ ]?/?>)
     | (?P<angle>\\<|<(?=\S))
     | (?P<special>`++ | ~{{3,}} | \$ | %%+ | \[\[+ | !(?=!*+\[) | (?<=\])[(:] | (?<!\S)\#(?=[^\s\#\d]))
-    """,
+    )""",
     re.VERBOSE,
 )
 # TeX ignores a blank, and to a viewer without maths it makes these plain text.
 _LIVE_IN_MATHS = re.compile(r"<(?=\S)|\](?=[(:])|[!\[](?=\[)|%(?=%)|~(?=~)")
 _ACTIVE_TEX = re.compile(r"\\(href|url|require|style|class|cssId|data|html|bbox|unicode|mmlToken|includegraphics)")
-_PUNCTUATION = re.compile(r"[\\`*_\[\]|~$#%=&]")
+# A viewer that took a bare address for a link would show the escapes in it.
+_PUNCTUATION = re.compile(r"[\\`*_\[\]|~$#%=&]|:(?=//)|(?<=www)\.")
 
 
 def inert_markdown(text: str) -> str:
@@ -54,7 +54,7 @@ def inert_markdown(text: str) -> str:
     text = inert(text).rstrip("\n") + "\n"
     blocks = _code_blocks(_WITH_TABLES, text)
     result = "".join(_pieces(text, blocks))
-    if blocks and _TABLE_RULE.search(text):
+    if blocks and _has_table(text):
         # Viewers differ on what a table is, and that can decide whether the lines after it are code.
         code = [block.content for block in blocks]
         if any([block.content for block in _code_blocks(p, result)] != code for p in (_WITH_TABLES, _WITHOUT_TABLES)):
@@ -74,6 +74,10 @@ def link_target(url: str) -> str:
 
 def _escaped(text: str) -> str:
     return _PUNCTUATION.sub(r"\\\g<0>", text).replace("<", "&lt;")
+
+
+def _has_table(text: str) -> bool:
+    return "-" in text and _TABLE_RULE.search(text) is not None
 
 
 def _code_blocks(parser: MarkdownIt, text: str) -> list[Token]:
@@ -119,11 +123,13 @@ def _highlighted_languages() -> frozenset[str]:
 
 
 def _prose(text: str, targets: dict[str, str]) -> str:
-    return "".join(_paragraph(paragraph, targets) for paragraph in re.split(r"(\n[ \t]*+\n)", text))
+    # Parsers differ on whether a line of blanks ends an empty list item, and so on whether code follows.
+    text = re.sub(r"(?m)^[ \t>]++$", lambda line: line[0].rstrip(), text)
+    return "\n\n".join(_paragraph(paragraph, targets) for paragraph in text.split("\n\n"))
 
 
 def _paragraph(text: str, targets: dict[str, str]) -> str:
-    in_table = _TABLE_RULE.search(text) is not None
+    in_table = _has_table(text)
 
     def rewrite(found: re.Match[str]) -> str:
         part = found[found.lastgroup or 0]
