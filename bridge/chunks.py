@@ -26,7 +26,7 @@ def take(transfer: Transfer, peer: Peer, chunk: Chunk) -> list[Effect]:
     while waiting and waiting[0].offset <= transfer.committed:
         due = waiting.pop(0)
         if fresh := due.data[transfer.committed - due.offset :]:
-            effects.append(Append(transfer, transfer.committed, [fresh]))
+            effects.append(Append(transfer, transfer.committed, fresh))
             transfer.committed += len(fresh)
         effects.append(Send(peer, reply("ack", transfer.id, sequence=due.sequence, committedOffset=transfer.committed)))
     transfer.early_chunks = waiting
@@ -43,7 +43,7 @@ def continues(transfer: Transfer, peer: Peer, message: Message | Poll) -> bool:
 def in_one_write(effects: list[Effect]) -> list[Effect]:
     """Joins the writes of chunks that continue one another. All acks then wait for the one fsync."""
     writes = [effect for effect in effects if isinstance(effect, Append)]
-    joined = writes[0]._replace(pieces=[piece for write in writes for piece in write.pieces])
+    joined = writes[0]._replace(data=b"".join(write.data for write in writes))
     return [joined, *(effect for effect in effects if not isinstance(effect, Append))]
 
 

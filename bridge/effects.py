@@ -32,11 +32,11 @@ class OpenStage(NamedTuple):
 
 
 class Append(NamedTuple):
-    """One fsync covers all pieces. A failure is answered with `Lifecycle.append_failed`."""
+    """A failure is answered with `Lifecycle.append_failed`."""
 
     transfer: Transfer
     offset: int
-    pieces: list[bytes]
+    data: bytes
 
 
 class SaveRecord(NamedTuple):

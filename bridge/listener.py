@@ -26,6 +26,15 @@ def own_hosts(port: int) -> tuple[str, str]:
     return f"127.0.0.1:{port}", f"localhost:{port}"
 
 
+def _keep_freed_memory() -> None:
+    """glibc returns free heap to the system once there is twice as much as the largest block that was ever freed.
+
+    With only chunks to go by, it does so after every few, and the next ones pay for fresh pages. Freeing one large,
+    untouched block stops that, and costs nothing elsewhere.
+    """
+    bytes(8 * 1024 * 1024)
+
+
 class Listener:
     def __init__(self, service: Service, bound: socket.socket) -> None:
         self._service = service
@@ -38,6 +47,7 @@ class Listener:
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
+        _keep_freed_memory()
         server = await asyncio.start_server(self._connected, sock=self._socket, limit=self._limits.message_bytes // 2)
         try:
             yield

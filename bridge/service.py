@@ -82,6 +82,7 @@ class Service:
                 stop.set()
             while self._tasks:
                 await asyncio.wait(self._tasks)
+            self.stages.close()
 
     def connect(self, peer: Peer, link: Link) -> None:
         self._links[peer] = link
@@ -152,8 +153,8 @@ class Service:
                 self._host.announce({**event, "path": str(self.stages.path(event["offerId"]))})
             case fx.Announce(event):
                 self._host.announce(event)
-            case fx.Append(transfer, offset, pieces):
-                await asyncio.to_thread(self.stages.append, transfer.id, offset, pieces)
+            case fx.Append(transfer, offset, data):
+                await asyncio.to_thread(self.stages.append, transfer.id, offset, data)
             case fx.OpenStage(transfer):
                 await asyncio.to_thread(self.stages.open, transfer.record)
             case fx.SaveRecord(record):

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,13 +23,14 @@ class Stages(Protocol):
     def load(self) -> Found: ...
     def open(self, record: Record) -> None: ...
     def save(self, record: Record) -> None: ...
-    def append(self, offer_id: str, offset: int, pieces: list[bytes]) -> None: ...
+    def append(self, offer_id: str, offset: int, data: bytes) -> None: ...
     def measure(self, offer_id: str) -> tuple[int, str]: ...
     def discard_bytes(self, offer_id: str) -> None: ...
     def remove(self, offer_id: str) -> None: ...
     def clear(self) -> None: ...
     def path(self, offer_id: str) -> Path: ...
     def free_bytes(self) -> int: ...
+    def close(self) -> None: ...
 
 
 class DiskStages:
@@ -36,6 +38,8 @@ class DiskStages:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        # The stage that was last written stays open at its end, since each system call has to win the GIL back.
+        self._appending: tuple[str, FileIO] | None = None
         make_folder(folder)
 
     def load(self) -> Found:
@@ -62,18 +66,22 @@ class DiskStages:
     def save(self, record: Record) -> None:
         write_atomically(self._folder / record.offer_id / "transfer.json", record.model_dump_json().encode())
 
-    def append(self, offer_id: str, offset: int, pieces: list[bytes]) -> None:
-        with self.path(offer_id).open("r+b", buffering=0) as file:
-            try:
-                file.seek(offset)
-                for rest in map(memoryview, pieces):
-                    while rest:
-                        rest = rest[file.write(rest) :]
-                os.fsync(file.fileno())
-            except OSError:
-                with suppress(OSError):
-                    file.truncate(offset)
-                raise
+    def append(self, offer_id: str, offset: int, data: bytes) -> None:
+        if not self._appending or self._appending[0] != offer_id:
+            self.close()
+            self._appending = offer_id, FileIO(self.path(offer_id), "r+")
+            self._appending[1].seek(offset)
+        file = self._appending[1]
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[file.write(rest) :]
+            os.fsync(file.fileno())
+        except OSError:
+            with suppress(OSError):
+                file.truncate(offset)
+            self.close()
+            raise
 
     def measure(self, offer_id: str) -> tuple[int, str]:
         """Length and SHA-256, read back from the disk: these are the bytes that the importer will get."""
@@ -81,13 +89,16 @@ class DiskStages:
             return os.fstat(file.fileno()).st_size, hashlib.file_digest(file, "sha256").hexdigest()
 
     def discard_bytes(self, offer_id: str) -> None:
+        self.close()
         self.path(offer_id).unlink(missing_ok=True)
 
     def remove(self, offer_id: str) -> None:
+        self.close()
         with suppress(FileNotFoundError):
             shutil.rmtree(self._folder / offer_id)
 
     def clear(self) -> None:
+        self.close()
         for folder in filter(Path.is_dir, self._folder.iterdir()):
             shutil.rmtree(folder)
 
@@ -96,6 +107,12 @@ class DiskStages:
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder).free
+
+    def close(self) -> None:
+        """Also due before any deletion: an open file would keep its bytes, and Windows would refuse."""
+        appending, self._appending = self._appending, None
+        if appending:
+            appending[1].close()
 
     def _settle(self, record: Record) -> int:
         """A kill may have left bytes that were written but not yet synced; they count once they are."""

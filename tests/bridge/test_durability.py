@@ -122,6 +122,15 @@ def test_a_failed_fsync_is_not_acknowledged(receiver, new_sender, monkeypatch, h
     sender.finish()
 
 
+def test_an_offer_that_comes_again_after_its_stage_was_deleted_is_written_anew(receiver, new_sender):
+    sender = new_sender(receiver, export(1000))
+    for delete in (lambda: receiver.panel.call("stages/discard", {}), lambda: receiver.pass_time(WEEK + 1)):
+        receiver.panel.begin(sender).send(until=100)
+        delete()
+        sender.line = new_sender(receiver).line
+    receiver.panel.begin(sender).finish()
+
+
 def test_an_offer_that_the_disk_cannot_hold_is_rejected(receiver, new_sender, monkeypatch, home):
     usage = shutil.disk_usage(home)._replace(free=3 * 10**9)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)

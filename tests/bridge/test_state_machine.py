@@ -177,6 +177,7 @@ class Transfers(RuleBasedStateMachine):
                 assert party.ending
                 assert party.ending.get("outcome") == "complete" or party.may_have_ended
         finally:
+            self.stages.close()
             shutil.rmtree(self.folder)
 
     # The senders' behaviour.
@@ -260,8 +261,9 @@ class Transfers(RuleBasedStateMachine):
 
     def die_during(self, effect):
         if isinstance(effect, fx.Append):
-            self.stages.append(effect.transfer.id, effect.offset, [b"".join(effect.pieces)[:-3]])
+            self.stages.append(effect.transfer.id, effect.offset, effect.data[:-3])
         self.effects_to_live = None
+        self.stages.close()
         self.start_receiver()
         for party in self.parties[:2]:
             self.reconnect(party)
@@ -272,9 +274,9 @@ class Transfers(RuleBasedStateMachine):
                 self.hear(party, message)
             case fx.OpenStage(transfer):
                 self.stages.open(transfer.record)
-            case fx.Append(transfer, offset, pieces):
+            case fx.Append(transfer, offset, data):
                 assert offset == self.stages.path(transfer.id).stat().st_size
-                self.stages.append(transfer.id, offset, pieces)
+                self.stages.append(transfer.id, offset, data)
             case fx.SaveRecord(record):
                 self.stages.save(record)
             case fx.DiscardBytes(offer_id):
