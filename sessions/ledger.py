@@ -1,7 +1,9 @@
 """The one place where sessions are created and updated, and so the place of the gate on ChatGPT's URLs."""
 
 import os
+import re
 import time
+from collections.abc import Callable
 
 from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
 from moorage.core.times import iso_time, parse_time
@@ -10,6 +12,8 @@ from moorage.sessions.store import Record, Store
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _HAS_ANSWER = ("complete", "completed", "aborted")
+_STORED_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", re.ASCII)
+_BY_PLACE = "turn-"
 
 
 def new_ulid(now: float) -> str:
@@ -35,9 +39,23 @@ def summary_of(record: Record) -> Record:
     return summary if isinstance(summary, dict) else {}
 
 
+def turn_id_by_place(earlier_prompts: int) -> str:
+    """The `userTurnId` on a page whose turns have no ids."""
+    return f"{_BY_PLACE}{earlier_prompts}"
+
+
+def page_turn_id(record: Record) -> str | None:
+    """The site's own id of the session's prompt, if it has one."""
+    turn_id = record.get("userTurnId")
+    return turn_id if isinstance(turn_id, str) and not turn_id.startswith(_BY_PLACE) else None
+
+
 def sort_key(record: Record) -> str:
     """Ids cannot order records: older ones are UUIDs."""
-    return f"{iso_time(parse_time(record.get('createdAt'))) or ''}|{record.get('sessionId')}"
+    created = record.get("createdAt")
+    if not (isinstance(created, str) and _STORED_TIME.fullmatch(created)):
+        created = iso_time(parse_time(created)) or ""
+    return f"{created}|{record.get('sessionId')}"
 
 
 class Ledger:
@@ -87,8 +105,13 @@ class Ledger:
         return record, True
 
     def update(self, session_id: str, **changes: object) -> Record:
+        return self.change(session_id, lambda _: changes)
+
+    def change(self, session_id: str, decide: Callable[[Record], Record]) -> Record:
+        """An update that depends on the record as it is under the lock."""
         with self.store.changing() as records:
             record = _find(records, session_id)
+            changes = decide(record)
             # A slower process must not take an answer back.
             if is_finished(record):
                 changes = {key: value for key, value in changes.items() if key not in ("status", "answer", "lastError")}
