@@ -23,10 +23,24 @@ if TYPE_CHECKING:
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: a folder in the home."
 )
-def extension(out: Path | None) -> None:
+@click.option(
+    "--zip",
+    "zip_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write a ZIP for the Chrome Web Store instead.",
+)
+def extension(out: Path | None, zip_file: Path | None) -> None:
     """Put the browser extension where Chrome can load it."""
-    from moorage.extension_files import copy_extension, extension_id
+    from moorage.extension_files import copy_extension, extension_id, zip_extension
 
+    if zip_file:
+        if out:
+            raise click.UsageError("Give --out or --zip, not both.")
+        zip_extension(zip_file)
+        path = str(zip_file.absolute())
+        emit({"path": path}, lambda _: [f"The ZIP for the Chrome Web Store is {inert(path)}"])
+        return
     target = (out or home().extension).absolute()
     copy_extension(target)
     steps = [

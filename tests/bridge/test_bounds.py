@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from moorage.bridge.limits import Limits
 from moorage.bridge.staging import DiskStages
 from support.commands import PATIENCE, wait_until
 from support.gate import Gate
@@ -186,7 +187,9 @@ def test_a_peer_that_never_reads_its_answers_is_cut_off(receiver, beside_an_hone
                 connection.sendall(pings)
 
 
-def test_a_connection_that_shows_no_code_in_time_is_dropped(receiver, beside_an_honest_transfer):
+def test_a_connection_that_shows_no_code_in_time_is_dropped(start_receiver, beside_an_honest_transfer):
+    assert Limits().seconds_to_authenticate == 10
+    receiver = start_receiver(seconds_to_authenticate=3)
     with beside_an_honest_transfer(receiver), ExitStack() as stack:
         silent, slow_head, slow_body = [stack.enter_context(raw(receiver.port)) for _ in range(3)]
         slow_head.sendall(head(receiver.port))
@@ -196,7 +199,7 @@ def test_a_connection_that_shows_no_code_in_time_is_dropped(receiver, beside_an_
             # Talking does not put the deadline off.
             wait_until(lambda: chatty.socket.send("{}"), "the drop")
 
-        reason = "No request with a pairing code or a pairing was complete within 10 seconds."
+        reason = "No request with a pairing code or a pairing was complete within 3 seconds."
         assert closing_of(chatty) == (1008, reason)
         assert [answer_on(one) for one in (silent, slow_head, slow_body)] == [(408, reason)] * 3
 

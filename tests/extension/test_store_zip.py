@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from moorage import extension_files
-from moorage.core.errors import StorageError
 from moorage.core.version import VERSION
 from moorage.extension_files import SOURCE, extension_id, zip_extension
 from moorage.fixtures.browser import allow_hosts, launch
@@ -67,9 +66,13 @@ def test_a_newer_checkout_with_stray_files_gives_the_same_bytes(store_zip, tmp_p
     assert {member.date_time for member in store_zip.infolist()} == {(1980, 1, 1, 0, 0, 0)}
 
 
-def test_a_place_that_cannot_be_written_is_named(store_zip):
-    with pytest.raises(StorageError, match=r"store\.zip"):
-        zip_extension(Path(store_zip.filename) / "below-a-file.zip")
+def test_the_command_writes_it_or_says_why_not(store_zip, moorage, tmp_path, home):
+    target = tmp_path / "new folder" / "upload.zip"
+    assert moorage.json("extension", "--zip", target) == {"path": str(target)}
+    assert target.read_bytes() == Path(store_zip.filename).read_bytes()
+    assert not home.exists()
+    assert moorage.error("extension", "--zip", target / "below-a-file.zip")["errorCode"] == "disk.refused"
+    assert "not both" in moorage.run("extension", "--zip", target, "--out", tmp_path, status=2).stderr
 
 
 @pytest.mark.browser
