@@ -10,6 +10,8 @@ import { Problem } from "../problem.js";
 
 const CHUNK_BYTES = 262_144;
 const IN_FLIGHT = 4;
+// A read costs much the same whatever its size, so each takes all that the browser has ready.
+const READ_BYTES = 8 * CHUNK_BYTES;
 
 /**
  * Resolves with the receiver's last word: `imported`, `rejected` or `failed`. Rejects if the line is lost.
@@ -61,7 +63,8 @@ class ChunkReader {
   #file;
   /** @type {ReadableStreamBYOBReader | undefined} */
   #stream;
-  #buffer = new ArrayBuffer(CHUNK_BYTES);
+  /** What has been read but not yet handed out. */
+  #held = new Uint8Array();
 
   /** @param {Blob} file */
   constructor(file) {
@@ -71,6 +74,7 @@ class ChunkReader {
   /** @param {number} offset */
   startAt(offset) {
     this.close();
+    this.#held = new Uint8Array(new ArrayBuffer(READ_BYTES), 0, 0);
     this.#stream = this.#file.slice(offset).stream().getReader({ mode: "byob" });
   }
 
@@ -81,12 +85,18 @@ class ChunkReader {
 
   /** @param {number} length */
   async read(length) {
-    for (let filled = 0; filled < length;) {
-      const part = await this.#stream?.read(new Uint8Array(this.#buffer, filled, length - filled)).catch(() => null);
-      if (!part || part.done) throw new Problem("file_changed");
-      this.#buffer = part.value.buffer;
-      filled += part.value.length;
+    if (this.#held.length < length) {
+      let { buffer, length: filled } = this.#held;
+      new Uint8Array(buffer).set(this.#held);
+      while (filled < length) {
+        const part = await this.#stream?.read(new Uint8Array(buffer, filled)).catch(() => null);
+        if (!part || part.done) throw new Problem("file_changed");
+        [buffer, filled] = [part.value.buffer, filled + part.value.length];
+      }
+      this.#held = new Uint8Array(buffer, 0, filled);
     }
-    return new Uint8Array(this.#buffer, 0, length);
+    const chunk = this.#held.subarray(0, length);
+    this.#held = this.#held.subarray(length);
+    return chunk;
   }
 }

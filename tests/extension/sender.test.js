@@ -57,6 +57,16 @@ test("sends every byte once, marks only the last chunk final, and ends on import
   assert.equal((await answer({ kind: "imported", outcome: "complete" })).outcome, "complete");
 });
 
+test("cuts whole chunks from a file that is read in uneven parts", async () => {
+  const parts = [1, CHUNK - 2, 3 * CHUNK + 7, 9 * CHUNK + 1, content.length];
+  const file = new Blob(parts.map((end, index) => content.subarray(parts[index - 1], end)));
+  const { answer, chunks } = start({ file });
+  await answer(accepted(0));
+  for (let acked = 0; acked < chunks().length; acked++) await answer({ kind: "ack" });
+  assert.equal(chunks().length, 21);
+  assert.ok(Buffer.concat(chunks().map(({ bytes }) => bytes)).equals(content));
+});
+
 test("resumes at the committed offset, even inside a chunk", async () => {
   const { sent, answer, chunks } = start({ resume: true });
   assert.equal(sent[0].kind, "resume");
