@@ -15,7 +15,7 @@ from moorage.core.errors import StorageError
 
 Change = Literal["new", "updated", "unchanged"]
 _INDEX_BACKLOG_CHARACTERS = 8_000_000
-_INDEX_COLUMNS = "rowid, title, user, assistant, tool, system"
+_INDEX_COLUMNS = "title, user, assistant, tool, system"
 
 
 class Derived(NamedTuple):
@@ -31,8 +31,6 @@ class Deriver:
     def __init__(self, db: sqlite3.Connection, parse: Parser) -> None:
         self._db = db
         self._parse = parse
-        # FTS5 starts a new segment whenever other writes come between its own, so index rows are written in bulk.
-        self._backlog: dict[int, tuple[str, ...]] = {}
         self._backlog_characters = 0
 
     def add_version(self, record: records.RawRecord, version: Conversation) -> Derived:
@@ -49,11 +47,8 @@ class Deriver:
         return self._write(conversation, newest)
 
     def remove(self, row_id: int, stored: Conversation) -> None:
-        if self._backlog.pop(row_id, None) is None:
-            self._db.execute(
-                f"INSERT INTO search (search, {_INDEX_COLUMNS}) VALUES ('delete', ?, ?, ?, ?, ?, ?)",
-                (row_id, *index_columns(stored)),
-            )
+        if not self._db.execute("DELETE FROM backlog.index_rows WHERE id = ? AND command IS NULL", (row_id,)).rowcount:
+            self._add_to_backlog("delete", row_id, stored)
         conversation_rows.delete(self._db, row_id)
 
     def clear(self) -> None:
@@ -68,15 +63,13 @@ class Deriver:
             )
             raise StorageError("archive.record-missing", message)
         self._db.execute("INSERT INTO search (search) VALUES ('delete-all')")
-        for table in ("messages", "attachments", "conversations"):
+        for table in (*conversation_rows.CHILD_TABLES, "conversations"):
             self._db.execute(f"DELETE FROM {table}")
 
     def flush_index(self) -> None:
-        self._db.executemany(
-            f"INSERT INTO search ({_INDEX_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
-            [(row_id, *columns) for row_id, columns in sorted(self._backlog.items())],
-        )
-        self._backlog.clear()
+        rows = "SELECT * FROM backlog.index_rows ORDER BY id, command DESC"
+        self._db.execute(f"INSERT INTO search (search, rowid, {_INDEX_COLUMNS}) {rows}")
+        self._db.execute("DELETE FROM backlog.index_rows")
         self._backlog_characters = 0
 
     def _write(self, conversation: Conversation, newest: bytes) -> Derived:
@@ -89,20 +82,36 @@ class Deriver:
                 return Derived(known, conversation.kind, "unchanged", notices)
             self.remove(known, stored)
         row_id = conversation_rows.insert(self._db, conversation, newest, known)
-        self._backlog[row_id] = columns = index_columns(conversation)
+        self._add_to_backlog(None, row_id, conversation)
+        return Derived(row_id, conversation.kind, "new" if known is None else "updated", notices)
+
+    def _add_to_backlog(self, command: Literal["delete"] | None, row_id: int, conversation: Conversation) -> None:
+        columns = index_columns(conversation)
+        self._db.execute("INSERT INTO backlog.index_rows VALUES (?, ?, ?, ?, ?, ?, ?)", (command, row_id, *columns))
         self._backlog_characters += sum(map(len, columns))
         if self._backlog_characters > _INDEX_BACKLOG_CHARACTERS:
             self.flush_index()
-        return Derived(row_id, conversation.kind, "new" if known is None else "updated", notices)
 
 
 @contextmanager
 def deriving(db: sqlite3.Connection, parse: Parser) -> Iterator[Deriver]:
     """A write transaction in which raw records, derived rows and the index change together or not at all."""
+    _attach_backlog(db)
     with transaction(db):
         deriver = Deriver(db, parse)
         yield deriver
         deriver.flush_index()
+
+
+def _attach_backlog(db: sqlite3.Connection) -> None:
+    """Index rows wait in memory, to be written by one statement.
+
+    FTS5 starts a new segment whenever other writes come between its own, and one statement runs to its end
+    without taking turns with other Python threads.
+    """
+    if not db.execute("SELECT 1 FROM pragma_database_list WHERE name = 'backlog'").fetchall():
+        db.execute("ATTACH ':memory:' AS backlog")
+        db.execute(f"CREATE TABLE backlog.index_rows (command, id, {_INDEX_COLUMNS}, UNIQUE (id, command DESC))")
 
 
 def merged_from_raw(

@@ -63,6 +63,7 @@ def test_the_answers_are_those_of_the_python_api(ask, archive):
         {"month": "2023-11", "provider": "chatgpt", "model": None, "answers": 1}
     ]
     first = ask("runs")["runs"][-1]
+    assert first["sources"] == [{"path": "export.zip", "bytes": len(EXPORT)}]
     assert ask(f"runs/{first['runId']}") == first
 
 
@@ -72,6 +73,7 @@ def test_a_bad_request_is_told_its_cause(ask, home):
         ("search?q=a&offset=99999999999999999999", 400, "offset"),
         ("search?query=a", 400, "query"),
         ("search?q=a&role=me", 400, "no role"),
+        ("conversations?provider=bard", 400, "no provider"),
         ("conversations?since=soon", 400, "no date"),
         ("conversations/nothing", 404, "No conversation"),
         ("files/archive.sqlite3", 404, "no such file"),
