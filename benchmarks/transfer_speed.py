@@ -3,7 +3,7 @@
 ./dev python benchmarks/transfer_speed.py [--megabytes 300] [--rounds 5]
 
 The extension reads an export from the disk, and is timed from the request that accepts it to the `staged` event. The
-sink is fed from memory, with the same chunk size and window. They take turns, and each stored file is hashed again here.
+sink is fed from memory, with the same chunk size and window. They take turns, and each stored file is hashed here.
 """
 
 import argparse
@@ -52,9 +52,10 @@ _FEED_SINK = """async (port, chunk, window) => {
     socket.send(bytes.subarray(sent, (sent += chunk)));
     if (sent >= bytes.length) socket.send("end");
   };
+  const seconds = () => (performance.now() - began) / 1000;
   return new Promise((resolve, reject) => {
     socket.onclose = reject;
-    socket.onmessage = ({ data }) => (data === "ack" ? sendNext() : resolve([data, (performance.now() - began) / 1000]));
+    socket.onmessage = ({ data }) => (data === "ack" ? sendNext() : resolve([data, seconds()]));
     for (let place = 0; place < window; place++) sendNext();
   });
 }"""

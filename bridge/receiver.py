@@ -8,7 +8,17 @@ from collections.abc import Callable
 
 from moorage.bridge import chunks, consent
 from moorage.bridge.admission import Admission
-from moorage.bridge.effects import Announce, AnswerInventory, Append, ClearStages, Drop, Effect, RemoveStage, SaveMemory, Send
+from moorage.bridge.effects import (
+    Announce,
+    AnswerInventory,
+    Append,
+    ClearStages,
+    Drop,
+    Effect,
+    RemoveStage,
+    SaveMemory,
+    Send,
+)
 from moorage.bridge.lifecycle import Lifecycle
 from moorage.bridge.limits import Limits
 from moorage.bridge.memory import Memory
@@ -73,7 +83,7 @@ class Receiver:
         return self.admission.refusal(peer, message, transfer) or self._admitted(peer, message, transfer)
 
     def receive_next(self, peer: Peer, arrived: deque[Message | Poll]) -> list[Effect]:
-        """Takes the first message out, and with a chunk all that continue it, since an fsync costs more than they do."""
+        """Takes the first message out, and with a chunk all that continue it, so that they share an fsync."""
         effects = self.receive(peer, arrived.popleft())
         if not effects or not isinstance(write := effects[0], Append):
             return effects
