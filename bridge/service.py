@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -81,6 +82,7 @@ class Service:
                 stop.set()
             while self._tasks:
                 await asyncio.wait(self._tasks)
+            self.stages.close()
 
     def connect(self, peer: Peer, link: Link) -> None:
         self._links[peer] = link
@@ -91,7 +93,11 @@ class Service:
 
     async def deliver(self, peer: Peer, message: Message | Poll) -> None:
         """Returns when the message has had its effects. A transport waits for that, which is back-pressure."""
-        event = partial(self.receiver.receive, peer, message)
+        await self.deliver_next(peer, deque([message]))
+
+    async def deliver_next(self, peer: Peer, arrived: deque[Message | Poll]) -> None:
+        """For a transport that reads several messages at once. Takes out the first, and any that share its write."""
+        message, event = arrived[0], partial(self.receiver.receive_next, peer, arrived)
         admission = self.receiver.admission
         if admission.is_a_guess(peer, message.pairing_code, self.receiver.transfers.get(message.offer_id)):
             # The wait comes before the comparison, so that hanging up early tells a guesser nothing.

@@ -25,7 +25,8 @@ const ADVICE = {
   revoked: "This browser's pairing was revoked in moorage. Enter the pairing code that “moorage serve” shows to go on.",
   receiver_too_old: "The receiver is too old for this extension. Update moorage, and start “moorage serve” again.",
   extension_too_old:
-    "This extension is too old for the receiver. Run “moorage extension”, then reload it on chrome://extensions.",
+    "This extension is too old for the receiver. Update it on chrome://extensions; " +
+    "if you loaded it unpacked, run “moorage extension” first.",
   declined: "moorage did not take the delivery.",
   not_imported: "moorage could not import the delivery. Nothing is lost; you can try again.",
   not_an_export:
@@ -71,6 +72,14 @@ export function asProblem(error) {
  */
 export function isForbidden(error) {
   return isProblem(error, "session_expired") && error.status === 403;
+}
+
+/**
+ * The site is up, but fails on this one thing.
+ * @param {unknown} error
+ */
+export function isServerFault(error) {
+  return isProblem(error, "unavailable") && (error.status ?? 0) >= 500;
 }
 
 /**
