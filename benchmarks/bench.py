@@ -16,9 +16,15 @@ from pathlib import Path
 
 import archive_speed
 import panel_speed
+import session_speed
+import transfer_speed
 from contenders import Moorage
 from corpus import Corpus
 from measuring import Row
+
+from moorage.core.providers import SITES
+
+_TRANSFER_MEGABYTES = 300
 
 
 def scale(folder: Path, _: int) -> Iterator[Row]:
@@ -28,7 +34,34 @@ def scale(folder: Path, _: int) -> Iterator[Row]:
     yield from panel_speed.opening(folder)
 
 
-PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {"peer": archive_speed.beside_the_peer, "scale": scale}
+def transfer(_: Path, rounds: int) -> Iterator[Row]:
+    speeds = transfer_speed.measure(_TRANSFER_MEGABYTES, 2 * rounds + 1)
+    measured = f"{speeds.extension_mb_per_second:.0f} MB/s; a bare sink {speeds.sink_mb_per_second:.0f} MB/s"
+    yield Row("Transfer, real extension to verified stage", measured, speeds.ratio, "× the sink", at_least=0.8)
+    hashing = f"{speeds.seconds_before_offer:.1f} s for {_TRANSFER_MEGABYTES} MB"
+    yield Row(
+        "Hashing in the extension, before that", hashing, _TRANSFER_MEGABYTES / speeds.seconds_before_offer, " MB/s"
+    )
+
+
+def sessions(folder: Path, rounds: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
+        ours, bare = session_speed.list_seconds(Path(scratch, "list"))
+        measured = f'{ours:.3f} s; `python -c "import click, sqlite3"` {bare:.3f} s'
+        yield Row("`web-ai sessions list`, 1,000 records", measured, ours / bare, "× that", at_most=2)
+        slowest = {
+            site: max(runs) for site, runs in session_speed.answer_seconds(Path(scratch, "answer"), rounds).items()
+        }
+    measured = ", ".join(f"{SITES[site]} {seconds:.2f} s" for site, seconds in slowest.items())
+    yield Row("Answer finished on the page → printed", measured, max(slowest.values()), " s", at_most=2)
+
+
+PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
+    "peer": archive_speed.beside_the_peer,
+    "scale": scale,
+    "transfer": transfer,
+    "sessions": sessions,
+}
 
 
 def main() -> int:

@@ -1,14 +1,10 @@
-"""How long `web-ai sessions list` takes, and how long a finished answer takes from the page to stdout.
-
-./dev python benchmarks/session_speed.py
-"""
+"""How long `web-ai sessions list` takes, and how long a finished answer takes from the page to stdout."""
 
 import json
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +23,7 @@ MOORAGE = [sys.executable, "-m", "moorage"]
 ANSWER = "A sentence of the answer, with `code` and **emphasis** in it.\n\n" * 30 + "The end."
 
 
-def list_seconds(folder: Path, records: int = 1000, runs: int = 21) -> dict[str, float]:
+def list_seconds(folder: Path, records: int = 1000, runs: int = 21) -> tuple[float, float]:
     """Medians of whole processes, run in turns: ours, and one that only imports click and sqlite3."""
     ledger = Ledger(Store(folder / "agent", print))
     model, _ = ledger.create("chatgpt", "https://chatgpt.com/c/a", status="complete", prompt="Why?", answer=ANSWER)
@@ -48,11 +44,10 @@ def list_seconds(folder: Path, records: int = 1000, runs: int = 21) -> dict[str,
             listed = [line.split()[0] for line in done.stdout.splitlines()]
             if name == "list" and listed != [record["sessionId"] for record in made[-20:]]:
                 raise RuntimeError(f"the list is not the newest 20 sessions: {done.stdout}")
-    medians = {name: statistics.median(times) for name, times in taken.items()}
-    return medians | {"ratio": medians["list"] / medians["bare"]}
+    return statistics.median(taken["list"]), statistics.median(taken["bare"])
 
 
-def answer_seconds(folder: Path, runs: int = 3) -> dict[str, list[float]]:
+def answer_seconds(folder: Path, runs: int) -> dict[str, list[float]]:
     """For each site and run, from the site's last frame until `web-ai query` has printed the exact answer."""
     sites = {"chatgpt": ChatSite(CHATGPT), "gemini": ChatSite(GEMINI), "grok": ChatSite(GROK)}
     finished_at: list[float] = []
@@ -77,8 +72,6 @@ def answer_seconds(folder: Path, runs: int = 3) -> dict[str, list[float]]:
             raise RuntimeError(f"{vendor}'s answer is not exact: {printed!r}")
         return printed_at - finished_at.pop()
 
-    every_module = "import moorage.cli.main, moorage.session_archive, moorage.sessions.runtime, markdownify"
-    subprocess.run([sys.executable, "-c", every_module], env=_environment(folder), check=True)
     with serve_sites({site.markup.host: site for site in sites.values()}) as served:
         chromium = PlainChromium(find_chromium(), folder / "profile", served)
         try:
@@ -89,14 +82,4 @@ def answer_seconds(folder: Path, runs: int = 3) -> dict[str, list[float]]:
 
 def _environment(folder: Path) -> dict[str, str]:
     homes = {"MOORAGE_HOME": str(folder / "home"), "BROWSER_AGENT_HOME": str(folder / "agent")}
-    # An installed package has its bytecode, and a checkout may have none.
-    compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
-    return {**os.environ, **homes, **compiled, "AGBROWSE_WEB_AI_AUTO_START": "0"}
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        listing = list_seconds(Path(scratch, "list"))
-        print("sessions list: {list:.3f} s, {ratio:.2f} times the bare {bare:.3f} s".format_map(listing))
-        for site_name, seconds in answer_seconds(Path(scratch, "answer")).items():
-            print(f"{site_name}: finished to printed in {', '.join(f'{one:.2f}' for one in seconds)} s")
+    return {**os.environ, **homes, "AGBROWSE_WEB_AI_AUTO_START": "0"}

@@ -1,12 +1,9 @@
 """Time the real extension's transfer to a real `moorage serve`, beside a bare sink that the same Chromium feeds.
 
-./dev python benchmarks/transfer_speed.py [--megabytes 300] [--rounds 5]
-
 The extension reads an export from the disk, and is timed from the request that accepts it to the `staged` event. The
 sink is fed from memory, with the same chunk size and window. They take turns, and each stored file is hashed here.
 """
 
-import argparse
 import hashlib
 import json
 import os
@@ -179,16 +176,3 @@ def _time_sink(page: _Page, file: Path, sha256: str) -> float:
 def _sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=300)
-    parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
-    speeds = measure(options.megabytes, options.rounds)
-    print(json.dumps({name: round(value, 2) for name, value in {**speeds._asdict(), "ratio": speeds.ratio}.items()}))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from moorage.fixtures.chatgpt import SyntheticChatGPT
 from moorage.fixtures.sites import serve_sites
@@ -22,13 +23,38 @@ def add(site):
     return add_chats
 
 
+@pytest.fixture(scope="module")
+def playwright():
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def shared_user(playwright, tmp_path_factory):
+    """Starting Chromium costs more than most tests do. Gives the user, and the handlers that answer for each host."""
+    handlers = SyntheticChatGPT([]).hosts()
+    with serve_sites(dict.fromkeys(handlers, lambda request: handlers[request.host](request))) as sites:
+        person = User(playwright, tmp_path_factory.mktemp("shared"), sites, None, has_granted_hosts=True)
+        person.wipe()
+        yield person, handlers
+        person.chromium.kill()
+
+
 @pytest.fixture
 def user(playwright, tmp_path, site, home, request):
     fresh = request.node.get_closest_marker("fresh_install")
-    with serve_sites(site.hosts()) as sites:
-        person = User(playwright, tmp_path, sites, home, has_granted_hosts=not fresh)
+    if request.node.get_closest_marker("shared_browser") and not fresh:
+        person, handlers = request.getfixturevalue("shared_user")
+        handlers |= site.hosts()
+        person.home, person.log = home, []
+        person.open_tabs()
         yield person
-        person.chromium.kill()
+        person.wipe()
+    else:
+        with serve_sites(site.hosts()) as sites:
+            person = User(playwright, tmp_path, sites, home, has_granted_hosts=not fresh)
+            yield person
+            person.chromium.kill()
     assert not [line for line in person.log if line.startswith("uncaught")]
 
 

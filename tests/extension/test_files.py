@@ -8,7 +8,7 @@ from moorage.fixtures.chatgpt_files import FILE_HOST, File
 from moorage.fixtures.chatgpt_records import Chat
 from moorage.fixtures.sites import Response
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 PNG = b"\x89PNG\r\n\x1a\n" + random.Random(1).randbytes(2000)
 PROJECT = f"g-p-{'a' * 32}"
 DRAWN = f"file_{'1' * 32}"

@@ -7,7 +7,7 @@ from moorage.fixtures.chatgpt import TEAM
 from support.commands import PATIENCE
 from support.extension_user import numbered_chats, raw_records
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 
 
 def select_workspace(user, workspace):

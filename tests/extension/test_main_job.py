@@ -12,7 +12,7 @@ from support.commands import wait_until
 from support.extension_user import numbered_chats, raw_records
 from support.go_between import GoBetween
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 CHUNK = 262_144
 
 
@@ -168,6 +168,7 @@ def test_a_claude_export_is_sent_and_another_file_is_not(user, serve, tmp_path, 
     assert moorage.json("search", "zeppelins")["total"] == 1
 
 
+@pytest.mark.fresh_install
 def test_the_token_is_in_no_storage_bundle_log_or_receiver_traffic(user, site, add, serve, home, tmp_path):
     add(*numbered_chats(3))
     site.on_request = lambda request: len(site.reads) == 1 and len(site.tokens) == 1 and site.expire_token()

@@ -6,7 +6,7 @@ from support.commands import wait_until
 from support.extension_user import free_port_pair, numbered_chats
 from support.go_between import HELLO, GoBetween
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 BROWSER_KEY_IS_EXTRACTABLE = """() => new Promise((resolve) => {
   indexedDB.open("identity").onsuccess = ({target}) => {
     target.result.transaction("keys").objectStore("keys").get("browser").onsuccess =

@@ -5,7 +5,7 @@ from moorage.fixtures.chatgpt import Bucket
 from moorage.fixtures.chatgpt_records import Chat
 from support.extension_user import numbered_chats, raw_records
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 
 
 def test_a_site_that_refuses_from_the_start_is_never_an_empty_history(user, site, add, serve):

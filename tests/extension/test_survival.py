@@ -121,6 +121,7 @@ def test_a_tab_that_goes_away_in_a_read_costs_at_most_that_record(user, site, ad
     assert site.reads == {chat.id: 1 for chat in chats}
 
 
+@pytest.mark.shared_browser
 def test_a_slow_answer_is_waited_for_and_not_asked_for_again(user, site, add, hold, serve):
     chats = add(*numbered_chats(2))
     count_calls = """() => {
@@ -139,6 +140,7 @@ def test_a_slow_answer_is_waited_for_and_not_asked_for_again(user, site, add, ho
     assert site.reads == {chat.id: 1 for chat in chats}
 
 
+@pytest.mark.shared_browser
 def test_cancel_throws_the_run_away_and_withdraws_its_offer(user, add, hold, serve, moorage):
     chats = add(*numbered_chats(3))
     held = hold(chats[0])

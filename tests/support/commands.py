@@ -13,10 +13,12 @@ PATIENCE = 90
 
 def wait_until(condition, what="the condition", seconds=PATIENCE):
     """The condition's first true value."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting for {what}"
+        # Asking a browser often slows the work that is waited for.
+        time.sleep(min(0.25, 0.02 + waited / 20))
     return value
 
 

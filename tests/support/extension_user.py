@@ -70,9 +70,27 @@ class User:
         self.attach()
         if not has_granted_hosts:
             allow_hosts(self.context, extension_id(), *HOSTS)
+        self.open_tabs()
+
+    def open_tabs(self):
         self.tab = self.context.new_page()
         self.tab.goto("https://chatgpt.com/")
         self.open_page()
+
+    def wipe(self):
+        """Close all tabs but a blank one, and delete the cookies and all that the extension has stored."""
+        origin = PAGE_URL.removesuffix("/import.html")
+        page = self.page
+        page.goto(f"{origin}/manifest.json")
+        for other in self.context.pages:
+            if other is not page and other.url != "about:blank":
+                other.close()
+        page.evaluate("() => chrome.storage.local.clear()")
+        cdp = self.context.new_cdp_session(page)
+        cdp.send("Storage.clearDataForOrigin", {"origin": origin, "storageTypes": "file_systems,indexeddb"})
+        assert self.staged() == {}
+        page.close()
+        self.context.clear_cookies()
 
     def attach(self):
         self.browser = self._playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{self.chromium.port}")
