@@ -1,4 +1,4 @@
-"""What users stored with a release opens whole. The files in format-N/ are never changed; a new format adds a folder."""
+"""What users stored with a release opens whole. The files in format-N/ never change; a new format adds a folder."""
 
 import json
 from pathlib import Path

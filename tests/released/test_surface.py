@@ -25,7 +25,8 @@ def signature_facts(name, function):
         how = f"at {place}" if is_positional else parameter.kind.description
         yield f"{name}: {parameter.name}, {how}"
         if parameter.default is not parameter.empty:
-            yield f"{name}: {parameter.name} = {'a function' if callable(parameter.default) else repr(parameter.default)}"
+            default = "a function" if callable(parameter.default) else repr(parameter.default)
+            yield f"{name}: {parameter.name} = {default}"
 
 
 def command_facts(command, path):
