@@ -1,6 +1,5 @@
 """Renders a chat's Markdown with rich, such that all of its text shows."""
 
-import re
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
@@ -11,7 +10,9 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
+from moorage.rendering.east_asian import allow_unspaced_emphasis
 from moorage.rendering.maths import add_maths
+from moorage.rendering.tables import keep_whole_rows
 
 # Deeper than this, indentation leaves no room for the text.
 _DEEPEST = 12
@@ -53,11 +54,13 @@ class _ChatMarkdown(Markdown):
 # Rich would leave out HTML and link definitions. With those rules off, they are text.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 add_maths(_PARSER)
+keep_whole_rows(_PARSER)
+allow_unspaced_emphasis(_PARSER)
 
 
 def renderable(text: str, width: int) -> RenderableType:
     tokens = _PARSER.parse(text)
-    if any(token.level > _DEEPEST for token in tokens) or not _tables_fit(tokens, text.split("\n"), width):
+    if any(token.level > _DEEPEST for token in tokens) or not _tables_fit(tokens, width):
         return Text(text)
     for token in tokens:
         if token.type == "maths":
@@ -80,13 +83,11 @@ def _adapt_inline(token: Token) -> None:
             token.content = f"[Image: {token.content}] ({token.attrs['src']})"
 
 
-def _tables_fit(tokens: list[Token], lines: list[str], width: int) -> bool:
-    """False if text would be lost: in columns too narrow for it, or in cells beyond the header's."""
-    columns = cells = 0
+def _tables_fit(tokens: list[Token], width: int) -> bool:
+    """False if text would be lost in columns too narrow for it."""
+    columns = 0
     for token in tokens:
-        columns = 0 if token.type == "tr_open" else columns + (token.type in ("th_open", "td_open"))
-        if token.type == "tr_open" and token.map:
-            cells = len(re.split(r"(?<!\\)\|", lines[token.map[0]].lstrip("> \t").rstrip().strip("|")))
-        elif token.type == "tr_close" and (cells > columns or columns * _NARROWEST_COLUMN > width):
+        columns = 0 if token.type == "tr_open" else columns + (token.type == "th_open")
+        if columns * _NARROWEST_COLUMN > width:
             return False
     return True

@@ -21,7 +21,9 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from moorage.core.wording import inert
+from moorage.rendering.east_asian import AddressFinder, allow_unspaced_emphasis
 from moorage.rendering.maths import MATHML_ATTRIBUTES, MATHML_TAGS, add_maths
+from moorage.rendering.tables import keep_whole_rows
 
 # Longer texts are shown whole but plain, since parsing them would hold the page up.
 _LONGEST_MARKDOWN = 200_000
@@ -97,8 +99,22 @@ def _lexer(language: str) -> Lexer | None:
 def _image_as_link(renderer: RendererHTML, tokens: Sequence[Token], at: int, *_: object) -> str:
     address = str(tokens[at].attrs["src"])
     label = html.escape(f"Image: {tokens[at].content or address}")
-    inside_link = sum(token.nesting for token in tokens[:at] if token.tag == "a")
+    inside_link = tokens[at].meta.get("inside_link")
     return label if inside_link or address.startswith(_SANDBOX) else f'<a href="{html.escape(address)}">{label}</a>'
+
+
+def _note_linked_images(state: StateCore) -> None:
+    depth = 0
+    for token in (child for block in state.tokens for child in block.children or ()):
+        depth += token.nesting if token.tag == "a" else 0
+        if token.type == "image":
+            token.meta["inside_link"] = depth > 0
+
+
+def _definition(label: str, url: str, title: str, **_: str) -> str:
+    """Answers list their sources and footnotes so, and the parser would show nothing of them."""
+    label, url, title = map(html.escape, (label, url, title))
+    return f'<p>[{label}]: <a href="{url}">{url}</a> {title}</p>\n'
 
 
 def _line_break(state: StateInline, silent: bool) -> bool:
@@ -147,17 +163,20 @@ def _tone_down_citations(state: StateCore) -> None:
 
 class _ChatMarkdown(MarkdownIt):
     def __init__(self) -> None:
-        super().__init__("js-default", {"breaks": True, "linkify": True, "maxNesting": _DEEPEST_NESTING})
-        assert self.linkify
+        options = {"breaks": True, "linkify": True, "inline_definitions": True, "maxNesting": _DEEPEST_NESTING}
+        super().__init__("js-default", options)
         # Else `setup.py` and `README.md` are taken for hosts.
-        self.linkify.set({"fuzzy_link": False})
+        self.linkify = AddressFinder(options={"fuzzy_link": False})
         add_maths(self)
+        keep_whole_rows(self)
+        allow_unspaced_emphasis(self)
         self.inline.ruler.before("autolink", "line_break", _line_break)
-        for rule in (_fit_into_page, _name_sandbox_files, _tone_down_citations):
+        for rule in (_fit_into_page, _name_sandbox_files, _note_linked_images, _tone_down_citations):
             self.core.ruler.push(rule.__name__, rule)
         for kind in ("fence", "code_block"):
             self.add_render_rule(kind, lambda _, tokens, at, *__: _code_block(tokens[at]))
         self.add_render_rule("image", _image_as_link)
+        self.add_render_rule("definition", lambda _, tokens, at, *__: _definition(**tokens[at].meta))
         self.add_render_rule("table_open", lambda *_: '<div class="table" tabindex="0"><table>\n')
         self.add_render_rule("table_close", lambda *_: "</table></div>\n")
 

@@ -18,22 +18,30 @@ MATHML_ATTRIBUTES = {
     *("lspace", "rspace", "minsize", "maxsize", "movablelimits", "linethickness", "columnalign", "width"),
 }
 _MOST_BLOCK_LINES = 200
-_CLOSERS = {"\\[": "\\]", "$$": "$$"}
+_OPENER = re.compile(
+    r"""(?P<sign>\\\[|\$\$) | (?P<environment>\\begin\{(?:align|equation|gather)\*?\})
+      # Dollars at the end of a sentence are more often a price band.
+      | (?P<before>.+) \\\[$""",
+    re.VERBOSE,
+)
 # Lengths are bounded, so that a text full of openers is not searched to its end for each.
 _INLINE = re.compile(
     r"""\\\( (?P<round>.{1,2000}?) \\\)
       # An escaped bracket looks the same, so this one needs a sign of maths.
-      | \\\[ (?=\s|[^\]]{0,2000}(?:[\^=]|\\[a-z])) (?P<square>.{1,2000}?) \\\]
+      | \\\[ (?=\s|[^\]]{0,2000}(?:[\^=+]|\\[a-z])) (?P<square>.{1,2000}?) \\\]
       | \$\$ (?P<double>[^$`]{1,2000}) \$\$
       # Prices and shell variables have a space before the second dollar, or a word after it.
-      | (?<![A-Za-z0-9$]) \$ (?![\s({]) (?P<single>[^$`\n]{1,500}) (?<![\s\\*(/:,-]) \$ (?![A-Za-z0-9${(])""",
+      | (?<![A-Za-z0-9$]) \$ (?![\s({]) (?P<single>[^$`\n]{1,500}) (?<![\s\\*(/:,-]) \$ (?![A-Za-z0-9${(])
+      # Where they could be either, it takes a sign of TeX.
+      | (?<![A-Za-z0-9$]) \$ (?=[ ({]) (?=[^$\n]{0,500}(?:\^|\\[A-Za-z]{2}))
+        (?P<padded>[^$`\n]{1,500}) \$ (?![A-Za-z0-9${(]|\ ?\d)""",
     re.VERBOSE | re.DOTALL,
 )
 
 
 def add_maths(markdown: MarkdownIt) -> None:
     markdown.inline.ruler.before("escape", "maths", _inline)
-    markdown.block.ruler.before("fence", "maths", _block, {"alt": ["paragraph", "blockquote", "list"]})
+    markdown.block.ruler.before("lheading", "maths", _block, {"alt": ["paragraph", "blockquote"]})
     markdown.add_render_rule("maths", lambda _, tokens, at, *__: _mathml(tokens[at].content, tokens[at].info))
 
 
@@ -55,32 +63,65 @@ def _block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     def line(number: int) -> str:
         return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].rstrip()
 
-    closer = _CLOSERS.get(line(first)[:2])
-    if not closer or closer in line(first)[2:]:
+    opener = _OPENER.match(line(first))
+    if not opener:
         return False
-    last = next((n for n in range(first + 1, min(end, first + _MOST_BLOCK_LINES)) if closer in line(n)), None)
-    if last is None or not line(last).endswith(closer):
+    environment, opening = opener["environment"] or "", line(first)[opener.end() :]
+    closer = environment.replace("begin", "end") or ("$$" if opener["sign"] == "$$" else "\\]")
+    if closer in opening and not environment:
+        return False
+    following = range(first if environment else first + 1, min(end, first + _MOST_BLOCK_LINES))
+    last = next((number for number in following if closer in line(number)), None)
+    if last is None:
+        return False
+    tex, _, after = "\n".join([opening, *map(line, range(first + 1, last + 1))]).partition(closer)
+    if after and opening and closer == "$$":
         return False
     if not silent:
+        _push_paragraph(state, opener["before"] or "", first)
         token = state.push("maths", "", 0)
-        token.content, token.info = "\n".join(map(line, range(first, last + 1)))[2:-2], "block"
+        token.content, token.info = environment + tex + closer if environment else tex, "block"
+        _push_paragraph(state, after, last)
         state.line = last + 1
     return True
 
 
+def _push_paragraph(state: StateBlock, text: str, line: int) -> None:
+    if text.strip():
+        state.push("paragraph_open", "p", 1)
+        token = state.push("inline", "", 0)
+        token.content, token.map, token.children = text.strip(), [line, line + 1], []
+        state.push("paragraph_close", "p", -1)
+
+
 def _mathml(tex: str, display: str) -> str:
-    # The converter knows `align*`, and would print the ampersands of `aligned`.
-    known = re.sub(r"(\\(?:begin|end))\{(?:aligned|align)\}", r"\1{align*}", tex)
     try:
-        written = _written(convert_to_element(known, display=display))
+        formula = convert_to_element(_for_converter(tex, display), display=display)
+        # It passes on a command that it does not know, and drops the braces of its arguments.
+        is_understood = not any(re.match(r"\\[A-Za-z]", name.text or "") for name in formula.iter("mi"))
+        written = _written(formula) if is_understood else None
     except Exception:  # The converter's errors share no base class.
-        return f"<code>{html.escape(tex)}</code>"
+        written = None
+    if written is None:
+        written = f"<code>{html.escape(tex.strip())}</code>"
     return f'<span class="formula" tabindex="0">{written}</span>' if display == "block" else written
+
+
+def _for_converter(tex: str, display: str) -> str:
+    # It would print the ampersands of `aligned`, and Chromium breaks lines only between the rows of a table.
+    tex = re.sub(r"(\\(?:begin|end))\{(?:aligned|align)\}", r"\1{align*}", tex)
+    tex = re.sub(r"(\\(?:begin|end))\{gather(?:ed|\*)?\}", r"\1{matrix}", tex)
+    if display == "block" and "\\\\" in tex and not re.search(r"\\begin|\\substack", tex):
+        tex = rf"\begin{{matrix}}{tex}\end{{matrix}}"
+    # This is meant as a percentage, and would start a comment that hides the rest of the line.
+    return re.sub(r"(?<!\\)%" if "\n" not in tex.strip() else r"(?<=\d)%", r"\\%", tex)
 
 
 def _written(element: Element) -> str:
     """The converter's own writer leaves the contents of `\\text{…}` unescaped."""
     text = re.sub(r"&#x[0-9A-Fa-f]+;", lambda found: html.unescape(found[0]), element.text or "")
+    if element.tag == "mtext":
+        text = re.sub(r"\\([%&_$#{}])", r"\1", text)
     inside = html.escape(text) + "".join(map(_written, element))
     attributes = "".join(f' {name}="{html.escape(value)}"' for name, value in element.attrib.items())
     return f"<{element.tag}{attributes}>{inside}</{element.tag}>"

@@ -23,6 +23,9 @@ def parsed(html):
         (r"so \[x^2\] is", "block"),
         ("so $$x^2$$ is", "block"),
         ("so\n\\[\nx^2\n- 1\n\\]\nis", "block"),
+        ("so $ x^2 $ is", "inline"),
+        ("so $(1)x^2$ is", "inline"),
+        ("so\n\\begin{align}\nx^2 &= 1 \\\\\n- 1\n\\end{align}", "block"),
         ("1. so\n   $$\n   x^2\n   =\n   1\n   $$\n2. is", "block"),
     ],
 )
@@ -33,7 +36,15 @@ def test_maths_is_found_in_each_delimiter(text, display):
 
 @pytest.mark.parametrize(
     "text",
-    ["It costs $5 or $10.", "From $5-$10.", "Set $HOME/bin:$PATH", "US$5 and CA$7", "echo ${a}$b $(c)$d", "$$ or $"],
+    [
+        "It costs $5 or $10.",
+        "From $5-$10.",
+        "Set $HOME/bin:$PATH",
+        "US$5 and CA$7",
+        "echo ${a}$b $(c)$d",
+        "$$ or $",
+        "$ 5 ^ $ 6",
+    ],
 )
 def test_dollars_that_are_no_maths_stay(text):
     assert parsed(formatted(text)).p.decode_contents() == text
@@ -44,8 +55,32 @@ def test_code_and_escaped_brackets_are_no_maths():
     assert (page.math, page.code.text, page.a.text, page.pre.text) == (None, "$x$", "[PDF] a", "\\(y\\)\n")
 
 
-def test_tex_that_cannot_be_converted_is_shown_as_written():
-    assert parsed(formatted(r"\(\left( x_1_2\)")).code.text == r"\left( x_1_2"
+@pytest.mark.parametrize("tex", [r"\left( x_1_2", r"\unheardof{a}{b}"])
+def test_tex_that_cannot_be_converted_is_shown_as_written(tex):
+    assert parsed(formatted(rf"\({tex}\)")).code.text == tex
+
+
+@pytest.mark.parametrize(
+    ("text", "selector", "shown"),
+    [
+        (r"\(50% \cdot x\)", "math", ["50%·x"]),
+        (r"\(\text{R\&D,5\%}\)", "math", ["R&D,5%"]),
+        (r"\[ a \\ b \]", "mtr", ["a", "b"]),
+        (r"\[\begin{gathered} a \\ b \end{gathered}\]", "mtr", ["a", "b"]),
+        ("So: \\[\na\n+ b\n\\] for all.", "p, math", ["So:", "a+b", "for all."]),
+        ("- a\n- b \\[\n  c\n  + d\n  \\]", "ul math", ["c+d"]),
+        ("$$\na\n=\nb\n$$ where", "p, math", ["a=b", "where"]),
+        ("- Cheap: $$\n- Dear: $$", "li", ["Cheap: $$", "Dear: $$"]),
+        ("a|b\n-|-\n|`x | y`|or|\n|$|x|$|\\(P(A|B)\\)|", "td", ["x | y", "or", "|x|", "P(A|B)"]),
+        ("> |a|b|\n> |-|-|\n> |$1|$2|3|", "td", ["$1", "$2|3"]),
+        ("|a|\n|-|\n|1|2|", "td", ["1|2"]),
+        ('[1]: https://a.example/ "A"', "p", ["[1]: https://a.example/ A"]),
+        ("**注意：**这是**“甲”**和**乙**。**(가)**는", "strong", ["注意：", "“甲”", "乙", "(가)"]),  # noqa: RUF001
+        ("见https://a.example/路径。然后", "a", ["https://a.example/路径"]),
+    ],
+)
+def test_what_answers_really_write_is_shown_whole(text, selector, shown):
+    assert [element.text for element in parsed(formatted(text)).select(selector)] == shown
 
 
 def test_highlighting_keeps_the_code_exact():
