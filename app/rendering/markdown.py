@@ -41,7 +41,7 @@ _CLEANER = nh3.Cleaner(
         *("h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td", *MATHML_TAGS),
     },
     attributes={
-        "*": {"class", "tabindex"},
+        "*": {"class", "tabindex", "dir"},
         "a": {"href", "title"},
         "ol": {"start"},
         **dict.fromkeys(MATHML_TAGS, MATHML_ATTRIBUTES),
@@ -132,6 +132,9 @@ def _fit_into_page(state: StateCore) -> None:
         if token.type in ("heading_open", "heading_close"):
             # The page has the two upper levels.
             token.tag = f"h{min(6, int(token.tag[1]) + 2)}"
+        elif token.type in ("bullet_list_open", "ordered_list_open", "blockquote_open") and not token.level:
+            # So that the bullets stand beside Arabic or Hebrew text.
+            token.attrs["dir"] = "auto"
         elif style := token.attrs.pop("style", None):
             # The page's policy forbids inline styles.
             token.attrs["class"] = str(style).removeprefix("text-align:")

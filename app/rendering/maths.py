@@ -18,6 +18,8 @@ MATHML_ATTRIBUTES = {
     *("lspace", "rspace", "minsize", "maxsize", "movablelimits", "linethickness", "columnalign", "width"),
 }
 _MOST_BLOCK_LINES = 200
+# Maths does not wrap, so a formula that may be wider than a phone scrolls by itself.
+_MOST_UNSCROLLED_ELEMENTS = 20
 _OPENER = re.compile(
     r"""(?P<sign>\\\[|\$\$) | (?P<environment>\\begin\{(?:align|equation|gather)\*?\})
       # Dollars at the end of a sentence are more often a price band.
@@ -104,6 +106,8 @@ def _mathml(tex: str, display: str) -> str:
         written = None
     if written is None:
         written = f"<code>{html.escape(tex.strip())}</code>"
+    elif display == "inline" and len(list(formula.iter())) > _MOST_UNSCROLLED_ELEMENTS:
+        return f'<span class="formula inline" tabindex="0">{written}</span>'
     return f'<span class="formula" tabindex="0">{written}</span>' if display == "block" else written
 
 
@@ -122,6 +126,15 @@ def _written(element: Element) -> str:
     text = re.sub(r"&#x[0-9A-Fa-f]+;", lambda found: html.unescape(found[0]), element.text or "")
     if element.tag == "mtext":
         text = re.sub(r"\\([%&_$#{}])", r"\1", text)
-    inside = html.escape(text) + "".join(map(_written, element))
+    inside = html.escape(text)
+    for at, child in enumerate(element):
+        if element.tag == "mrow" and at and child.tag != "mo" and _is_function(element[at - 1]):
+            inside += '<mspace width="0.167em"></mspace>'
+        inside += _written(child)
     attributes = "".join(f' {name}="{html.escape(value)}"' for name, value in element.attrib.items())
     return f"<{element.tag}{attributes}>{inside}</{element.tag}>"
+
+
+def _is_function(element: Element) -> bool:
+    """Such as `sin`, which the converter sets flush against its argument."""
+    return element.tag == "mi" and bool(re.fullmatch("[a-z]{2,}", element.text or ""))

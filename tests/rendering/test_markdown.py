@@ -70,6 +70,8 @@ def test_tex_that_cannot_be_converted_is_shown_as_written(tex):
         ("So: \\[\na\n+ b\n\\] for all.", "p, math", ["So:", "a+b", "for all."]),
         ("- a\n- b \\[\n  c\n  + d\n  \\]", "ul math", ["c+d"]),
         ("$$\na\n=\nb\n$$ where", "p, math", ["a=b", "where"]),
+        (r"\(\sin x + \sin(y)\)", "mspace + mi, mspace + mo", ["x"]),
+        ("- שלום", "ul[dir=auto] li", ["שלום"]),
         ("- Cheap: $$\n- Dear: $$", "li", ["Cheap: $$", "Dear: $$"]),
         ("a|b\n-|-\n|`x | y`|or|\n|$|x|$|\\(P(A|B)\\)|", "td", ["x | y", "or", "|x|", "P(A|B)"]),
         ("> |a|b|\n> |-|-|\n> |$1|$2|3|", "td", ["$1", "$2|3"]),
