@@ -33,7 +33,8 @@ _INLINE = re.compile(
       | \\\[ (?=\s|[^\]]{0,2000}(?:[\^=+]|\\[a-z])) (?P<square>.{1,2000}?) \\\]
       | \$\$ (?P<double>[^$`]{1,2000}) \$\$
       # Prices and shell variables have a space before the second dollar, or a word after it.
-      | (?<![A-Za-z0-9$]) \$ (?![\s({]) (?P<single>[^$`\n]{1,500}) (?<![\s\\*(/:,-]) \$ (?![A-Za-z0-9${(])
+      | (?<![A-Za-z0-9$]) \$ (?![\s({] | \d[^$\\]{0,99}\ [a-z]{2,}\ )
+        (?P<single>[^$`\n]{1,500}) (?<![\s\\*(/:,-]) \$ (?![A-Za-z0-9${(])
       # Where they could be either, it takes a sign of TeX.
       | (?<![A-Za-z0-9$]) \$ (?=[ ({]) (?=[^$\n]{0,500}(?:\^|\\[A-Za-z]{2}))
         (?P<padded>[^$`\n]{1,500}) \$ (?![A-Za-z0-9${(]|\ ?\d)""",
@@ -115,7 +116,7 @@ def _for_converter(tex: str, display: str) -> str:
     # It would print the ampersands of `aligned`, and Chromium breaks lines only between the rows of a table.
     tex = re.sub(r"(\\(?:begin|end))\{(?:aligned|align)\}", r"\1{align*}", tex)
     tex = re.sub(r"(\\(?:begin|end))\{gather(?:ed|\*)?\}", r"\1{matrix}", tex)
-    if display == "block" and "\\\\" in tex and not re.search(r"\\begin|\\substack", tex):
+    if display == "block" and "\\\\" in re.sub(r"(?s)\\begin.*\\end|\\substack.*", "", tex):
         tex = rf"\begin{{matrix}}{tex}\end{{matrix}}"
     # This is meant as a percentage, and would start a comment that hides the rest of the line.
     return re.sub(r"(?<!\\)%" if "\n" not in tex.strip() else r"(?<=\d)%", r"\\%", tex)

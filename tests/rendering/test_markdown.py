@@ -44,6 +44,7 @@ def test_maths_is_found_in_each_delimiter(text, display):
         "echo ${a}$b $(c)$d",
         "$$ or $",
         "$ 5 ^ $ 6",
+        "$5/day or 9$.",
     ],
 )
 def test_dollars_that_are_no_maths_stay(text):
@@ -66,6 +67,7 @@ def test_tex_that_cannot_be_converted_is_shown_as_written(tex):
         (r"\(50% \cdot x\)", "math", ["50%·x"]),
         (r"\(\text{R\&D,5\%}\)", "math", ["R&D,5%"]),
         (r"\[ a \\ b \]", "mtr", ["a", "b"]),
+        (r"\[ a \\ \begin{matrix} b \\ c \end{matrix} \]", "mtr", ["a", "bc", "b", "c"]),
         (r"\[\begin{gathered} a \\ b \end{gathered}\]", "mtr", ["a", "b"]),
         ("So: \\[\na\n+ b\n\\] for all.", "p, math", ["So:", "a+b", "for all."]),
         ("- a\n- b \\[\n  c\n  + d\n  \\]", "ul math", ["c+d"]),
@@ -77,7 +79,7 @@ def test_tex_that_cannot_be_converted_is_shown_as_written(tex):
         ("> |a|b|\n> |-|-|\n> |$1|$2|3|", "td", ["$1", "$2|3"]),
         ("|a|\n|-|\n|1|2|", "td", ["1|2"]),
         ('[1]: https://a.example/ "A"', "p", ["[1]: https://a.example/ A"]),
-        ("**注意：**这是**“甲”**和**乙**。**(가)**는", "strong", ["注意：", "“甲”", "乙", "(가)"]),  # noqa: RUF001
+        ("**注意：**这是**“甲”**和**乙**。**(가)**는", "strong", ["注意：", "“甲”", "乙", "(가)"]),
         ("见https://a.example/路径。然后", "a", ["https://a.example/路径"]),
     ],
 )
