@@ -135,7 +135,7 @@ def _paragraph(text: str, targets: dict[str, str]) -> str:
         part = found[found.lastgroup or 0]
         match found.lastgroup:
             case "inline" | "inline_dollars":
-                return _maths(part.strip(), "$")
+                return _maths(_without_bars(part).strip() if in_table else part.strip(), "$")
             case "display" | "display_dollars":
                 return _maths(part, "$$")
             case "code":
@@ -167,6 +167,11 @@ def _maths(tex: str, dollars: str) -> str:
         return _escaped(tex)
     # The blank after a last backslash keeps it from escaping the delimiter.
     return dollars + _LIVE_IN_MATHS.sub(r"\g<0> ", tex) + " " * tex.endswith(("\\", "<")) + dollars
+
+
+def _without_bars(tex: str) -> str:
+    """A bar would end the cell. What starts with a digit may be a price, and its bar the cell's real end."""
+    return tex if tex[0].isdigit() else tex.replace("\\|", "\\Vert ").replace("|", "\\vert ")
 
 
 def _code_span(found: re.Match[str], in_table: bool) -> str:

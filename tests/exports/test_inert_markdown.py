@@ -49,6 +49,7 @@ def test_ordinary_markdown_is_left_as_it_is(text):
         ("[Site][1]\n\n[1]: https://a.example", "[Site](https://a.example)\n\n[1]\\: https://a.example"),
         ("`=SUM(A1)`", r"\=SUM(A1)"),
         ("| a |\n|---|\n| `x|y` |", "| a |\n|---|\n| `x\\|y` |"),
+        ("| a |\n|---|\n| \\(P(A|B)\\) |", "| a |\n|---|\n| $P(A\\vert B)$ |"),
         ("```dataviewjs\nx\n```", "```text dataviewjs\nx\n```"),
         ("```python {cmd}\nx\n```", "```python\nx\n```"),
         ("> - ````js\n>   cut", "> - ````js\n>   cut\n>   ````"),
