@@ -1,5 +1,6 @@
 """Imports a file that was dropped on the page, or posted by a program."""
 
+import asyncio
 import shutil
 import threading
 from collections.abc import AsyncIterator
@@ -13,6 +14,7 @@ from starlette.routing import BaseRoute, Route
 from moorage.archive.database import archive_lock, open_archive, storage_errors
 from moorage.archive.views import RunReport
 from moorage.core.account_label import account_label
+from moorage.core.errors import ReceiverError
 from moorage.core.home import Home
 from moorage.core.private_files import disk_full, draft
 from moorage.core.progress import Progress
@@ -44,6 +46,9 @@ def upload_routes(home: Home) -> list[BaseRoute]:
         try:
             work = (home, request.stream(), upload.name, account, progress)
             return JSONResponse(await to_thread.run_sync(_import, *work, abandon_on_cancel=True))
+        except asyncio.CancelledError:
+            message = "`moorage serve` was stopped during the import. Import the file again to get the rest."
+            return JSONResponse(ReceiverError("serve.stopping", message, retry_hint="wait-and-retry").to_json(), 503)
         finally:
             # When `serve` stops, the import ends at its next step. What it has stored is sound.
             abandoned.set()

@@ -1,6 +1,10 @@
 """The JSON API, as a program that holds the token uses it."""
 
 import json
+import signal
+import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -9,6 +13,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from moorage.panel.activity_chart import chart
+from support.commands import PATIENCE, Moorage, Serve, wait_until
 from support.export_files import zipped
 from support.export_records import FILE_A, FILE_B, PNG, chatgpt, claude, image, multimodal, node
 
@@ -81,6 +86,21 @@ def test_a_bad_request_is_told_its_cause(ask, home):
         assert cause in ask(route, status=status)["error"]["message"]
     assert ask("import?name=notes.txt", b"Buy milk", status=400)["error"]["errorCode"] == "import.no-conversations"
     assert list((home / "scratch").iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
+def test_stopping_serve_during_an_upload_says_so_without_a_traceback(home, capfd, request):
+    serve = Serve(Moorage(home))
+    request.addfinalizer(serve.kill)
+    address = urlsplit(serve.panel_url)
+    headers = {"Authorization": f"Bearer {address.query.removeprefix('token=')}", "Content-Length": "1000"}
+    with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
+        connection.request("POST", "/api/import", b"[{", headers)
+        wait_until(lambda: list(home.glob("scratch/*")), "the upload to begin")
+        serve.process.send_signal(signal.SIGINT)
+        assert json.load(connection.getresponse())["error"]["errorCode"] == "serve.stopping"
+    assert serve.process.wait(PATIENCE) == 0
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_nothing_is_read_or_imported_without_the_token(ask):
