@@ -14,6 +14,7 @@ from moorage.api import Archive
 from moorage.archive.snippets import match_spans
 from moorage.archive.views import Summary
 from moorage.core.home import Home
+from moorage.exports.lost_files import without_lost_files
 from moorage.panel.activity_chart import chart
 from moorage.panel.archive_routes import Handler, archive_route
 from moorage.panel.queries import Query, Searched
@@ -67,7 +68,7 @@ def _results(archive: Archive, request: Request) -> Response:
 
 def _chat(archive: Archive, request: Request) -> Response:
     asked = read_query(request, _Reading)
-    chat = archive.get(asked.chat, everything=True)
+    chat, _ = without_lost_files(archive.get(asked.chat, everything=True))
     tree = Tree(chat["messages"])
     find = match_spans(_as_far_as_typed(asked.q))
     is_whole = asked.start is None and asked.end is None
@@ -78,7 +79,11 @@ def _chat(archive: Archive, request: Request) -> Response:
         tree=tree,
         asked=asked,
         page=page_of(tree, asked.message, asked.start, asked.end),
-        matches=[one["id"] for one in searched if one["kind"] != "context" and find(one["text"])],
+        matches=[
+            one["id"]
+            for one in searched
+            if one["kind"] != "context" and any(map(find, (one["text"], *one["earlierTexts"])))
+        ],
         link_to=partial(_link, chat),
         file_address=lambda file: f"api/files/{PurePath(file['path']).name}",
         marked=partial(marked_html, find=find),
@@ -93,7 +98,7 @@ def _sessions(home: Home, store: Path, archive: Archive, _: Request) -> Response
 
 def _as_far_as_typed(query: str) -> str:
     """The last word may not be finished yet, so it counts as a prefix until a space follows it."""
-    return f"{query}*" if _UNFINISHED_WORD.search(query[-100:]) and query.count('"') % 2 == 0 else query
+    return f"{query}*" if _UNFINISHED_WORD.search(query[-100:]) else query
 
 
 def _key(chat: Summary) -> str:

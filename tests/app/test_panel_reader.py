@@ -45,17 +45,30 @@ DROP = """([name, bytes]) => {
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
 
+# No answer from the server can arrive between these keys.
+PRESS_AT_ONCE = """async (keys) => {
+    for (const key of keys) {
+        document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        for (let step = 0; step < 10; step++) await null;
+    }
+}"""
 
-def one_pixel():
+
+def square(side):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
-    header = struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(bytes(2))) + chunk(b"IEND", b"")
+    header = struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0)
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", header)
+        + chunk(b"IDAT", zlib.compress(bytes(side * (side + 1))))
+        + chunk(b"IEND", b"")
+    )
 
 
 EXPORT = zipped(
-    {"conversations.json": [BREAD, chatgpt("herons", "Where do herons nest?")], f"{FILE_A}-jar.png": one_pixel()}
+    {"conversations.json": [BREAD, chatgpt("herons", "Where do herons nest?")], f"{FILE_A}-jar.png": square(1)}
 )
 
 
@@ -192,9 +205,40 @@ def test_a_long_chat_opens_at_a_linked_message_and_grows_both_ways(page, open_wi
     expect(page).to_have_url(re.compile("#chats\\?chat=chatgpt:long&message=m4998$"))
 
 
+def test_pictures_above_a_linked_message_do_not_push_it_out_of_sight(page, open_with):
+    pictures = [node(f"m{n}", "user", multimodal(image(FILE_A))) for n in range(4)]
+    chat = chatgpt("pictures", *pictures, *(f"Message {n}" for n in range(4, 20)))
+    open_with(zipped({"conversations.json": [chat], f"{FILE_A}-a.png": square(400)}), place="chat=pictures&message=m5")
+    expect(page.locator("#reader img").last).to_have_js_property("height", 400)
+    expect(page.get_by_text("Message 5")).to_be_in_viewport()
+
+
+def test_a_file_that_the_archive_has_lost_is_named(page, open_with, archive):
+    open_with(EXPORT)
+    Path(archive.get(BREAD_ID)["messages"][0]["attachments"][0]["path"]).unlink()
+    page.get_by_role("link", name="Feeding schedule").click()
+    expect(page.locator(".file.missing")).to_contain_text("jar.png")
+
+
+def test_the_next_match_is_that_of_the_chat_and_search_last_asked_for(page, open_with):
+    chats = [chatgpt(name, "Rye?", "Rye.", "Rye or wheat?", update_time=T0 + 9 - n) for n, name in enumerate("ab")]
+    open_with(chats, place="q=rye&sort=date&chat=chatgpt:a")
+    expect(page.locator("#reader mark")).to_have_count(3)
+    expect(titles(page)).to_have_count(2)
+    page.evaluate(PRESS_AT_ONCE, ["j", "n"])
+    expect(page.locator("#reader h2")).to_have_text("About b")
+    expect(page.locator("[data-match-count]")).to_have_text("2 of 3")
+
+    page.get_by_role("searchbox").fill('"or whe')
+    expect(page.locator("[data-match-count]")).to_be_hidden()
+    expect(page.locator("#results mark")).to_have_text(["or wheat"] * 2)
+    page.locator(".chat-scroll").press("n")
+    expect(page.locator("[data-match-count]")).to_have_text("1 of 1")
+
+
 def test_a_narrow_screen_shows_the_list_or_the_chat_and_never_scrolls_sideways(page, open_with):
     page.set_viewport_size({"width": 320, "height": 640})
-    open_with(EXPORT)
+    open_with([chatgpt("wide", "Sum?", f"So \\({'a+' * 40}b\\).\n{ANSWER}", title="Feeding schedule")])
     page.get_by_role("link", name="Feeding schedule").click()
     expect(page.locator("#reader table")).to_be_visible()
     expect(page.get_by_role("searchbox")).to_be_hidden()
@@ -256,6 +300,7 @@ def test_axe_finds_no_serious_fault_in_any_view(page, open_with, receiver, new_s
             "answer": "Yes",
             "conversationUrl": f"https://chatgpt.com/c/{BREAD_ID}",
         },
+        {"sessionId": "\ud800", "vendor": ["odd"], "answer": {"odd": 1}},
         {"sessionId": "B", "status": "failed", "createdAt": 7, "lastError": {"message": "No tab."}},
     ]
     save(

@@ -5,7 +5,7 @@ import { forgetList, searchBox, showList } from "./chat-list.js";
 import { byId } from "./dom.js";
 import { listenToKeys } from "./keys.js";
 import { openChat, placeOf } from "./place.js";
-import { forgetChat, showChat } from "./reader.js";
+import { forgetChat, hideStaleMatches, showChat } from "./reader.js";
 import { followReceiver, showWaitingOffer } from "./receiver-view.js";
 import { acceptFiles } from "./uploads.js";
 
@@ -71,6 +71,7 @@ byId("chats").addEventListener("click", (event) => {
   const { params } = placeOf(link.getAttribute("href") ?? "");
   openChat(params.get("chat"), params.get("message"));
 });
+byId("search").addEventListener("input", hideStaleMatches);
 addEventListener("hashchange", route);
 addEventListener("archivechange", () => {
   forgetList();

@@ -17,12 +17,12 @@ export async function showChat() {
   const wanted = new URLSearchParams(["chat", "message", "q"].map((name) => [name, params.get(name) ?? ""]));
   const message = wanted.get("message");
   running.abort();
+  const { signal } = (running = new AbortController());
   byId("chats").classList.toggle("reading", Boolean(wanted.get("chat")));
   if (!wanted.get("chat")) return forgetChat();
 
-  const isSame = ["chat", "q"].every((name) => wanted.get(name) === loaded.get(name));
-  if (!isSame || (message ? !messageElement(message) : loaded.get("message"))) {
-    const { signal } = (running = new AbortController());
+  if (!isLoaded() || (message ? !messageElement(message) : loaded.get("message"))) {
+    reader.ariaBusy = "true";
     const page = await view("chat", wanted, signal);
     if (signal.aborted) return;
     loaded = wanted;
@@ -31,8 +31,16 @@ export async function showChat() {
     if (scroller) pageOnScroll(scroller, (at) => view("chat", `${wanted}&${at}`).then(withCopyButtons))();
     else forgetLoaded();
   }
+  reader.ariaBusy = null;
+  hideStaleMatches();
   countMatches(message);
-  reveal(message);
+  if (message) await picturesAbove(message);
+  if (!signal.aborted) reveal(message);
+}
+
+/** While another search is typed, the open conversation still has the marks of the one before. */
+export function hideStaleMatches() {
+  reader.classList.toggle("stale", !isLoaded());
 }
 
 export function forgetChat() {
@@ -41,11 +49,35 @@ export function forgetChat() {
 }
 
 /** @param {number} step */
-export function goToMatch(step) {
+export async function goToMatch(step) {
+  if (!isLoaded()) await showChat();
   const matches = matchingMessages();
-  if (!matches.length) return;
+  if (!isLoaded() || !matches.length) return;
   const at = matches.indexOf(placeOf().params.get("message") ?? "");
   openChat(loaded.get("chat"), matches.at(at < 0 ? Math.min(step, 0) : (at + step) % matches.length));
+}
+
+/** Whether the reader holds the conversation that the address names, marked for its search. */
+function isLoaded() {
+  const { params } = placeOf();
+  return ["chat", "q"].every((name) => (params.get(name) ?? "") === loaded.get(name));
+}
+
+/**
+ * A picture has no height until it has arrived, and would then push the message out of sight.
+ * @param {string} message
+ */
+function picturesAbove(message) {
+  const target = targetOf(message);
+  const above = [...reader.querySelectorAll("img")].filter(
+    (picture) => target && target.compareDocumentPosition(picture) & Node.DOCUMENT_POSITION_PRECEDING,
+  );
+  return Promise.allSettled(above.filter((picture) => !picture.complete).map((picture) => picture.decode()));
+}
+
+/** @param {string} message */
+function targetOf(message) {
+  return messageElement(message) ?? reader.querySelector("[data-target] > .turn");
 }
 
 function forgetLoaded() {
@@ -77,7 +109,7 @@ function countMatches(message) {
 /** @param {string | null} message */
 function reveal(message) {
   const scroller = messagesPane();
-  const target = message ? (messageElement(message) ?? reader.querySelector("[data-target] > .turn")) : null;
+  const target = message ? targetOf(message) : null;
   const turn = /** @type {HTMLElement | null | undefined} */ (target?.closest(".turn"));
   const pressed = pressedSwitch;
   pressedSwitch = null;
@@ -124,5 +156,8 @@ reader.addEventListener("click", ({ target }) => {
   if (target.matches("[data-step]")) goToMatch(Number(target.getAttribute("data-step")));
   if (target.matches(".versions a"))
     pressedSwitch = { top: target.closest(".turn")?.getBoundingClientRect().top ?? 0, label: target.ariaLabel };
-  if (!target.matches(".menu summary")) reader.querySelector(".menu")?.removeAttribute("open");
+});
+addEventListener("click", ({ target }) => {
+  const menu = reader.querySelector(".menu");
+  if (target !== menu?.firstElementChild) menu?.removeAttribute("open");
 });
