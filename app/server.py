@@ -81,7 +81,7 @@ async def serving(
         routes = [
             *receiver_routes(service, server.url),
             *archive_routes(home),
-            *upload_routes(home),
+            *upload_routes(home, stopping),
             *view_routes(home, session_store),
             *session_routes(home, session_store, stopping),
         ]

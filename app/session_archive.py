@@ -50,4 +50,4 @@ def _parent_id(record: Record) -> str | None:
 
 
 def archive_id(record: Record) -> str:
-    return (record.get("vendor") in VENDORS and conversation_id_of(record)) or f"session-{record.get('sessionId')}"
+    return (str(record.get("vendor")) in VENDORS and conversation_id_of(record)) or f"session-{record.get('sessionId')}"

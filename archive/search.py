@@ -20,8 +20,9 @@ MAX_QUERY_CHARACTERS = 2000
 _HITS_PER_CONVERSATION = 3
 # Up to this many conversations are read faster than a large index lists the words with a short prefix.
 _FEW_ENOUGH_TO_READ = 700
-# Weights of the title, user, assistant, tool and system columns.
-_RELEVANCE = "bm25(search, 8.0, 2.0, 1.0, 0.3, 0.3)"
+# Weights of the title, user, assistant, tool and system columns. BM25 discounts a match by the length of the whole
+# conversation, so the title needs this much to count in a long one.
+_RELEVANCE = "bm25(search, 500.0, 2.0, 1.0, 0.3, 0.3)"
 
 
 def search(

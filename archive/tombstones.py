@@ -39,4 +39,4 @@ def lift(db: sqlite3.Connection, conversation_id: str) -> bool:
 
 
 def digest(identifier: str) -> bytes:
-    return hashlib.sha256(identifier.encode()).digest()
+    return hashlib.sha256(identifier.encode(errors="surrogatepass")).digest()

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -23,6 +24,14 @@ _MODULE_OF = {
 
 
 class _LazyGroup(Group):
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        # Click answers a shell's request before any command is loaded.
+        if "_MOORAGE_COMPLETE" in os.environ:
+            from moorage.cli.shells import register_shells
+
+            register_shells()
+        return super().main(*arguments, **settings)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         self._load(*([_MODULE_OF[cmd_name]] if cmd_name in _MODULE_OF else _MODULES))
         return super().get_command(ctx, cmd_name)

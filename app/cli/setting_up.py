@@ -74,6 +74,7 @@ def completion(shell: str) -> None:
     zsh, in ~/.zshrc:    eval "$(moorage completion zsh)"
     fish, once:          moorage completion fish > ~/.config/fish/completions/moorage.fish
     """
+    register_shells()
     completer = get_completion_class(shell)
     assert completer is not None
     script = completer(click.get_current_context().find_root().command, {}, "moorage", "_MOORAGE_COMPLETE").source()
@@ -103,6 +104,4 @@ def _demo_lines(shown: "Demo") -> Iterator[str]:
     yield from search_lines(shown.search)
 
 
-# Click answers a shell's request before any command runs.
-register_shells()
 COMMANDS = [extension, demo, completion]

@@ -27,7 +27,7 @@ def session_card(archive: Archive, record: Record) -> SessionCard:
 
     error = record.get("lastError") if text("status") != "complete" else None
     try:
-        chat = archive.summary(f"{text('vendor')}:{archive_id(record | {'vendor': text('vendor')})}")
+        chat = archive.summary(f"{text('vendor')}:{archive_id(record)}")
     except NotFoundError:
         chat = None
     return SessionCard(

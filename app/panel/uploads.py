@@ -14,7 +14,7 @@ from starlette.routing import BaseRoute, Route
 from moorage.archive.database import archive_lock, open_archive, storage_errors
 from moorage.archive.views import RunReport
 from moorage.core.account_label import account_label
-from moorage.core.errors import ReceiverError
+from moorage.core.errors import InputError, ReceiverError
 from moorage.core.home import Home
 from moorage.core.private_files import disk_full, draft
 from moorage.core.progress import Progress
@@ -22,13 +22,16 @@ from moorage.importer.run import import_paths
 from moorage.panel.queries import Query
 from moorage.panel.requests import read_query
 
+# An upload holds a lock that `forget` waits for.
+_SECONDS_OF_SILENCE = 20
+
 
 class _Upload(Query):
     name: str = "upload"
     account: str | None = None
 
 
-def upload_routes(home: Home) -> list[BaseRoute]:
+def upload_routes(home: Home, stopping: asyncio.Event) -> list[BaseRoute]:
     fractions: dict[str, float] = {}
 
     async def receive(request: Request) -> Response:
@@ -43,16 +46,21 @@ def upload_routes(home: Home) -> list[BaseRoute]:
                 raise ClientDisconnect
             fractions[upload.name] = done / max(total, 1)
 
+        arguments = (home, request.stream(), upload.name, account, progress)
+        work = asyncio.create_task(to_thread.run_sync(_import, *arguments, abandon_on_cancel=True))
+        stop = asyncio.create_task(stopping.wait())
         try:
-            work = (home, request.stream(), upload.name, account, progress)
-            return JSONResponse(await to_thread.run_sync(_import, *work, abandon_on_cancel=True))
-        except asyncio.CancelledError:
-            message = "`moorage serve` was stopped during the import. Import the file again to get the rest."
-            return JSONResponse(ReceiverError("serve.stopping", message, retry_hint="wait-and-retry").to_json(), 503)
+            await asyncio.wait((work, stop), return_when=asyncio.FIRST_COMPLETED)
+            if work.done():
+                return JSONResponse(work.result())
         finally:
-            # When `serve` stops, the import ends at its next step. What it has stored is sound.
+            # The import ends at its next step. What it has stored is sound.
             abandoned.set()
+            work.cancel()
+            stop.cancel()
             fractions.pop(upload.name, None)
+        message = "`moorage serve` was stopped during the import. Import the file again to get the rest."
+        return JSONResponse(ReceiverError("serve.stopping", message, retry_hint="wait-and-retry").to_json(), 503)
 
     return [
         Route("/api/import", receive, methods=["POST"]),
@@ -62,7 +70,11 @@ def upload_routes(home: Home) -> list[BaseRoute]:
 
 def _import(home: Home, body: AsyncIterator[bytes], name: str, account: str | None, progress: Progress) -> RunReport:
     async def next_block() -> bytes:
-        return await anext(body, b"")
+        try:
+            return await asyncio.wait_for(anext(body, b""), _SECONDS_OF_SILENCE)
+        except TimeoutError:
+            message = f"No more of {name} came for {_SECONDS_OF_SILENCE} seconds. Nothing was imported; send it again."
+            raise InputError("import.upload-stalled", message) from None
 
     with (
         closing(open_archive(home)) as db,

@@ -21,7 +21,7 @@ from moorage.panel.queries import Query, Searched
 from moorage.panel.reader import page_of
 from moorage.panel.requests import read_query
 from moorage.panel.session_cards import session_card
-from moorage.rendering.marking import marked_html, marked_text
+from moorage.rendering.marking import marked_html, marked_snippet, marked_text
 from moorage.rendering.templating import environment
 from moorage.rendering.turns import Tree
 from moorage.sessions_api import Sessions
@@ -110,5 +110,5 @@ def _link(chat: Summary, message: str | None = None) -> str:
 
 
 def _render(template: str, **values: object) -> Response:
-    shared = {"key": _key, "link": _link, "marked_text": marked_text}
+    shared = {"key": _key, "link": _link, "marked_text": marked_text, "marked_snippet": marked_snippet}
     return HTMLResponse(_JINJA.get_template(f"{template}.html").render(shared | values))

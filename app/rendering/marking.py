@@ -11,6 +11,7 @@ Span = tuple[int, int]
 Finder = Callable[[str], list[Span]]
 # Maths counts as one tag, since <mark> may not stand in it.
 _TAGS = re.compile(r"(<math\b.*?</math>|<(?:[^>\"]|\"[^\"]*\")*>)", re.DOTALL)
+_MARKDOWN_SIGNS = re.compile(r"(?<!\w)\*\*(?=\S)|(?<=\S)\*\*(?!\w)|`+|(?<!\S)#{2,6} ")
 
 
 def marked_text(text: str, spans: Sequence[Span]) -> Markup:
@@ -22,6 +23,11 @@ def marked_text(text: str, spans: Sequence[Span]) -> Markup:
             pieces += [escape(text[at:start]), Markup("<mark>{}</mark>").format(text[start:end])]
             at = end
     return Markup().join([*pieces, text[at:]])
+
+
+def marked_snippet(text: str, spans: Sequence[Span]) -> Markup:
+    """Without the signs of bold text, headings and code, which only clutter a passage of Markdown."""
+    return Markup(_MARKDOWN_SIGNS.sub("", marked_text(text, spans)))
 
 
 def marked_html(page: Markup, find: Finder) -> Markup:

@@ -12,6 +12,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from moorage.panel import uploads
 from moorage.panel.activity_chart import chart
 from support.commands import PATIENCE, Moorage, Serve, wait_until
 from support.export_files import zipped
@@ -89,7 +90,7 @@ def test_a_bad_request_is_told_its_cause(ask, home):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
-def test_stopping_serve_during_an_upload_says_so_without_a_traceback(home, capfd, request):
+def test_stopping_serve_during_an_upload_says_so_and_logs_no_error(home, capfd, request):
     serve = Serve(Moorage(home))
     request.addfinalizer(serve.kill)
     address = urlsplit(serve.panel_url)
@@ -100,7 +101,17 @@ def test_stopping_serve_during_an_upload_says_so_without_a_traceback(home, capfd
         serve.process.send_signal(signal.SIGINT)
         assert json.load(connection.getresponse())["error"]["errorCode"] == "serve.stopping"
     assert serve.process.wait(PATIENCE) == 0
-    assert "Traceback" not in capfd.readouterr().err
+    assert capfd.readouterr().err == ""
+
+
+def test_an_upload_that_stalls_is_given_up(receiver, home, monkeypatch):
+    monkeypatch.setattr(uploads, "_SECONDS_OF_SILENCE", 0.1)
+    address = urlsplit(receiver.panel_url)
+    headers = {"Authorization": f"Bearer {address.query.removeprefix('token=')}", "Content-Length": "1000"}
+    with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
+        connection.request("POST", "/api/import", b"[{", headers)
+        assert json.load(connection.getresponse())["error"]["errorCode"] == "import.upload-stalled"
+    assert list(home.glob("scratch/*")) == []
 
 
 def test_nothing_is_read_or_imported_without_the_token(ask):

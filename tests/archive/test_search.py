@@ -143,6 +143,12 @@ def test_title_ranks_first_and_total_ignores_the_limit(archive):
     assert len({result["conversationId"] for result in first["results"] + rest["results"]}) == 26
 
 
+def test_title_of_a_long_chat_outranks_a_mention_in_a_short_one(archive):
+    others = (chatgpt(f"c{n}", "a seal " * 10) for n in range(30))
+    archive.take(*others, chatgpt("short", "a walrus"), chatgpt("long", "a seal " * 300, title="Walrus"))
+    assert [result["conversationId"] for result in archive.search("walrus")["results"]] == ["long", "short"]
+
+
 def test_hit_is_a_short_passage_and_says_when_it_is_on_another_branch(archive):
     left = node("left", "assistant", "before " * 100 + "the Café\nwalrus " + "after " * 100)
     archive.take(chatgpt("c", "ask", left, node("kept", "assistant", "seal", parent="m0")))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from moorage.archive.snippets import match_spans
 from moorage.rendering.markdown import as_typed, formatted
-from moorage.rendering.marking import marked_html
+from moorage.rendering.marking import marked_html, marked_snippet
 
 
 def parsed(html):
@@ -136,6 +136,11 @@ def test_matches_are_marked_across_highlighting_but_not_in_tags_or_maths():
     page = parsed(marked_html(html, match_spans("span os.path amp")))
     assert [mark.text for mark in page.find_all("mark")] == ["span", "os", ".", "path"]
     assert page.text == parsed(html).text
+
+
+def test_a_snippet_loses_the_signs_of_markdown_but_not_of_code():
+    html = marked_snippet("## Rye is **best** in `c#`, as 2**3 <b>", [(12, 16)])
+    assert html == "Rye is <mark>best</mark> in c#, as 2**3 &lt;b&gt;"
 
 
 PIECES = [

@@ -12,6 +12,8 @@ from moorage.core.times import iso_time, parse_time
 from moorage.sessions import pruning, store_lock
 from moorage.sessions.prompt import Prompt
 from support.commands import SHARED_SAMPLES
+from support.export_files import save
+from support.export_records import chatgpt
 from support.web_ai import failure
 
 AGBROWSE = SHARED_SAMPLES / "agbrowse"
@@ -268,3 +270,12 @@ def test_a_piped_answer_is_exact_even_from_a_record_without_a_vendor(ledger, moo
     with ledger.store.changing() as records:
         records.append({"sessionId": "theirs", "status": "complete", "answer": answer})
     assert moorage.run("web-ai", "poll", "--session", "theirs").stdout == answer + "\n"
+
+
+def test_forget_passes_over_records_of_any_shape(ledger, moorage, tmp_path):
+    odd = [{"sessionId": "A\ud800", "vendor": "chatgpt"}, {"sessionId": ["B"], "vendor": ["a"], "conversationUrl": 7}]
+    with ledger.store.changing() as records:
+        records += [*odd, {"sessionId": "C", "vendor": "chatgpt", "conversationUrl": "https://chatgpt.com/c/abc"}]
+    moorage.run("import", save(tmp_path / "export.json", [chatgpt("abc", "A secret.")]))
+    assert moorage.json("forget", "abc", "--yes")["sessions"] == 1
+    assert ledger.store.read() == odd
