@@ -3,7 +3,6 @@
 Each fact is a row of its own and is never overwritten, so exports and their parts may arrive in any order.
 """
 
-import mimetypes
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
@@ -74,6 +73,8 @@ def split_by_availability(db: sqlite3.Connection, row_ids: Iterable[int]) -> tup
 
 
 def describe(db: sqlite3.Connection, home: Home, attachment: Attachment) -> AttachmentView:
+    import mimetypes  # A search has no use for it.
+
     facts: dict[str, list[str]] = defaultdict(list)
     for fact, value in db.execute(
         "SELECT fact, value FROM asset_facts WHERE asset_id = ? ORDER BY 1, 2", (attachment.asset_id,)

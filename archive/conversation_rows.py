@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.archive.database import damaged, is_garbled_text
@@ -149,8 +150,13 @@ def _model_use(conversation: Conversation) -> list[Row]:
         is_answer = message.role == "assistant" and not message.hidden
         if is_answer or message.model:
             moment = message.created_at or conversation.created_at or conversation.updated_at
-            answers[time.strftime("%Y-%m", time.gmtime(moment)) if moment else None, message.model] += is_answer
+            answers[_month_of_day(moment // 86_400) if moment else None, message.model] += is_answer
     return [(*key, number) for key, number in answers.items()]
+
+
+@lru_cache(maxsize=64)
+def _month_of_day(day: float) -> str:
+    return time.strftime("%Y-%m", time.gmtime(day * 86_400))
 
 
 def _message_row(message: Message) -> Row:

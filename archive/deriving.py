@@ -15,7 +15,7 @@ from moorage.archive.tree import arrange
 from moorage.core.errors import StorageError
 
 Change = Literal["new", "updated", "unchanged"]
-_INDEX_BACKLOG_CHARACTERS = 24_000_000
+_INDEX_BACKLOG_CHARACTERS = 8_000_000
 _INDEX_COLUMNS = "title, user, assistant, tool, system"
 
 

@@ -27,6 +27,7 @@ CREATE TABLE records (
     source TEXT NOT NULL,
     run_id TEXT NOT NULL,
     size INTEGER NOT NULL,
+    body_crc INTEGER NOT NULL,
     body BLOB NOT NULL
 );
 CREATE INDEX records_by_conversation ON records (conversation_id, provider, status);

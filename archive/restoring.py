@@ -108,7 +108,7 @@ def _merge_rows(db: sqlite3.Connection, saved: sqlite3.Connection) -> None:
     for table, columns in (("run_warnings", 5), ("accounts", 3), ("asset_links", 4)):
         db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})", list(kept(table)))
     for row in kept("records"):
-        record = records.RawRecord(*row)
+        record = records.RawRecord(*(row[field] for field in records.RawRecord._fields))
         raw = records.expand(record.digest, record.body)
         demotes = record.status != "version" and records.is_version(db, record.digest)
         is_forgotten = record.status != "version" and tombstones.cover(db, raw, record.conversation_id)

@@ -23,11 +23,8 @@ _ALWAYS = r"_+\#@$%&/\\=<>|~^"
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 _SEPARATORS = frozenset(character for character in map(chr, range(0x80)) if not character.isalnum())
 _ASCII = bytes(range(0x80))
-# A full stop stays, a letter or digit is "a", and what else can start a sign is "?".
-_SIGN_PLACES = b"".join(
-    b"." if byte == b"." else b"a" if byte.isalnum() else b"?" if byte in f"-:!{_ALWAYS}".encode() else b" "
-    for byte in (bytes([code]) for code in range(256))
-)
+_SIGN_STARTS = f"-.:!{_ALWAYS}".encode()
+_SIGN_PLACES = bytes.maketrans(b"?" + _SIGN_STARTS, b" " + b"?" * len(_SIGN_STARTS))
 
 
 def tokenizable(text: str) -> str:
@@ -45,7 +42,7 @@ def tokenizable(text: str) -> str:
 
 def _split_at_ascii_signs(folded: str) -> list[str]:
     """What `_sign(True).split` gives. Bytes find the places where a sign may start four times as fast as `re`."""
-    places = folded.encode("ascii", "replace").translate(_SIGN_PLACES).replace(b".a", b"?a")
+    places = folded.encode("ascii", "replace").translate(_SIGN_PLACES)
     match, done = _sign(True).match, 0
     pieces: list[str] = []
     at = places.find(b"?")

@@ -5,8 +5,6 @@ import re
 import sqlite3
 from collections.abc import Iterable
 
-from moorage.archive.records import digest_of
-
 # A shorter id, or one without a digit, could turn up in other text by chance.
 _TELLING_ID = re.compile(rb"(?<![\w-])(?=[A-Za-z_-]*+\d)[\w-]{12,128}(?![\w-])")
 
@@ -20,7 +18,7 @@ def cover(db: sqlite3.Connection, raw: bytes, conversation_id: str | None) -> bo
     """Whether side data or a broken record is about a forgotten conversation. Its own id may be cut off."""
     if db.execute("SELECT 1 FROM forgotten").fetchone() is None:
         return False
-    names = {digest_of(raw).hex(), conversation_id, *telling_ids(raw)}
+    names = {hashlib.sha256(raw).hexdigest(), conversation_id, *telling_ids(raw)}
     return any(holds(db, name) for name in names if name)
 
 

@@ -6,12 +6,12 @@ import re
 import shutil
 import tempfile
 import zipfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -24,6 +24,7 @@ from moorage.importer import limits, zip_salvage
 from moorage.importer.asset_ids import is_surely_an_asset
 from moorage.importer.inflating import BLOCK_BYTES, InflateError, Inflater, checked
 
+_BLOCKS_AHEAD = 12
 _JUNK = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$|desktop\.ini$)")
 _READ_ERRORS = (zipfile.BadZipFile, InflateError, EOFError, OSError, RuntimeError, ValueError)
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
@@ -232,18 +233,21 @@ def _zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[byt
     packed = copy.copy(info)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
     del packed.CRC
-    with archive.open(packed) as file, ThreadPoolExecutor(1, "unpack") as unpacker:
+    with archive.open(packed) as file:
         blocks: Iterator[bytes] = iter(partial(file.read, BLOCK_BYTES), b"")
         if info.compress_type == zipfile.ZIP_DEFLATED:
             blocks = Inflater().unpack(blocks)
-        blocks = checked(blocks, info.file_size, info.CRC)
-        block = next(blocks, b"")
-        # Unpacking needs no lock of Python's, so the next block is unpacked while this one is used.
-        while block and info.file_size > BLOCK_BYTES:
-            following = unpacker.submit(next, blocks, b"")
+        blocks = filter(None, checked(blocks, info.file_size, info.CRC))
+        yield from _read_ahead(blocks) if info.file_size > BLOCK_BYTES else blocks
+
+
+def _read_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Unpacking needs no lock of Python's, so it goes on in a thread, further ahead with each block that is used."""
+    with ThreadPoolExecutor(1, "unpack") as unpacker:
+        coming = deque([unpacker.submit(next, blocks, b"")])
+        while block := coming.popleft().result():
             yield block
-            block = following.result()
-        yield from filter(None, chain([block], blocks))
+            coming.extend(unpacker.submit(next, blocks, b"") for _ in range(2 if len(coming) < _BLOCKS_AHEAD else 1))
 
 
 def _path_blocks(path: Path) -> Iterator[bytes]:

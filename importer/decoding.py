@@ -13,6 +13,7 @@ _UNSTORABLE = re.compile(r"(\\\\)|\\u0000|[\ud800-\udfff]")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
 _BRACKET_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+_LEVELS_PEELED = 3
 _INVALID = "it is not valid JSON"
 TOO_DEEP = f"it nests deeper than the limit of {limits.JSON_DEPTH} levels"
 
@@ -23,7 +24,7 @@ class UnreadableError(Exception):
 
 def decode(raw: bytes) -> object:
     """Lone surrogates, NUL and bytes that are not UTF-8 become U+FFFD; the raw record keeps the originals."""
-    if _depth(raw) > limits.JSON_DEPTH and _depth(_STRING.sub(b"", raw)) > limits.JSON_DEPTH:
+    if _may_be_too_deep(raw) and _depth(_STRING.sub(b"", raw)) > limits.JSON_DEPTH:
         raise UnreadableError(TOO_DEEP)
     try:
         if b"\\u0000" not in raw:
@@ -61,6 +62,14 @@ def is_utf8(raw: bytes) -> bool:
         return raw.isascii() or bool(raw.decode())
     except UnicodeDecodeError:
         return False
+
+
+def _may_be_too_deep(raw: bytes) -> bool:
+    """Taking out the innermost pairs leaves far fewer brackets to add up, and takes at most one level off."""
+    steps = raw.translate(_BRACKET_STEPS, _NOT_BRACKETS)
+    for _ in range(_LEVELS_PEELED):
+        steps = steps.replace(b"\x01\xff", b"")
+    return max(accumulate(array("b", steps)), default=0) + _LEVELS_PEELED > limits.JSON_DEPTH
 
 
 def _depth(raw: bytes) -> int:

@@ -70,12 +70,26 @@ class NoExportError(Exception):
         self.damage = damage
 
 
-def read_entries(db: sqlite3.Connection, blocks: Iterable[bytes], *, is_shard: bool) -> Iterator[Entry]:
+class Holdings:
+    """Tells which records the archive has. Asking it about each would cost a first import a twentieth of its time."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._digests = records.all_digests(db)
+
+    def find(self, digest: bytes) -> Held | None:
+        held = digest in self._digests and records.held_version(self._db, digest)
+        return Held(*held) if held else None
+
+
+def read_entries(holdings: Holdings, blocks: Iterable[bytes], *, is_shard: bool) -> Iterator[Entry]:
     """Nothing is given until one record shows that this is an export, so other JSON never reaches the archive.
 
     A shard may consist of empty entries alone.
     """
-    entries = (_classify(db, item, number) for number, item in enumerate(read_items(blocks, providers.is_record), 1))
+    entries = (
+        _classify(holdings, item, number) for number, item in enumerate(read_items(blocks, providers.is_record), 1)
+    )
     leading: list[Entry] = []
     strangers = stranger_bytes = 0
     for entry in entries:
@@ -114,7 +128,7 @@ def _damage(entry: Entry) -> str | None:
     return f"the record at byte {offset:,} was not read, because {entry.reason}"
 
 
-def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
+def _classify(holdings: Holdings, item: Item, number: int) -> Entry:
     if item.fault:
         found = _ID_IN_BROKEN_JSON.search(item.raw)
         reason = why_invalid(item.raw, item.offset) if item.fault == "malformed" else _REASONS[item.fault]
@@ -122,8 +136,8 @@ def _classify(db: sqlite3.Connection, item: Item, number: int) -> Entry:
     if item.key is not None:
         return Aside(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
     digest = records.digest_of(item.raw)
-    if held := records.held_version(db, digest, item.raw):
-        return Held(*held)
+    if held := holdings.find(digest):
+        return held
     value = None
     try:
         value = decode(item.raw)

@@ -20,7 +20,7 @@ from moorage.importer.report import Tally
 # Large enough to make commits cheap; small enough to bound memory and to let another import take its turn.
 # The first batch is small, so that the second thread starts soon, and each is twice the one before.
 _FIRST_BATCH_BYTES = 1024 * 1024
-_BATCH_BYTES = 16 * 1024 * 1024
+_BATCH_BYTES = 8 * 1024 * 1024
 _BATCH_ENTRIES = 2000
 _FORGOTTEN = Notice(
     "forgotten", "conversations that you had moorage forget. `moorage forget --undo ID` lets one back in."

@@ -19,7 +19,7 @@ from moorage.core.progress import Progress, no_progress
 from moorage.core.wording import counted
 from moorage.importer import asset_ids, diagnosis, member_roles
 from moorage.importer.containers import Contents, Member, MemberError, open_paths, printable
-from moorage.importer.entries import NoExportError, read_entries
+from moorage.importer.entries import Holdings, NoExportError, read_entries
 from moorage.importer.json_stream import as_utf8
 from moorage.importer.manifest import check_manifest
 from moorage.importer.record_intake import RecordIntake
@@ -96,7 +96,7 @@ class _Run:
             self._tally.warn("container-recovered", recovery)
         # Conversations come first: they decide which files are wanted, and which were forgotten.
         with closing(open_archive(self._home)) as reader, self._intake.adding():
-            self._each(member_roles.may_hold_conversations, partial(self._read_conversations, reader))
+            self._each(member_roles.may_hold_conversations, partial(self._read_conversations, Holdings(reader)))
         if not self._intake.saw_conversations and not any(self._asset_id(member) for member in self._unread):
             raise self._nothing_found(" ".join(self._problems) or diagnosis.what_they_are(members, label))
 
@@ -129,7 +129,7 @@ class _Run:
             del self._unread[member]
             self._done += member.size
 
-    def _read_conversations(self, reader: sqlite3.Connection, member: Member) -> None:
+    def _read_conversations(self, holdings: Holdings, member: Member) -> None:
         failure: MemberError | None = None
 
         def readable_part() -> Iterator[bytes]:
@@ -144,7 +144,7 @@ class _Run:
         if start[:1] not in b"[{" and not is_shard:
             raise NoExportError
         try:
-            self._intake.add(member.label, read_entries(reader, readable_part(), is_shard=is_shard))
+            self._intake.add(member.label, read_entries(holdings, readable_part(), is_shard=is_shard))
         except NoExportError as error:
             if failure is None or error.damage:
                 raise

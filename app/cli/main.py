@@ -1,5 +1,6 @@
 """The `moorage` command: its subcommands, and the one place where failures become messages and exit statuses."""
 
+import gc
 import io
 import os
 import sys
@@ -63,7 +64,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    sys.exit(_run())
+    status = _run()
+    # Spares the collections at exit, which take a tenth of a short command's time.
+    gc.freeze()
+    sys.exit(status)
 
 
 def _run() -> int:

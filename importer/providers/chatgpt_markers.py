@@ -11,7 +11,8 @@ from moorage.archive.model import Citation
 from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import Record, embedded, first_string, obj, objects, string, strings
 
-_ANY_MARKUP = re.compile("[\ue200-\ue206【]|citeturn|:::writing|<(?:Cite|FileCite|Entity|WritingBlock)\\b")
+_MARKER_CHARACTERS = "\ue200\ue201\ue202\ue203\ue204\ue205\ue206【"
+_TAG_STARTS = re.compile(r"<(?:Cite|FileCite|Entity|WritingBlock)\b")
 _BRACKET = re.compile(r"\u200b?(?:&#8203;`*)?【(?:oaicite:\d+|[\d:]+†)([^【】\n]*)】(?:`*&#8203;)?\u200b?")
 _PRIVATE_USE = re.compile("( ?)\ue200([^\ue200\ue201]*)\ue201")
 # A marker that was still being written, or that lost its invisible characters on the way.
@@ -51,9 +52,12 @@ def resolve_markers(text: str, metadata: Record, role: str) -> Resolved:
 
 
 def _has_markup(text: str) -> bool:
-    # The pattern is slow on long text, and these cheap checks rule out nearly all of it.
-    suspect = not text.isascii() or "<" in text or ":::" in text or "citeturn" in text
-    return suspect and _ANY_MARKUP.search(text) is not None
+    # One pattern for all of these would take ten times as long.
+    if not text.isascii() and any(character in text for character in _MARKER_CHARACTERS):
+        return True
+    return (
+        "citeturn" in text or (":" in text and ":::writing" in text) or bool("<" in text and _TAG_STARTS.search(text))
+    )
 
 
 def _writing_blocks(text: str, edits: Record) -> str:

@@ -36,7 +36,7 @@ def test_search_loads_neither_the_importer_nor_the_server():
     script = "import sys, moorage; moorage.Archive.open().search('a'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "moorage.archive.search" in loaded
-    assert {"moorage.importer", "moorage.bridge", "pydantic", "rich"}.isdisjoint(loaded)
+    assert {"moorage.importer", "moorage.bridge", "pydantic", "rich", "zstandard"}.isdisjoint(loaded)
 
 
 @pytest.mark.parametrize(
