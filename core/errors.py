@@ -1,10 +1,12 @@
 """Expected failures. Each message names the cause and the next step.
 
 MoorageError
-├── InputError      a file or an argument cannot be used
-├── NotFoundError   nothing, or more than one thing, has that name
-├── StorageError    the archive or the disk refuses
-└── ReceiverError   the receiver cannot start, be reached, or do that
+├── InputError         a file or an argument cannot be used
+├── NotFoundError      nothing, or more than one thing, has that name
+├── StorageError       the archive or the disk refuses
+├── ReceiverError      the receiver cannot start, be reached, or do that
+├── MissingExtraError  an optional part is not installed
+└── SessionError       a prompt cannot be sent or its answer collected; in sessions/errors.py
 """
 
 
@@ -48,3 +50,16 @@ class StorageError(MoorageError):
 class ReceiverError(MoorageError):
     stage = "receiver"
     retry_hint = "check-serve"
+
+
+class MissingExtraError(MoorageError):
+    stage = "set-up"
+    retry_hint = "install-extra"
+
+    def __init__(self, feature: str, extra: str) -> None:
+        # No command is named, since it depends on the installer and on where moorage came from.
+        message = (
+            f"{feature} needs the `{extra}` extra. "
+            f"Install moorage again the way you did before, with `{extra}` among the extras in moorage[…]."
+        )
+        super().__init__("extra.missing", message)

@@ -3,7 +3,7 @@
 import click
 
 from moorage.cli.console import Command, home
-from moorage.core.errors import MoorageError
+from moorage.core.errors import MissingExtraError
 
 
 @click.command(cls=Command)
@@ -18,8 +18,7 @@ def mcp(allow_send: bool) -> None:
     except ImportError as error:
         if (error.name or "").partition(".")[0] != "mcp":
             raise
-        message = "`moorage mcp` needs version 2 of the MCP SDK. Install it with: pip install 'moorage[mcp]'"
-        raise MoorageError("extra.missing", message, stage="set-up", retry_hint="install-extra") from error
+        raise MissingExtraError("`moorage mcp`", "mcp") from error
     mcp_server(home(), allow_send=allow_send).run()
 
 

@@ -12,7 +12,7 @@ from moorage.cli.browsing import search_lines
 from moorage.cli.console import Command, emit, home, tell
 from moorage.cli.importing import report_lines
 from moorage.cli.shells import register_shells
-from moorage.core.errors import MoorageError
+from moorage.core.errors import MissingExtraError
 from moorage.core.wording import inert
 
 if TYPE_CHECKING:
@@ -59,8 +59,7 @@ def demo(then_exit: bool) -> None:
     import asyncio
 
     if find_spec("playwright") is None:
-        message = "The demo needs Playwright. Install moorage with its `demo` extra, or run `pip install playwright`."
-        raise MoorageError("demo.extra-missing", message, stage="set-up", retry_hint="install-extra")
+        raise MissingExtraError("The demo", "demo")
     asyncio.run(_demo(then_exit))
 
 

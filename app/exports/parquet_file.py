@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import IO, Any
 
 from moorage.archive.views import ConversationView
-from moorage.core.errors import MoorageError
+from moorage.core.errors import MissingExtraError
 from moorage.exports.rows import COLUMNS, rows
 
 _TIMES = ("conversation_created_at", "conversation_updated_at", "created_at")
@@ -19,8 +19,7 @@ def write_parquet(conversations: Iterable[ConversationView], file: IO[bytes]) ->
         import pyarrow as pa
         import pyarrow.parquet as pq
     except ImportError:
-        message = "Parquet needs pyarrow. Install moorage with its `parquet` extra, or run `pip install pyarrow`."
-        raise MoorageError("export.extra-missing", message, stage="set-up", retry_hint="install-extra") from None
+        raise MissingExtraError("Parquet", "parquet") from None
 
     text, flag = pa.string(), pa.bool_()
     types = {
