@@ -1,4 +1,4 @@
-"""Finds the live page of an archived conversation, and where in the archive a turn sent there belongs."""
+"""Sends in the live page of an archived conversation, and works out where in the archive that turn belongs."""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,8 +11,12 @@ from moorage.archive.views import Summary
 from moorage.core.errors import InputError
 from moorage.core.home import Home
 from moorage.importer.providers import parse
+from moorage.sessions.cdp import Json
+from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger
 from moorage.sessions.recovery import conversation_id_of, safe_url
+from moorage.sessions.runtime import Runtime
+from moorage.sessions.sending import Request
 from moorage.sessions.store import Record
 from moorage.sessions.vendors import VENDORS
 
@@ -32,7 +36,22 @@ class LiveChat:
     accounts: list[str]
     archived: Conversation
 
-    def placement(self, record: Record) -> tuple[str | None, str | None]:
+    def send(self, runtime: Runtime, ledger: Ledger, request: Request) -> Json:
+        try:
+            sent = runtime.send(request)
+        except SessionError as error:
+            if error.evidence.get("reason") == "conversation-mismatch" and self.accounts:
+                error.message += f" The archive has it under the account label {', '.join(map(repr, self.accounts))}."
+            raise
+        record = ledger.get(sent["sessionId"])
+        # A retry that joins its first run finds the archive changed by that run.
+        if "parentTurnId" not in record:
+            parent, warning = self._placement(record)
+            ledger.update(record["sessionId"], parentTurnId=parent)
+            sent["warnings"] += [warning] if warning else []
+        return sent
+
+    def _placement(self, record: Record) -> tuple[str | None, str | None]:
         """The message below which the record's turn goes, if not the page's last; and a warning."""
         page_ids = record["turnsBefore"]["ids"]
         if not page_ids:

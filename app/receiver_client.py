@@ -14,6 +14,16 @@ from moorage.core.home import Home
 from moorage.core.private_files import make_file
 
 _SECONDS_TO_ANSWER = 30
+_WHY_NOBODY_WATCHES = {
+    "receiver.not-running": (
+        "`moorage serve` is not running, so nothing watches it yet. "
+        "Once you start it, it collects the answer and notifies you."
+    ),
+    "input.session-not-found": (
+        "The running `moorage serve` reads another session store, so nothing watches it yet. "
+        "Start it again with this shell's BROWSER_AGENT_HOME."
+    ),
+}
 
 
 @contextmanager
@@ -54,6 +64,17 @@ def ask_receiver(home: Home, method: str, route: str, body: object = None) -> di
             failure["errorCode"], failure["message"], stage=failure["stage"], retry_hint=failure["retryHint"]
         )
     return answer
+
+
+def why_serve_does_not_watch(home: Home, session_id: str) -> str | None:
+    """`serve` finds a watcher in the store by itself. Asking shows whether one runs, and reads the same store."""
+    try:
+        ask_receiver(home, "POST", "browser/web-ai/watchers", {"session": session_id})
+    except MoorageError as error:
+        if error.code not in _WHY_NOBODY_WATCHES:
+            raise
+        return _WHY_NOBODY_WATCHES[error.code]
+    return None
 
 
 def revoke_pairing(home: Home, pairing_id: str) -> None:

@@ -21,24 +21,11 @@ from moorage.sessions.ledger import Ledger, sort_key
 from moorage.sessions.store import Record, Store, agent_home
 
 if TYPE_CHECKING:
-    from moorage.continuing import LiveChat
     from moorage.sessions.runtime import Runtime
-    from moorage.sessions.sending import Request
 
 Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
 Duration = str | float
-_WHY_NOBODY_WATCHES = {
-    "receiver.not-running": (
-        "`moorage serve` is not running, so nothing watches it yet. "
-        "Once you start it, it collects the answer and notifies you."
-    ),
-    "input.session-not-found": (
-        "The running `moorage serve` reads another session store, so nothing watches it yet. "
-        "Start it again with this shell's BROWSER_AGENT_HOME."
-    ),
-}
-
 
 def _silent(_: object) -> None:
     pass
@@ -139,7 +126,7 @@ class Sessions:
             request_id=request_id,
             on_session=on_session,
         )
-        sent = self._send_in(chat, request) if chat else self._runtime.send(request)
+        sent = chat.send(self._runtime, self._ledger, request) if chat else self._runtime.send(request)
         return self._with_watcher(sent, navigate=navigate) if notify else sent
 
     def send_work(
@@ -221,7 +208,7 @@ class Sessions:
         deadline: str | None = None,
         navigate: bool = False,
     ) -> Json:
-        from moorage.sessions.watching import watch
+        from moorage.sessions.watch_rounds import watch
 
         record = self._ledger.get(session)
         if vendor not in (None, record.get("vendor")):
@@ -246,9 +233,6 @@ class Sessions:
 
         deadline = default_deadline(self._ledger.get(session))
         record = notifications.start_watcher(self._ledger, session, self._home.root, deadline, navigate=navigate)
-        if not notifications.is_watched_for(self._home.root, record):
-            other = notifications.watcher_of(record).get("home")
-            raise SessionError("watcher.already-running", f"That session has a watcher in the home {other}. Ask there.")
         return {"ok": True, "status": "watching", "watcher": notifications.watcher_view(record)}
 
     def watchers(self, *, vendor: str | None = None, status: str | None = None) -> Json:
@@ -299,36 +283,21 @@ class Sessions:
 
         return Runtime(self._ledger, self._archive, self._tell, self._cancel, _load_archiver)
 
-    def _send_in(self, chat: "LiveChat", request: "Request") -> Json:
-        try:
-            sent = self._runtime.send(request)
-        except SessionError as error:
-            if error.evidence.get("reason") == "conversation-mismatch" and chat.accounts:
-                error.message += f" The archive has it under the account label {', '.join(map(repr, chat.accounts))}."
-            raise
-        record = self._ledger.get(sent["sessionId"])
-        # A retry that joins its first run finds the archive changed by that run.
-        if "parentTurnId" not in record:
-            parent, warning = chat.placement(record)
-            self._ledger.update(record["sessionId"], parentTurnId=parent)
-            sent["warnings"] += [warning] if warning else []
-        return sent
-
     def _watched(self, vendor: str | None) -> Iterator[Record]:
         return (record for record in self._ledger.all(vendor) if notifications.is_watched_for(self._home.root, record))
 
     def _with_watcher(self, sent: Json, *, navigate: bool) -> Json:
         """The prompt is sent, so nothing here makes the send a failure."""
-        from moorage.receiver_client import ask_receiver
+        from moorage.receiver_client import why_serve_does_not_watch
 
         session = sent["sessionId"]
         try:
             sent["watcher"] = self.add_watcher(session, navigate=navigate)["watcher"]
-            # `serve` would find it in the store. Asking shows whether one runs, and reads this store.
-            ask_receiver(self._home, "POST", "browser/web-ai/watchers", {"session": session})
+            problem = why_serve_does_not_watch(self._home, session)
         except (MoorageError, OSError) as error:
-            known = _WHY_NOBODY_WATCHES.get(error.code) if isinstance(error, MoorageError) else None
-            sent["warnings"].append(f"The prompt is sent. {known or f'A notification is not certain: {error}'}")
+            problem = f"A notification is not certain: {error}"
+        if problem:
+            sent["warnings"].append(f"The prompt is sent. {problem}")
         return sent
 
     def _choose(self, session: str | None, vendor: str | None) -> tuple["Runtime", Record, Sequence[str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from moorage.core.times import iso_time
 from moorage.core.wording import one_line
+from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger, is_finished, new_ulid
 from moorage.sessions.store import Record
 
@@ -45,7 +46,11 @@ def start_watcher(ledger: Ledger, session_id: str, home: Path, deadline: float, 
         watcher = {"status": "running", "startedAt": iso_time(time.time()), "home": str(home), "navigate": navigate}
         return {"watcher": watcher, **({} if is_finished(record) else {"deadlineAt": iso_time(deadline)})}
 
-    return ledger.change(session_id, start)
+    record = ledger.change(session_id, start)
+    if not is_watched_for(home, record):
+        other = watcher_of(record).get("home")
+        raise SessionError("watcher.already-running", f"That session has a watcher in the home {other}. Ask there.")
+    return record
 
 
 def mark_stale(ledger: Ledger, session_id: str, reason: str | None) -> None:

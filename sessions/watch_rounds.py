@@ -1,4 +1,4 @@
-"""Follows a session to its end in rounds, reporting each one."""
+"""`web-ai watch`: follows a session to its end in rounds, reporting each one."""
 
 import time
 from collections.abc import Callable
