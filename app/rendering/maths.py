@@ -2,6 +2,7 @@
 
 import html
 import re
+from bisect import bisect_right
 from xml.etree.ElementTree import Element
 
 from latex2mathml.converter import convert_to_element
@@ -26,11 +27,12 @@ _OPENER = re.compile(
       | (?P<before>.+) \\\[$""",
     re.VERBOSE,
 )
-# Lengths are bounded, so that a text full of openers is not searched to its end for each.
+# No formula reaches past the next opener of its kind, so a text full of openers is not searched again for each.
 _INLINE = re.compile(
-    r"""\\\( (?P<round>.{1,2000}?) \\\)
+    r"""\\\( (?P<round>(?:[^\\]|\\[^()]){1,2000}+) \\\)
       # An escaped bracket looks the same, so this one needs a sign of maths.
-      | \\\[ (?=\s|[^\]]{0,2000}(?:[\^=+]|\\[a-z])) (?P<square>.{1,2000}?) \\\]
+      | \\\[ (?=\s|(?:[^\]\\^=+]|\\[^\[\]a-z^=+]){0,2000}+\\?(?:[\^=+]|(?<=\\)[a-z]))
+        (?P<square>(?:[^\\]|\\[^\[\]]){1,2000}+) \\\]
       | \$\$ (?P<double>[^$`]{1,2000}) \$\$
       # Prices and shell variables have a space before the second dollar, or a word after it.
       | (?<![A-Za-z0-9$]) \$ (?![\s({] | \d[^$\\]{0,99}\ [a-z]{2,}\ )
@@ -73,10 +75,12 @@ def _block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     closer = environment.replace("begin", "end") or ("$$" if opener["sign"] == "$$" else "\\]")
     if closer in opening and not environment:
         return False
-    following = range(first if environment else first + 1, min(end, first + _MOST_BLOCK_LINES))
-    last = next((number for number in following if closer in line(number)), None)
-    if last is None:
+    # One search of the source, since every line of a text may be an opener.
+    start = state.bMarks[first] if environment else state.eMarks[first]
+    closes_at = state.src.find(closer, start, state.eMarks[min(end, first + _MOST_BLOCK_LINES) - 1])
+    if closes_at < 0:
         return False
+    last = bisect_right(state.eMarks, closes_at)
     tex, _, after = "\n".join([opening, *map(line, range(first + 1, last + 1))]).partition(closer)
     if after and opening and closer == "$$":
         return False
