@@ -21,6 +21,7 @@ from moorage.core.errors import InputError, NotFoundError
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 from moorage.core.providers import PROVIDERS
+from moorage.core.wording import encodable
 from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:
@@ -247,10 +248,9 @@ class Archive:
 
 
 def _text(value: str) -> str:
-    """Without the lone surrogates that SQLite cannot bind."""
     if not isinstance(value, str):
         raise TypeError(f"expected a str, not {type(value).__name__}")
-    return value.encode(errors="replace").decode()
+    return encodable(value)
 
 
 def _name(value: str | None) -> str | None:

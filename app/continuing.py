@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from moorage.archive import conversation_rows, reading, records
 from moorage.archive.database import open_archive, snapshot, storage_errors
-from moorage.archive.model import Conversation
+from moorage.archive.model import SESSION_ID_PREFIX, Conversation
 from moorage.archive.tree import newest_leaf
 from moorage.archive.views import Summary
 from moorage.core.errors import InputError
@@ -78,7 +78,7 @@ def find_live_chat(home: Home, ledger: Ledger, reference: str) -> LiveChat:
         summary, archived = reading.summary(db, row_id), conversation_rows.load(db, row_id)
         url = summary["url"]
         # Only what a session read off Gemini's page has that page's id.
-        if archived.provider == "gemini" and not archived.id.startswith("session-"):
+        if archived.provider == "gemini" and not archived.id.startswith(SESSION_ID_PREFIX):
             versions = records.versions(db, archived.provider, archived.id)
             if any(parse(raw).provisional for _, raw in versions):
                 url = _gemini_url(ledger, archived.id)
@@ -100,6 +100,6 @@ def _why_not(summary: Summary) -> str:
     if summary["provider"] == "claude":
         by_hand = f" Go on by hand at {summary['url']} ." if summary["url"] else ""
         return f"moorage does not drive Claude's site, because its terms forbid that.{by_hand}"
-    if summary["provider"] == "gemini" and not summary["conversationId"].startswith("session-"):
+    if summary["provider"] == "gemini" and not summary["conversationId"].startswith(SESSION_ID_PREFIX):
         return "That chat came from Google Takeout, which does not say where its page is."
     return "No address that is safe to open is known for that chat."

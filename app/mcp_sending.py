@@ -14,6 +14,7 @@ from pydantic import Field
 from moorage.background import in_background
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
+from moorage.core.wording import encodable
 from moorage.sessions_api import Sessions
 from moorage.transcript_pages import DEFAULT_PAGE_SIZE, PageSize, page_of_text
 
@@ -100,8 +101,7 @@ class SendingTools:
         result = job.result()
         if result["status"] == "timeout":
             return _unfinished(session, "timeout", ["The deadline has passed. Ask the user to look at the tab."])
-        # A page's text can hold a lone surrogate, which the protocol's UTF-8 cannot carry.
-        piece, rest = page_of_text(result["answerText"].encode(errors="replace").decode(), offset, max_characters)
+        piece, rest = page_of_text(encodable(result["answerText"]), offset, max_characters)
         return {
             **{key: result[key] for key in ("status", "sessionId", "vendor", "url", "warnings")},
             "answer": piece,

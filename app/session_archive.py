@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from moorage.archive.database import open_archive, storage_errors
+from moorage.archive.model import SESSION_ID_PREFIX
 from moorage.core.home import Home
 from moorage.importer.providers.session_turn import FORMAT
 from moorage.importer.run import import_session_turn
@@ -50,4 +51,5 @@ def _parent_id(record: Record) -> str | None:
 
 
 def archive_id(record: Record) -> str:
-    return (str(record.get("vendor")) in VENDORS and conversation_id_of(record)) or f"session-{record.get('sessionId')}"
+    site_id = str(record.get("vendor")) in VENDORS and conversation_id_of(record)
+    return site_id or f"{SESSION_ID_PREFIX}{record.get('sessionId')}"

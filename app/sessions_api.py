@@ -27,6 +27,7 @@ Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
 Duration = str | float
 
+
 def _silent(_: object) -> None:
     pass
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from moorage.archive.views import AttachmentView, ConversationView, MessageView
+from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
 from moorage.core.errors import InputError, NotFoundError
 
 Json = dict[str, Any]
@@ -68,8 +68,7 @@ def page_of_text(text: str, offset: int, size: int) -> tuple[Json, int | None]:
 def _text_parts(message: MessageView, *, everything: bool) -> Iterator[str]:
     yield message["text"]
     yield "\n".join(map(_file_line, message["attachments"]))
-    unlinked = (source for source in message["citations"] if source["url"] not in message["text"])
-    yield "\n".join(f"[Source: {source['title']} <{source['url']}>]" for source in unlinked)
+    yield "\n".join(f"[Source: {source['title']} <{source['url']}>]" for source in unlinked_sources(message))
     if everything:
         yield from (f"[An earlier version of this message:]\n{earlier}" for earlier in message["earlierTexts"])
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from moorage.archive import assets, conversation_rows, tombstones
 from moorage.archive.filters import Filters
-from moorage.archive.model import Message
+from moorage.archive.model import SESSION_ID_PREFIX, Message
 from moorage.archive.views import ConversationView, Listing, MessageView, Stats, Summary
 from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
 from moorage.core.errors import NotFoundError
@@ -151,7 +151,7 @@ def wanted(db: sqlite3.Connection, provider: str, listed: Mapping[str, float | N
 
 def _url(provider: str, conversation_id: str) -> str | None:
     # The predicate vouches that the id is one plain path segment, which is all that the other sites need too.
-    url = None if conversation_id.startswith("session-") else chatgpt_conversation_url(conversation_id)
+    url = None if conversation_id.startswith(SESSION_ID_PREFIX) else chatgpt_conversation_url(conversation_id)
     if provider == "chatgpt" or url is None:
         return url
     return _PAGES[provider] + conversation_id if provider in _PAGES else None

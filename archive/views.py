@@ -134,3 +134,12 @@ class RunReport(TypedDict):
     memories: int
     otherRecords: int
     warnings: list[RunWarning]
+
+
+def has_content(message: MessageView) -> bool:
+    return bool(message["text"] or message["attachments"])
+
+
+def unlinked_sources(message: MessageView) -> list[CitationView]:
+    """Those that a reader of the text alone would miss."""
+    return [source for source in message["citations"] if source["url"] not in message["text"]]

@@ -26,6 +26,11 @@ def inert(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def encodable(text: str) -> str:
+    """Without lone surrogates, which neither UTF-8 nor SQLite can hold."""
+    return text.encode(errors="replace").decode()
+
+
 def as_json(value: object, indent: int | None = None) -> str:
     encoded = json.dumps(value, ensure_ascii=False, indent=indent)
     return _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)

@@ -19,7 +19,7 @@ def sweep(ledger: Ledger, archive: Archiver) -> None:
     """Unasked, so it takes only our own records, and never a run whose answer may still be collected."""
 
     def is_done_with(record: Record) -> bool:
-        return is_ours(record) and (is_finished(record) or record.get("status") == "failed")
+        return is_ours(record) and _has_ended(record)
 
     _remove(ledger, archive, is_done_with, time.time() - KEPT_FOR_SECONDS, room=1)
 
@@ -27,8 +27,7 @@ def sweep(ledger: Ledger, archive: Archiver) -> None:
 def prune(ledger: Ledger, archive: Archiver, before: float, status: str | None) -> int:
     def may_go(record: Record) -> bool:
         may_yet_finish = (parse_time(record.get("deadlineAt")) or 0) > time.time()
-        ended = is_finished(record) or record.get("status") == "failed"
-        return status in (None, record.get("status")) and (ended or not may_yet_finish)
+        return status in (None, record.get("status")) and (_has_ended(record) or not may_yet_finish)
 
     return _remove(ledger, archive, may_go, before, room=0)
 
@@ -41,6 +40,10 @@ def erase(ledger: Ledger, is_doomed: Callable[[Record], bool]) -> int:
         if any(folder.name == record.get("sessionId") for record in doomed):
             shutil.rmtree(folder)
     return _delete(ledger, doomed)
+
+
+def _has_ended(record: Record) -> bool:
+    return is_finished(record) or record.get("status") == "failed"
 
 
 def _remove(ledger: Ledger, archive: Archiver, may_go: Callable[[Record], bool], before: float, room: int) -> int:

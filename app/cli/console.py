@@ -13,7 +13,7 @@ from moorage.cli.completion import Completer, filter_completer
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 from moorage.core.providers import PROVIDERS
-from moorage.core.wording import as_json, inert
+from moorage.core.wording import as_json, encodable, inert
 
 if TYPE_CHECKING:
     from moorage.api import Archive
@@ -56,24 +56,32 @@ class Group(click.Group):
 
 def text(value: object) -> str:
     """The type of free text. A shell can pass bytes that are no text, which SQLite could not bind."""
-    return str(value).encode(errors="replace").decode()
+    return encodable(str(value))
+
+
+def option_group(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    """One decorator for several, which the help lists in this order."""
+
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
 
 
 def filter_options(function: Function) -> Function:
     def named(name: str, metavar: str, help: str, complete: Completer) -> Callable[[Function], Function]:
         return click.option(f"--{name}", type=text, metavar=metavar, help=help, shell_complete=complete)
 
-    options = (
+    return option_group(
         click.option("--provider", type=click.Choice(PROVIDERS), help="Only this site."),
         named("account", "LABEL", "Only what was imported under this label.", filter_completer("accounts")),
         named("project", "NAME", "Only this project (name or id) or GPT (id).", filter_completer("projects")),
         named("model", "MODEL", "Only chats in which this model answered.", filter_completer("models")),
         click.option("--since", type=text, metavar="DATE", help="Only chats active on or after this day (UTC)."),
         click.option("--until", type=text, metavar="DATE", help="Only chats begun on or before this day (UTC)."),
-    )
-    for option in reversed(options):
-        function = option(function)
-    return function
+    )(function)
 
 
 def home() -> Home:

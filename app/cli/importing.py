@@ -1,7 +1,7 @@
 """`import` and `runs`."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import click
@@ -30,7 +30,7 @@ def import_(paths: tuple[str, ...], account: str | None) -> int:
         report = archive.import_paths(*paths, account=account, progress=progress)
     emit(report, report_lines)
     if not wants_json():
-        tell_warnings(report)
+        _tell_warnings(report)
     return DONE_IN_PART if report["outcome"] == "partial" else 0
 
 
@@ -49,8 +49,7 @@ def report_lines(report: "RunReport") -> Iterator[str]:
     counts = report["conversations"]
     headline = {"complete": "Import complete", "partial": "Import done in part", "failed": "Import failed"}
     state = headline[report["outcome"]] if report["finishedAt"] else "Import not finished (still running, or stopped)"
-    fates = ", ".join(f"{number:,} {fate}" for fate, number in counts.items() if fate != "found")
-    yield f"{click.style(state, bold=True)}: {counted(counts['found'], 'conversation')} found: {fates}."
+    yield f"{click.style(state, bold=True)}: {counted(counts['found'], 'conversation')} found: {fates_text(counts)}."
     stored, unavailable = report["attachments"]["stored"], report["attachments"]["unavailable"]
     if stored or unavailable:
         yield f"Attachments: {stored:,} stored, {unavailable:,} unavailable (their bytes were not in the input)."
@@ -59,7 +58,11 @@ def report_lines(report: "RunReport") -> Iterator[str]:
         yield f"Also kept: {', '.join(counted(number, noun) for noun, number in kept.items() if number)}."
 
 
-def tell_warnings(report: "RunReport") -> None:
+def fates_text(counts: Mapping[str, object]) -> str:
+    return ", ".join(f"{number:,} {fate}" for fate, number in counts.items() if fate != "found")
+
+
+def _tell_warnings(report: "RunReport") -> None:
     warnings = report["warnings"]
     for warning in warnings[:_WARNINGS_SHOWN]:
         tell(_warning_line(warning))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from moorage.archive.views import AttachmentView, ConversationView
+from moorage.archive.views import AttachmentView, ConversationView, unlinked_sources
 from moorage.core.wording import inert, one_line
 from moorage.exports.headings import message_heading
 
@@ -26,9 +26,8 @@ def pieces(conversation: ConversationView, *, everything: bool) -> Iterator[Piec
         if message["text"]:
             yield Piece("markdown", inert(message["text"]))
         yield from map(_attachment, message["attachments"])
-        for source in message["citations"]:
-            if source["url"] not in message["text"]:
-                yield Piece("remark", one_line(f"Source: {source['title']} <{source['url']}>", 2000))
+        for source in unlinked_sources(message):
+            yield Piece("remark", one_line(f"Source: {source['title']} <{source['url']}>", 2000))
         for earlier in message["earlierTexts"] if everything else ():
             yield Piece("version", "An earlier version of this message")
             yield Piece("markdown", inert(earlier))

@@ -9,6 +9,7 @@ import click
 from moorage.cli.browsing import summary_line
 from moorage.cli.completion import complete_conversation
 from moorage.cli.console import Command, colour_choice, emit, open_archive, progress_bar, text
+from moorage.cli.importing import fates_text
 from moorage.core.errors import InputError
 from moorage.core.wording import counted, inert, size_text
 
@@ -61,7 +62,7 @@ def restore(path: str) -> None:
     with open_archive() as archive, progress_bar("Restoring") as progress:
         result = archive.restore(path, progress)
     counts = result["conversations"]
-    fates = ", ".join(f"{number:,} {fate}" for fate, number in counts.items() if fate != "found")
+    fates = fates_text(counts)
     line = f"Restored {counted(counts['found'], 'conversation')} ({fates}) and {counted(result['files'], 'file')}."
     emit(result, lambda _: [line])
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.console import Command, Function, Group, emit, home, tell, text, wants_json
+from moorage.cli.console import Command, Group, emit, home, option_group, tell, text, wants_json
 from moorage.core.wording import as_json, counted, inert, one_line
 
 if TYPE_CHECKING:
@@ -24,15 +24,6 @@ _PROMPT_FIELDS = {
 }
 
 
-def _options(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
-    def decorate(function: Function) -> Function:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
 def _typed_or_piped(value: str) -> str:
     return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if value == "-" else text(value)
 
@@ -46,11 +37,11 @@ _deadline = click.option("--deadline", metavar="WHEN", help="A time or a duratio
 _request_id = click.option("--request-id", type=text, metavar="KEY", help="A retry with this key joins the first run.")
 _notify = click.option("--notify", is_flag=True, help="Have `moorage serve` collect the answer, and notify you.")
 # agbrowse's flags for what is done anyway.
-_accepted = _options(
+_accepted = option_group(
     click.option("--inline-only", "--allow-copy-markdown-fallback", is_flag=True, hidden=True, expose_value=False),
     click.option("--archive", type=click.Choice(["never"]), hidden=True, expose_value=False),
 )
-_composing = _options(
+_composing = option_group(
     _prompt,
     *(
         click.option(f"--{name}", type=text, default="", metavar="TEXT", help=about)
@@ -59,7 +50,7 @@ _composing = _options(
     click.option("--context-from-files", multiple=True, metavar="GLOB", help="Add these files' text to the context."),
     _accepted,
 )
-_sending = _options(
+_sending = option_group(
     _composing,
     click.option("--file", "files", multiple=True, metavar="PATH", help="Upload this file. May be repeated."),
     click.option("--model", type=text, metavar="NAME", help="Choose this model. Without it, the site's choice stays."),
@@ -74,13 +65,13 @@ _sending = _options(
     _deadline,
     _request_id,
 )
-_target = _options(
+_target = option_group(
     _vendor,
     _session,
     click.option("--url", type=text, metavar="URL", help="A conversation or project to send in."),
     _navigate,
 )
-_waiting = _options(_timeout, _deadline, _navigate, _accepted)
+_waiting = option_group(_timeout, _deadline, _navigate, _accepted)
 
 
 @click.group("web-ai", cls=Group)
@@ -92,42 +83,42 @@ def web_ai() -> None:
 
 
 @web_ai.command()
-@_options(_composing, _vendor)
+@option_group(_composing, _vendor)
 def render(**options: Any) -> None:
     """Print what would be sent. Needs no browser."""
     emit(_sessions().render(**options), lambda result: [inert(result["rendered"]["composerText"])])
 
 
 @web_ai.command()
-@_options(_vendor, _accepted)
+@option_group(_vendor, _accepted)
 def status(vendor: str | None) -> int:
     """Say whether the site's tab is ready, and which selectors no longer match."""
-    return _report(_sessions().status(vendor), status_lines)
+    return _report(_sessions().status(vendor), _status_lines)
 
 
 @web_ai.command()
-@_options(_sending, _target, _notify)
+@option_group(_sending, _target, _notify)
 def send(**options: Any) -> int:
     """Send a prompt, and print its session id without waiting for the answer."""
     return _report(_sessions().send(**options))
 
 
 @web_ai.command()
-@_options(_sending, _target)
+@option_group(_sending, _target)
 def query(**options: Any) -> int:
     """Send a prompt, and wait for the answer."""
     return _report(_sessions().query(**options))
 
 
 @web_ai.command()
-@_options(_session, _vendor, _waiting)
+@option_group(_session, _vendor, _waiting)
 def poll(**options: Any) -> int:
     """Wait for an answer, and print it as Markdown."""
     return _report(_sessions().poll(**options))
 
 
 @web_ai.command()
-@_options(_session, _vendor, _navigate)
+@option_group(_session, _vendor, _navigate)
 def stop(**options: Any) -> int:
     """Stop an answer, and keep what there is of it."""
     return _report(_sessions().stop(**options))
@@ -139,7 +130,7 @@ def stop(**options: Any) -> int:
 @click.option("--interval", default="0", metavar="DURATION", help="A rest between rounds.")
 @click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="End after this many rounds.")
 @click.option("--once", is_flag=True, help="End after one round.")
-@_options(_vendor, _waiting)
+@option_group(_vendor, _waiting)
 def watch(once: bool, max_iterations: int | None, **options: Any) -> int:
     """Follow a session to its end, with a line for each round."""
 
@@ -158,7 +149,7 @@ def work() -> None:
 @work.command("send")
 @click.option("--power", type=int, required=True, metavar="1..6", help="The position of Work's power slider.")
 @click.option("--speed", default="standard", metavar="standard|fast", help="Work's speed.")
-@_options(_prompt, _timeout, _request_id, _notify)
+@option_group(_prompt, _timeout, _request_id, _notify)
 def send_work(**options: Any) -> int:
     """Start a Work task, and print its session id."""
     return _report(_sessions().send_work(**options))
@@ -220,7 +211,7 @@ web_ai.add_command(reattach)
 @click.command("continue", cls=Command)
 @click.argument("conversation", type=text)
 @click.option("--no-wait", is_flag=True, help="Print the session id, and leave the answer for later.")
-@_options(_sending, _notify)
+@option_group(_sending, _notify)
 def continue_(no_wait: bool, notify: bool, **options: Any) -> int:
     """Go on with an archived chat on its site.
 
@@ -232,7 +223,7 @@ def continue_(no_wait: bool, notify: bool, **options: Any) -> int:
     return _report(_sessions().continue_conversation(**options))
 
 
-def status_lines(result: Json) -> Iterator[str]:
+def _status_lines(result: Json) -> Iterator[str]:
     yield f"{result['vendor']}: {result['status']} {one_line(result['url'] or '(no tab)')}"
     for check in result["capabilities"]:
         advice = "" if check["next"] == "send" else f" ({check['next']})"

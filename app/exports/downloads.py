@@ -2,7 +2,7 @@
 
 import io
 
-from moorage.archive.views import ConversationView, MessageView
+from moorage.archive.views import ConversationView, MessageView, has_content
 from moorage.core.errors import InputError
 from moorage.exports.csv_file import write_csv
 from moorage.exports.jsonl_file import write_jsonl
@@ -33,4 +33,4 @@ def download(conversation: ConversationView, format: str) -> tuple[str, bytes]:
 
 
 def _is_shown(message: MessageView) -> bool:
-    return message["onCurrentBranch"] and not message["hidden"] and bool(message["text"] or message["attachments"])
+    return message["onCurrentBranch"] and not message["hidden"] and has_content(message)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import IO
 from urllib.parse import quote
 
-from moorage.archive.views import AttachmentView, ConversationView, MessageView
+from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
 from moorage.core.wording import one_line
 from moorage.exports.headings import message_heading
 from moorage.exports.inert_markdown import inert_markdown, link_target, literal
@@ -65,7 +65,7 @@ def _message_blocks(message: MessageView, locate: Locator) -> Iterator[str]:
     yield f"## {literal(message_heading(message))}"
     yield inert_markdown(message["text"])
     yield from (_attachment(file, locate) for file in message["attachments"])
-    if sources := [source for source in message["citations"] if source["url"] not in message["text"]]:
+    if sources := unlinked_sources(message):
         yield "Sources:"
         yield "\n".join(f"- [{literal(source['title'])}]({link_target(source['url'])})" for source in sources)
 

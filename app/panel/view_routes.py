@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute
 
 from moorage.api import Archive
+from moorage.archive.search import MAX_QUERY_CHARACTERS
 from moorage.archive.snippets import match_spans
 from moorage.archive.views import Summary
 from moorage.core.home import Home
@@ -35,7 +36,7 @@ _JINJA = environment(Path(__file__).parent / "templates", zone=None)
 class _Reading(Query):
     chat: str
     message: str | None = None
-    q: str = Field("", max_length=2000)
+    q: str = Field("", max_length=MAX_QUERY_CHARACTERS)
     start: int | None = Field(None, ge=0)
     end: int | None = Field(None, ge=0)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from moorage.archive.views import MessageView
+from moorage.archive.views import MessageView, has_content
 
 
 class Fork(NamedTuple):
@@ -25,7 +25,7 @@ class Turn:
 
     @property
     def shown(self) -> list[MessageView]:
-        return [message for message in self.messages if _has_content(message)]
+        return [message for message in self.messages if has_content(message)]
 
     @property
     def runs(self) -> list[tuple[bool, list[MessageView]]]:
@@ -75,7 +75,7 @@ class Tree:
     def shown_before(self, message: MessageView) -> str | None:
         """The nearest ancestor that has something to show."""
         parent = self.by_id.get(message["parentId"] or "")
-        while parent and not _has_content(parent):
+        while parent and not has_content(parent):
             parent = self.by_id.get(parent["parentId"] or "")
         return parent["id"] if parent else None
 
@@ -87,7 +87,7 @@ class Tree:
             waiting.messages.append(message)
             if len(versions := self.children[message["parentId"]]) > 1:
                 waiting.forks.append(Fork(versions, versions.index(message["id"])))
-            if message["kind"] == "context" or not _has_content(message):
+            if message["kind"] == "context" or not has_content(message):
                 continue
             waiting.by_user = message["role"] == "user"
             if (
@@ -105,7 +105,3 @@ class Tree:
 
 def _asks_again(turn: Turn, message: MessageView) -> bool:
     return turn.by_user and not message["hidden"] and not turn.main["hidden"]
-
-
-def _has_content(message: MessageView) -> bool:
-    return bool(message["text"] or message["attachments"])

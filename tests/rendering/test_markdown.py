@@ -127,7 +127,9 @@ def test_text_beyond_the_parsers_limits_is_still_shown(text):
     assert "needle" in parsed(formatted(text)).text
 
 
-@pytest.mark.parametrize("opener", ["\\[\n", "\\begin{align}\n", "\\(", "\\[", "\\[ ", "\\[" * 500 + "\\]"], ids=range(6))
+@pytest.mark.parametrize(
+    "opener", ["\\[\n", "\\begin{align}\n", "\\(", "\\[", "\\[ ", "\\[" * 500 + "\\]"], ids=range(6)
+)
 def test_maths_that_is_never_closed_takes_about_as_long_as_other_escapes(opener):
     def seconds(text):
         began = time.process_time()
