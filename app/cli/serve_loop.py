@@ -37,15 +37,15 @@ async def serve_until_stopped(home: Home, port: int, *, json_lines: bool, open_p
     stopped = stop_signal()
     with Output(gap_notice) as output:
         async with serving(home, port, show) as server:
-            helpers: list[asyncio.Task[object]] = []
+            side_tasks: list[asyncio.Task[object]] = []
             if open_panel:
-                helpers.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
+                side_tasks.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
             if not json_lines and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
                 prompt = Prompt(server.service, output)
-                helpers.append(asyncio.create_task(prompt.run()))
+                side_tasks.append(asyncio.create_task(prompt.run()))
             await stopped.wait()
-            for helper in helpers:
-                helper.cancel()
+            for task in side_tasks:
+                task.cancel()
     if not json_lines:
         click.echo("\nStopped. Unfinished transfers go on when you start `moorage serve` again.", err=True)
 

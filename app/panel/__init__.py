@@ -1,1 +1,1 @@
-"""The local web page that shows the pairing code and takes the answer to each offer."""
+"""The local web page for searching, reading, importing and answering offers, and the HTTP API behind it."""

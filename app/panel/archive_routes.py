@@ -13,7 +13,7 @@ from moorage.api import Archive
 from moorage.core.errors import NotFoundError
 from moorage.core.home import Home
 from moorage.exports.downloads import download
-from moorage.panel.queries import Exported, Filtered, Listed, Read, Searched
+from moorage.panel.queries import Downloaded, Filtered, Listed, Read, Searched
 from moorage.panel.requests import read_query
 from moorage.rendering.templating import PLAYABLE_TYPES
 
@@ -63,7 +63,7 @@ def _search(archive: Archive, request: Request) -> Response:
 
 
 def _export(archive: Archive, request: Request) -> Response:
-    asked = read_query(request, Exported)
+    asked = read_query(request, Downloaded)
     name, content = download(archive.get(asked.conversation, everything=True), asked.format)
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return Response(content, media_type="application/octet-stream", headers={"content-disposition": disposition})

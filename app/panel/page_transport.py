@@ -1,4 +1,4 @@
-"""The third binding. The panel's page passes `window.postMessage` traffic on to this WebSocket."""
+"""The protocol's transport through the panel, whose page passes `window.postMessage` traffic on to this WebSocket."""
 
 import asyncio
 import json

@@ -18,7 +18,7 @@ class Read(Query):
     all: bool = False
 
 
-class Exported(Query):
+class Downloaded(Query):
     conversation: str
     format: str
 
