@@ -135,7 +135,7 @@ def test_without_the_sdk_the_command_says_what_to_install():
     script = "import sys; sys.modules['mcp'] = None; from moorage.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "mcp"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
-    assert "moorage[mcp]" in done.stderr
+    assert "`mcp` extra" in done.stderr
 
 
 @given(st.lists(st.integers(0, 400).map(lambda length: HUGE[:length]), max_size=8), st.integers(60, 200))
