@@ -43,6 +43,9 @@ def tokenizable(text: str) -> str:
 def _split_at_ascii_signs(folded: str) -> list[str]:
     """What `_sign(True).split` gives. Bytes find the places where a sign may start four times as fast as `re`."""
     places = folded.encode("ascii", "replace").translate(_SIGN_PLACES)
+    if 16 * places.count(b"?") > len(places):
+        # Where they lie this close, visiting each costs more than it saves.
+        return _sign(True).split(folded)
     match, done = _sign(True).match, 0
     pieces: list[str] = []
     at = places.find(b"?")

@@ -16,6 +16,8 @@ from support.archives import Bench, fates
 from support.export_files import save, zipped
 from support.export_records import FILE_A, PNG, chatgpt, image, multimodal, node
 
+pytestmark = pytest.mark.slow
+
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals, limits or modes")
 
 # Counts the lines of our code and the steps of SQLite that an import runs, and is killed at the given one.

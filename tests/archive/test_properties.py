@@ -2,11 +2,14 @@
 
 from contextlib import ExitStack
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.archives import Bench
 from support.export_records import FILE_A, FILE_B, PNG, T0, WAV, chatgpt, image, multimodal, node, slim
+
+pytestmark = pytest.mark.slow
 
 KINDS = {
     "user": lambda key, text, **fields: node(key, "user", text, **fields),

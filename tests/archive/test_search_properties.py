@@ -1,6 +1,7 @@
 import os
 import re
 
+import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
@@ -8,6 +9,8 @@ from moorage.archive.snippets import match_spans
 from support import naive_search as naive
 from support.archives import Bench
 from support.export_records import chatgpt, node
+
+pytestmark = pytest.mark.slow
 
 # Raise it for a longer hunt after a change to the tokens.
 EXAMPLES = int(os.environ.get("MOORAGE_SEARCH_EXAMPLES", "25"))

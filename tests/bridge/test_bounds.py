@@ -16,6 +16,8 @@ from support.gate import Gate
 from support.lines import CHROME, FIREFOX, RelayLine, SocketLine, binary_frame, request
 from support.sender import CHUNK, Sender, export, new_id, tagged
 
+pytestmark = pytest.mark.slow
+
 pytest_plugins = ["support.receiver_fixtures"]
 MIB = 1024 * 1024
 FLOOD = 64 * MIB

@@ -10,6 +10,7 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -24,6 +25,8 @@ from moorage.bridge.transfer import ImportResult, Peer
 from moorage.core.errors import MoorageError
 from support.lines import CHROME, with_base64
 from support.sender import WINDOW, another_code, bundle_for, new_id, tagged
+
+pytestmark = pytest.mark.slow
 
 PIECE = 7
 senders = st.integers(0, 1)
