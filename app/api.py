@@ -15,6 +15,7 @@ from moorage.archive.database import open_archive, snapshot, storage_errors
 from moorage.archive.filters import Filters
 from moorage.archive.model import ROLES, ConversationKind
 from moorage.archive.overview import Activity, FilterValues
+from moorage.archive.search import Sort
 from moorage.archive.views import ConversationView, Listing, RunReport, SearchResults, Stats, Summary
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, NotFoundError
@@ -79,7 +80,7 @@ class Archive:
         *,
         role: str | None = None,
         everything: bool = False,
-        sort: search.Sort = "relevance",
+        sort: Sort = "relevance",
         limit: int = 20,
         offset: int = 0,
         **filters: Unpack[FilterArguments],

@@ -131,7 +131,7 @@ def markers(*_: object) -> Target:
         "search_result_groups": [
             {"entries": [{**page, "ref_id": {"turn_index": 0, "ref_type": "news", "ref_index": 1}}]}
         ],
-        "writing_blocks": {"1": {"content": "Edited."}},
+        "writing_blocks": {"1": {"content": "Edited \ue200cite\ue202turn0news1\ue201."}},
     }
 
     def check(data: bytes) -> None:

@@ -47,7 +47,8 @@ def resolve_markers(text: str, metadata: Record, role: str) -> Resolved:
     text = sources.private_use(sources.brackets(text))
     text = markdown.outside_code(text, sources.tags)
     written = _writing_blocks(text, {}).rstrip()
-    edited = _writing_blocks(text, obj(metadata.get("writing_blocks"))).rstrip()
+    # A user's edit of a block keeps the markers that the model had put there.
+    edited = sources.private_use(_writing_blocks(text, obj(metadata.get("writing_blocks")))).rstrip()
     return Resolved(edited, sources.all_cited(), written if written != edited else None)
 
 
@@ -143,7 +144,7 @@ class _Sources:
         space, name, attributes, inner = found.groups("")
         if name == "Entity":
             value = markdown.tag_attributes(attributes).get("value")
-            return found[0] if value is None else space + (inner or html.unescape(value))
+            return found[0] if value is None else space + (inner or _LEFTOVER.sub("", html.unescape(value)))
         if not (attributes.endswith("/") or "ref" in attributes):
             return found[0]
         links = self._cite(self._results_named(attributes))

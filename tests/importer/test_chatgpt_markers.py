@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.importer.providers.chatgpt_markers import resolve_markers
 from support.export_records import chatgpt, node
 
 PAGE = {"title": "Tides", "url": "https://sea.example/t"}
@@ -84,3 +85,9 @@ def test_what_the_user_typed_stays_as_typed(archive):
     typed = 'Why do I see citeturn0search3, 【3†source】 and <Cite refs={["a"]}/>?'
     archive.take(chatgpt("c", typed))
     assert archive.texts("c") == [typed]
+
+
+def test_no_marker_comes_back_through_an_entity_or_an_edit():
+    assert resolve_markers('<Entity value="&#xe200;"/>Seoul', {}, "assistant").text == "Seoul"
+    edits = {"writing_blocks": {"1": {"content": "Mine \ue200cite\ue202turn0news1\ue201."}}}
+    assert resolve_markers('<WritingBlock id="1">Its</WritingBlock>', edits, "assistant").text == "Mine."
