@@ -1,5 +1,6 @@
 """`list`, `show`, `search` and `stats`."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from moorage.cli.completion import complete_conversation
-from moorage.cli.console import Command, emit, filter_options, open_archive, text, wants_json
+from moorage.cli.console import Command, emit, filter_options, home, open_archive, tell, text, wants_json
 from moorage.core.wording import counted, inert, one_line, size_text
 
 if TYPE_CHECKING:
+    from moorage.api import Archive
     from moorage.archive.views import Listing, SearchResults, Stats, Summary
 
 _COUNT = click.IntRange(min=0)
@@ -26,6 +28,7 @@ def list_(**options: Any) -> None:
     """List conversations, newest first."""
     with open_archive() as archive:
         emit(archive.conversations(**options), _listing_lines)
+        _point_out_if_empty(archive)
 
 
 @click.command(cls=Command)
@@ -49,7 +52,21 @@ def show(conversation: str, everything: bool, no_pager: bool) -> None:
         show_on_terminal(pieces(view, everything=everything), paged=not no_pager)
 
 
-@click.command(cls=Command)
+class _SearchCommand(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`-wheat` is a word to leave out, not the options w, h, e, a and t."""
+        end = args.index("--") if "--" in args else len(args)
+        taking_values = {name for one in self.params if not getattr(one, "is_flag", True) for name in one.opts}
+        kept: list[str] = []
+        excluded: list[str] = []
+        for before, argument in zip(["", *args], args[:end], strict=False):
+            is_word = re.match("-[^-]", argument) and argument != "-h" and before not in taking_values
+            (excluded if is_word else kept).append(argument)
+        words = [*args[end + 1 :], *excluded]
+        return super().parse_args(ctx, [*kept, "--", *words] if words else args)
+
+
+@click.command(cls=_SearchCommand)
 @click.argument("query", nargs=-1, required=True, type=text)
 @filter_options
 @click.option("--role", type=click.Choice(["user", "assistant", "tool", "system"]), help="Only in these messages.")
@@ -66,6 +83,7 @@ def search(query: tuple[str, ...], **options: Any) -> None:
     """
     with open_archive() as archive:
         emit(archive.search(" ".join(query), **options), search_lines)
+        _point_out_if_empty(archive)
 
 
 @click.command(cls=Command)
@@ -92,6 +110,11 @@ def search_lines(found: "SearchResults") -> Iterator[str]:
             yield f"    {speaker} {_marked(hit['snippet'], hit['matches'])}"
         yield ""
     yield _count_line(len(found["results"]), found["total"])
+
+
+def _point_out_if_empty(archive: "Archive") -> None:
+    if not wants_json() and not archive.conversations(limit=0, kind=None)["total"]:
+        tell(f"The archive in {home().root} is empty. Begin with `moorage import EXPORT.zip`.")
 
 
 def _count_line(shown: int, total: int) -> str:

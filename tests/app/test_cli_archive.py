@@ -156,3 +156,16 @@ def test_reader_that_stops_early_gets_no_traceback(moorage, tmp_path):
     with subprocess.Popen(moorage.command("show", "c"), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_word_to_leave_out_needs_no_quotes(moorage, tmp_path):
+    moorage.run("import", save(tmp_path / "a.json", [chatgpt("rye", "starter"), chatgpt("wheat", "starter wheat")]))
+    for arguments in (["starter", "-wheat", "--limit", "5"], ["-wheat"], ["-wheat", "--", "starter"]):
+        found = json.loads(moorage.run("--json", "search", *arguments).stdout)
+        assert [result["conversationId"] for result in found["results"]] == ["rye"]
+    assert "--limit" in moorage.error("search", "starter", "--limit", "-1", status=2)["message"]
+    assert "--provder" in moorage.error("search", "starter", "--provder", "grok", status=2)["message"]
+
+
+def test_an_empty_archive_says_how_to_begin(moorage):
+    assert all("Begin with `moorage import" in moorage.run(*command).stderr for command in (["list"], ["search", "a"]))
