@@ -3,6 +3,7 @@
 Each fact is a row of its own and is never overwritten, so exports and their parts may arrive in any order.
 """
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
@@ -65,10 +66,9 @@ def split_by_availability(db: sqlite3.Connection, row_ids: Iterable[int]) -> tup
     """The assets of these conversations whose bytes are stored, and those whose bytes are not."""
     held: set[str] = set()
     missing: set[str] = set()
-    query = f"SELECT asset_id, {HAS_BYTES} FROM attachments a WHERE conversation = ?"
-    for row_id in row_ids:
-        for asset_id, stored in db.execute(query, (row_id,)):
-            (held if stored else missing).add(asset_id)
+    query = f"SELECT asset_id, {HAS_BYTES} FROM attachments a WHERE conversation IN (SELECT value FROM json_each(?))"
+    for asset_id, stored in db.execute(query, (json.dumps(list(row_ids)),)):
+        (held if stored else missing).add(asset_id)
     return held, missing
 
 

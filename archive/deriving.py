@@ -34,12 +34,13 @@ class Deriver:
         self._parse = parse
         self._backlog_characters = 0
 
-    def add_version(self, record: records.RawRecord, alone: Prepared) -> Derived:
-        """Store a raw record and bring its conversation up to date. `alone` is from `prepare_alone`."""
-        key = (alone.conversation.provider, alone.conversation.id)
-        is_all_there_is = not records.has_versions(self._db, *key) and not assets.links_of(self._db, *key)
+    def add_version(self, record: records.RawRecord, version: Conversation, alone: Prepared | None) -> Derived:
+        """Store a raw record and bring its conversation up to date. `alone` saves work if it is the only version."""
+        key = (version.provider, version.id)
+        if records.has_versions(self._db, *key) or assets.links_of(self._db, *key):
+            alone = None
         records.insert(self._db, record)
-        return self._write(alone, record.digest) if is_all_there_is else self.derive(*key)
+        return self._write(alone, record.digest) if alone else self.derive(*key)
 
     def derive(self, provider: str, conversation_id: str) -> Derived:
         newest, conversation = merged_from_raw(self._db, self._parse, provider, conversation_id)

@@ -64,6 +64,10 @@ def all_digests(db: sqlite3.Connection) -> set[bytes]:
     return {digest for (digest,) in db.execute("SELECT digest FROM records")}
 
 
+def all_conversation_ids(db: sqlite3.Connection) -> set[str]:
+    return {conversation_id for (conversation_id,) in db.execute("SELECT conversation_id FROM records")}
+
+
 def held_version(db: sqlite3.Connection, digest: bytes) -> tuple[int, str, str, str] | None:
     """Row, provider, id and kind of the conversation that this record is an intact, stored version of.
 

@@ -23,8 +23,9 @@ _ALWAYS = r"_+\#@$%&/\\=<>|~^"
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 _SEPARATORS = frozenset(character for character in map(chr, range(0x80)) if not character.isalnum())
 _ASCII = bytes(range(0x80))
-_SIGN_STARTS = f"-.:!{_ALWAYS}".encode()
+_SIGN_STARTS = f"-:!{_ALWAYS}".encode()
 _SIGN_PLACES = bytes.maketrans(b"?" + _SIGN_STARTS, b" " + b"?" * len(_SIGN_STARTS))
+_STOP_BEFORE_A_WORD = re.compile(rb"\.(?=[a-z0-9])")
 
 
 def tokenizable(text: str) -> str:
@@ -42,7 +43,7 @@ def tokenizable(text: str) -> str:
 
 def _split_at_ascii_signs(folded: str) -> list[str]:
     """What `_sign(True).split` gives. Bytes find the places where a sign may start four times as fast as `re`."""
-    places = folded.encode("ascii", "replace").translate(_SIGN_PLACES)
+    places = _STOP_BEFORE_A_WORD.sub(b"?", folded.encode("ascii", "replace").translate(_SIGN_PLACES))
     if 16 * places.count(b"?") > len(places):
         # Where they lie this close, visiting each costs more than it saves.
         return _sign(True).split(folded)
@@ -53,7 +54,7 @@ def _split_at_ascii_signs(folded: str) -> list[str]:
         if found := match(folded, at):
             pieces += folded[done:at], found[1], ""
             done = found.end()
-        at = places.find(b"?", max(at + 1, done))
+        at = places.find(b"?", done if found else at + 1)
     return [*pieces, folded[done:]]
 
 

@@ -13,7 +13,7 @@ def parse_time(value: object) -> float | None:
     """
     if isinstance(value, str):
         value = _read_text(value.strip())
-    if not isinstance(value, int | float) or isinstance(value, bool) or not 0 < value < _LARGEST_SECONDS * 1000:
+    if not isinstance(value, (int, float)) or isinstance(value, bool) or not 0 < value < _LARGEST_SECONDS * 1000:
         return None
     milliseconds = value if value > _LARGEST_SECONDS else value * 1000
     # The nudge is under a microsecond; it keeps 0.123 from becoming 0.122 through float error.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from moorage.archive import records
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.deriving import prepare_alone
-from moorage.archive.model import Notice
+from moorage.archive.model import Conversation, Notice
 from moorage.importer import limits, providers
 from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode, why_invalid
 from moorage.importer.json_stream import Item, read_items
@@ -38,8 +38,9 @@ class Version(NamedTuple):
     digest: bytes
     size: int
     compressed: bytes
+    conversation: Conversation
     notices: list[Notice]
-    alone: Prepared
+    alone: Prepared | None
 
 
 class Aside(NamedTuple):
@@ -76,6 +77,7 @@ class Holdings:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._digests = records.all_digests(db)
+        self.conversation_ids = records.all_conversation_ids(db)
 
     def find(self, digest: bytes) -> Held | None:
         held = digest in self._digests and records.held_version(self._db, digest)
@@ -155,4 +157,5 @@ def _classify(holdings: Holdings, item: Item, number: int) -> Entry:
         return Unreadable(item, number, str(error), known is not None, known and known.provider, conversation_id)
     # What arranging notices holds for this version alone, and a merge may not find it again.
     notices, conversation.notices = conversation.notices, []
-    return Version(digest, len(item.raw), records.compress(item.raw), notices, prepare_alone(conversation))
+    alone = None if conversation.id in holdings.conversation_ids else prepare_alone(conversation)
+    return Version(digest, len(item.raw), records.compress(item.raw), conversation, notices, alone)

@@ -100,7 +100,7 @@ class RecordIntake:
         return True
 
     def _store_version(self, deriver: Deriver, source: str, entry: Version) -> None:
-        version = entry.alone.conversation
+        version = entry.conversation
         if tombstones.holds(self._db, version.id):
             # A later version can have files that the forgotten one lacked.
             tombstones.add(self._db, version.id, assets.unattached(self._db, version.asset_ids()))
@@ -109,7 +109,7 @@ class RecordIntake:
         origin = (version.provider, version.id, source, self._tally.report["runId"])
         record = records.RawRecord(entry.digest, "version", *origin, entry.size, entry.compressed)
         try:
-            derived = deriver.add_version(record, entry.alone)
+            derived = deriver.add_version(record, version, entry.alone)
         except StorageError as error:
             # Another version is damaged. This one is stored, and is merged in once that is repaired.
             self._tally.count("failed")

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from moorage.archive.snippets import match_spans
+from moorage.archive.tokens import tokenizable
 from support import naive_search as naive
 from support.archives import Bench
 from support.export_records import chatgpt, node
@@ -108,3 +109,9 @@ def test_any_string_is_a_query(archive, query):
     edges = [edge for span in match_spans(query)(query) for edge in span]
     assert edges == sorted(edges)
     assert all(0 <= edge <= len(query) for edge in edges)
+
+
+@given(st.text("ab1 .-:!=<>_+#\\?\né数€"))
+def test_signs_are_found_alike_whether_they_are_dense_or_sparse(text):
+    dense, sparse = tokenizable(f"{text} end" + " + " * 50), tokenizable(f"{text} end" + " word" * 4 * len(text))
+    assert dense.partition(" end")[0] == sparse.partition(" end")[0]
