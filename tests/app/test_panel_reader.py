@@ -326,3 +326,11 @@ def test_axe_finds_no_serious_fault_in_any_view(page, open_with, receiver, new_s
     expect(page.locator("#sessions")).to_contain_text("No tab.")
     page.get_by_role("link", name="Read in the archive").click()
     expect(page.locator("#reader h2")).to_have_text("Feeding schedule")
+
+
+def test_the_keyboard_can_scroll_a_view_that_has_no_link(page):
+    sessions = [{"sessionId": f"S{number}", "vendor": "grok", "status": "sent"} for number in range(20)]
+    save(Path(os.environ["BROWSER_AGENT_HOME"], "web-ai-sessions.json"), {"version": 1, "sessions": sessions})
+    page.get_by_role("link", name="Sessions").click()
+    expect(page.locator(".session")).to_have_count(20)
+    assert serious_faults(page) == []
