@@ -34,10 +34,18 @@ def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_ki
     user, site, add, start_serve, home
 ):
     chats = add(*numbered_chats(2000))
-    site.traps.bucket = Bucket(capacity=120, per_second=25)
-    refusals = []
-    refuse = site.traps.bucket.refusal
-    site.traps.bucket.refusal = lambda: (response := refuse()) and (refusals.append(response) or response)
+    bucket = site.traps.bucket = Bucket(capacity=120, per_second=25)
+    refusals, refuse = [], bucket.refusal
+
+    def recorded_refusal():
+        # A slow machine would never empty the bucket by itself.
+        if len(site.reads) >= bucket.capacity and not refusals:
+            bucket.tokens = -bucket.per_second
+        if response := refuse():
+            refusals.append(response)
+        return response
+
+    bucket.refusal = recorded_refusal
     port = free_port_pair()
     serve = start_serve(port)
 
