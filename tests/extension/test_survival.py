@@ -1,4 +1,5 @@
 import json
+import time
 from urllib.request import Request, urlopen
 
 import pytest
@@ -10,6 +11,20 @@ from support.commands import wait_until
 from support.extension_user import PAGE_URL, free_port_pair, numbered_chats, raw_records
 
 pytestmark = pytest.mark.browser
+
+
+class SureBucket(Bucket):
+    """Refuses at least once, even on a machine that is too slow to empty it."""
+
+    requests = refusals = 0
+
+    def refusal(self):
+        self.requests += 1
+        if self.requests > self.capacity and not self.refusals:
+            self.tokens, self._filled_at = 0, time.monotonic()
+        response = super().refusal()
+        self.refusals += response is not None
+        return response
 
 
 def devtools(user, route, method="GET"):
@@ -34,18 +49,7 @@ def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_ki
     user, site, add, start_serve, home
 ):
     chats = add(*numbered_chats(2000))
-    bucket = site.traps.bucket = Bucket(capacity=120, per_second=25)
-    refusals, refuse = [], bucket.refusal
-
-    def recorded_refusal():
-        # A slow machine would never empty the bucket by itself.
-        if len(site.reads) >= bucket.capacity and not refusals:
-            bucket.tokens = -bucket.per_second
-        if response := refuse():
-            refusals.append(response)
-        return response
-
-    bucket.refusal = recorded_refusal
+    site.traps.bucket = SureBucket(capacity=120, per_second=25)
     port = free_port_pair()
     serve = start_serve(port)
 
@@ -71,7 +75,7 @@ def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_ki
     serve = start_serve(port)
     assert user.finish(serve, seconds=300)["fetched"] + user.counts()["already archived"] == 2000
 
-    assert refusals
+    assert site.traps.bucket.refusals
     assert raw_records(home) == {chat.id: [site.served[chat.id]] for chat in chats}
     assert site.reads.total() - 2000 <= 2, "only a read in flight at the close and at the kill is repeated"
 
@@ -88,7 +92,7 @@ def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_ki
 
 def test_a_hidden_page_keeps_its_pace(user, site, add, hold, serve):
     chats = add(*numbered_chats(60))
-    site.traps.bucket = Bucket(capacity=5, per_second=10)
+    site.traps.bucket = SureBucket(capacity=5, per_second=10)
     held = hold(chats[-1])
     user.start(serve)
     held.wait()
