@@ -24,7 +24,7 @@ class UnreadableError(Exception):
 
 def decode(raw: bytes) -> object:
     """Lone surrogates, NUL and bytes that are not UTF-8 become U+FFFD; the raw record keeps the originals."""
-    if _may_be_too_deep(raw) and _depth(_STRING.sub(b"", raw)) > limits.JSON_DEPTH:
+    if _may_be_too_deep(raw) and _depth(_steps(_STRING.sub(b"", raw))) > limits.JSON_DEPTH:
         raise UnreadableError(TOO_DEEP)
     try:
         if b"\\u0000" not in raw:
@@ -66,11 +66,16 @@ def is_utf8(raw: bytes) -> bool:
 
 def _may_be_too_deep(raw: bytes) -> bool:
     """Taking out the innermost pairs leaves far fewer brackets to add up, and takes at most one level off."""
-    steps = raw.translate(_BRACKET_STEPS, _NOT_BRACKETS)
+    steps = _steps(raw)
     for _ in range(_LEVELS_PEELED):
         steps = steps.replace(b"\x01\xff", b"")
-    return max(accumulate(array("b", steps)), default=0) + _LEVELS_PEELED > limits.JSON_DEPTH
+    return _depth(steps) + _LEVELS_PEELED > limits.JSON_DEPTH
 
 
-def _depth(raw: bytes) -> int:
-    return max(accumulate(array("b", raw.translate(_BRACKET_STEPS, _NOT_BRACKETS))), default=0)
+def _steps(raw: bytes) -> bytes:
+    """Only the brackets, as signed bytes: 1 for each that opens, and -1 for each that closes."""
+    return raw.translate(_BRACKET_STEPS, _NOT_BRACKETS)
+
+
+def _depth(steps: bytes) -> int:
+    return max(accumulate(array("b", steps)), default=0)

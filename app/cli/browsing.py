@@ -27,8 +27,10 @@ _COUNT = click.IntRange(min=0)
 def list_(**options: Any) -> None:
     """List conversations, newest first."""
     with open_archive() as archive:
-        emit(archive.conversations(**options), _listing_lines)
-        _point_out_if_empty(archive)
+        listing = archive.conversations(**options)
+        emit(listing, _listing_lines)
+        if not listing["total"]:
+            _point_out_if_empty(archive)
 
 
 @click.command(cls=Command)
@@ -82,8 +84,10 @@ def search(query: tuple[str, ...], **options: Any) -> None:
     moorage search '"exact phrase" prefix* this OR that -without'
     """
     with open_archive() as archive:
-        emit(archive.search(" ".join(query), **options), search_lines)
-        _point_out_if_empty(archive)
+        found = archive.search(" ".join(query), **options)
+        emit(found, search_lines)
+        if not found["total"]:
+            _point_out_if_empty(archive)
 
 
 @click.command(cls=Command)
