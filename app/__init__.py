@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from moorage.api import Archive
+    from moorage.api.archive import Archive
+    from moorage.api.sessions import Sessions
     from moorage.core.conversation_url import (
         extract_durable_conversation_id,
         is_durable_conversation_url,
         is_safe_chatgpt_conversation_url,
     )
     from moorage.core.errors import MoorageError
-    from moorage.sessions_api import Sessions
 
 __all__ = [
     "Archive",
@@ -24,9 +24,9 @@ __all__ = [
 
 # Every part is a subpackage of this one, so importing here would load all of them with each of them.
 _MODULE_OF = {
-    "Archive": "moorage.api",
+    "Archive": "moorage.api.archive",
     "MoorageError": "moorage.core.errors",
-    "Sessions": "moorage.sessions_api",
+    "Sessions": "moorage.api.sessions",
     "extract_durable_conversation_id": "moorage.core.conversation_url",
     "is_durable_conversation_url": "moorage.core.conversation_url",
     "is_safe_chatgpt_conversation_url": "moorage.core.conversation_url",

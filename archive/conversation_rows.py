@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.archive.database import damaged, is_garbled_text
-from moorage.archive.index_text import index_columns
 from moorage.archive.model import Attachment, Citation, Conversation, Message
+from moorage.archive.search.index import index_columns
 
 # A conversation's files by message id.
 Attached = dict[str | None, list[Attachment]]

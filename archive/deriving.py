@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from moorage.archive import assets, conversation_rows, records
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
-from moorage.archive.index_text import index_columns
 from moorage.archive.merge import merge
 from moorage.archive.model import Attachment, Conversation, Notice, Parser
+from moorage.archive.search.index import index_columns
 from moorage.archive.tree import arrange
 from moorage.core.errors import StorageError
 

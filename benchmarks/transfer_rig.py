@@ -16,8 +16,8 @@ from typing import Any
 from websockets.sync.client import connect
 from websockets.typing import Origin
 
+from moorage.api.receiver_client import ask_receiver
 from moorage.core.home import Home
-from moorage.receiver_client import ask_receiver
 
 Json = dict[str, Any]
 CHUNK, WINDOW = 262_144, 4

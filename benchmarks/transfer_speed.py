@@ -21,8 +21,8 @@ from typing import Any, NamedTuple
 
 from transfer_rig import CHUNK, WINDOW, Export, serve
 
+from moorage.bridge.extension_files import copy_extension, extension_id
 from moorage.core.home import Home
-from moorage.extension_files import copy_extension, extension_id
 from moorage.fixtures.browser import find_chromium
 from moorage.fixtures.chatgpt import SyntheticChatGPT
 from moorage.fixtures.plain_chromium import PlainChromium

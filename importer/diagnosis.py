@@ -2,11 +2,11 @@
 
 import re
 
-from moorage.archive import backup
-from moorage.importer.containers import Member
+from moorage.archive.upkeep import backup
 from moorage.importer.entries import LOOKS_LIKE_A_RECORD
-from moorage.importer.json_stream import as_utf8
 from moorage.importer.member_roles import is_named_for_conversations
+from moorage.importer.reading.containers import Member
+from moorage.importer.reading.json_stream import as_utf8
 
 _GIVE_AN_EXPORT = "Give the ZIP that ChatGPT, Claude, Grok or Google Takeout sent you, or the conversations.json in it."
 _OTHER_ARCHIVES = (b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!", b"BZh", b"\xfd7zXZ")

@@ -9,11 +9,12 @@ from moorage.archive import records
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.deriving import prepare_alone
 from moorage.archive.model import Conversation, Notice
-from moorage.importer import limits, providers
-from moorage.importer.decoding import TOO_DEEP, UnreadableError, decode, why_invalid
-from moorage.importer.json_stream import Item, read_items
+from moorage.importer import providers
 from moorage.importer.providers import gemini
 from moorage.importer.providers.fields import first_string, obj
+from moorage.importer.reading import limits
+from moorage.importer.reading.decoding import TOO_DEEP, UnreadableError, decode, why_invalid
+from moorage.importer.reading.json_stream import Item, read_items
 
 _OTHER_ACTIVITY = Notice("not-a-prompt", "Gemini activity that is no prompt, such as feedback. It is kept raw.")
 _ID_IN_BROKEN_JSON = re.compile(rb'"conversation_id"\s*:\s*"([\w-]{1,128})"')

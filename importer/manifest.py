@@ -4,11 +4,11 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 
 from moorage.core.wording import counted
-from moorage.importer.containers import Member, printable
-from moorage.importer.decoding import UnreadableError, decode
-from moorage.importer.json_stream import read_items
 from moorage.importer.member_roles import CONVERSATION_FILE
 from moorage.importer.providers.fields import obj, objects, string
+from moorage.importer.reading.containers import Member, printable
+from moorage.importer.reading.decoding import UnreadableError, decode
+from moorage.importer.reading.json_stream import read_items
 from moorage.importer.report import Tally
 
 _GET_THE_REST = "If the export has more parts, import those; else download it again."

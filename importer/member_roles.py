@@ -3,7 +3,7 @@
 import re
 
 from moorage.importer.asset_ids import is_surely_an_asset
-from moorage.importer.containers import Member
+from moorage.importer.reading.containers import Member
 
 CONVERSATION_FILE = re.compile(r"conversations(-\d+)?\.json")
 NAME_MAP = "conversation_asset_file_names.json"

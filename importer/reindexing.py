@@ -9,8 +9,8 @@ from moorage.archive.database import archive_lock
 from moorage.archive.deriving import deriving
 from moorage.core.home import Home
 from moorage.core.progress import Progress
-from moorage.importer.decoding import UnreadableError
 from moorage.importer.providers import parse
+from moorage.importer.reading.decoding import UnreadableError
 
 
 class Reindexed(TypedDict):

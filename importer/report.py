@@ -11,7 +11,7 @@ from moorage.archive.model import Notice
 from moorage.archive.views import Method, RunReport, Source
 from moorage.core.times import iso_time
 from moorage.core.wording import counted, one_line
-from moorage.importer import limits
+from moorage.importer.reading import limits
 
 Fate = Literal["new", "updated", "unchanged", "skipped", "failed"]
 # Warnings that mean some of the input is not in the archive, not even raw.

@@ -18,10 +18,10 @@ from moorage.core.private_files import disk_full
 from moorage.core.progress import Progress, no_progress
 from moorage.core.wording import counted
 from moorage.importer import asset_ids, diagnosis, member_roles
-from moorage.importer.containers import Contents, Member, MemberError, open_paths, printable
 from moorage.importer.entries import Holdings, NoExportError, read_entries
-from moorage.importer.json_stream import as_utf8
 from moorage.importer.manifest import check_manifest
+from moorage.importer.reading.containers import Contents, Member, MemberError, open_paths, printable
+from moorage.importer.reading.json_stream import as_utf8
 from moorage.importer.record_intake import RecordIntake
 from moorage.importer.report import Tally
 from moorage.importer.side_files import SideFiles

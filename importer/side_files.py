@@ -8,11 +8,11 @@ from moorage.archive import assets, conversation_rows, tombstones
 from moorage.archive.deriving import deriving
 from moorage.importer import providers
 from moorage.importer.asset_ids import asset_id_of_member, conversation_of_member
-from moorage.importer.containers import Member
-from moorage.importer.decoding import UnreadableError, decode
-from moorage.importer.json_stream import read_items
 from moorage.importer.member_roles import FILES_TRIED, LIBRARY, NAME_MAP
 from moorage.importer.providers.fields import Record, first_string, obj, string
+from moorage.importer.reading.containers import Member
+from moorage.importer.reading.decoding import UnreadableError, decode
+from moorage.importer.reading.json_stream import read_items
 from moorage.importer.record_intake import RecordIntake
 from moorage.importer.report import Tally
 

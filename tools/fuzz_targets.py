@@ -11,15 +11,15 @@ from urllib.parse import urlsplit
 
 import atheris
 
-from moorage.api import Archive
-from moorage.archive.snippets import match_spans
+from moorage.api.archive import Archive
+from moorage.archive.search.snippets import match_spans
 from moorage.bridge.protocol import CHANNEL, read_binary, read_text
 from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
 from moorage.core.errors import InputError
 from moorage.fixtures.chatgpt_history import lifelike_site
-from moorage.importer.json_stream import read_items
 from moorage.importer.providers import is_record
-from moorage.importer.providers.chatgpt_markers import resolve_markers
+from moorage.importer.providers.chatgpt.markers import resolve_markers
+from moorage.importer.reading.json_stream import read_items
 from moorage.importer.run import NothingFoundError
 from moorage.rendering.document import write_document
 from moorage.rendering.markdown import formatted

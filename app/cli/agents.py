@@ -14,7 +14,7 @@ def mcp(allow_send: bool) -> None:
     This is an MCP server on stdin and stdout, for the agent's client to start.
     """
     try:
-        from moorage.mcp_server import mcp_server
+        from moorage.mcp.server import mcp_server
     except ImportError as error:
         if (error.name or "").partition(".")[0] != "mcp":
             raise

@@ -13,7 +13,7 @@ from moorage.cli.console import Command, emit, filter_options, home, open_archiv
 from moorage.core.wording import counted, inert, one_line, size_text
 
 if TYPE_CHECKING:
-    from moorage.api import Archive
+    from moorage.api.archive import Archive
     from moorage.archive.views import Listing, SearchResults, Stats, Summary
 
 _COUNT = click.IntRange(min=0)

@@ -12,7 +12,7 @@ from moorage.core.home import Home
 from moorage.core.wording import one_line
 
 if TYPE_CHECKING:
-    from moorage.api import Archive
+    from moorage.api.archive import Archive
 
 Completer = Callable[[click.Context, click.Parameter, str], list[CompletionItem]]
 _TITLE_WIDTH = 60
@@ -32,7 +32,7 @@ def filter_completer(kind: Literal["accounts", "projects", "models"]) -> Complet
 
 
 def _offers(context: click.Context, typed: str, read: Callable[["Archive"], dict[str, str]]) -> list[CompletionItem]:
-    from moorage.api import Archive
+    from moorage.api.archive import Archive
 
     home = Home(context.meta.get("moorage.home"))
     described: dict[str, str] = {}

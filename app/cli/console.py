@@ -16,7 +16,7 @@ from moorage.core.providers import PROVIDERS
 from moorage.core.wording import as_json, encodable, inert
 
 if TYPE_CHECKING:
-    from moorage.api import Archive
+    from moorage.api.archive import Archive
 
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -93,7 +93,7 @@ def wants_json() -> bool:
 
 
 def open_archive() -> "Archive":
-    from moorage.api import Archive
+    from moorage.api.archive import Archive
 
     return Archive.open(home().root)
 

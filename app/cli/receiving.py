@@ -86,8 +86,8 @@ def list_pairings() -> None:
 @click.argument("pairing_id", metavar="ID", type=text)
 def revoke(pairing_id: str) -> None:
     """Make a remembered browser enter the code again."""
+    from moorage.api.receiver_client import revoke_pairing
     from moorage.archive.database import storage_errors
-    from moorage.receiver_client import revoke_pairing
 
     with storage_errors(home()):
         revoke_pairing(home(), pairing_id)
@@ -101,8 +101,8 @@ def new_code() -> None:
 
 
 def _ask(method: str, route: str, body: object = None) -> Json:
+    from moorage.api.receiver_client import ask_receiver
     from moorage.archive.database import storage_errors
-    from moorage.receiver_client import ask_receiver
 
     with storage_errors(home()):
         return ask_receiver(home(), method, route, body)

@@ -13,7 +13,7 @@ from moorage.cli.serve_prompt import Prompt
 from moorage.cli.serve_text import event_lines
 from moorage.core.home import Home
 from moorage.core.wording import as_json, counted
-from moorage.server import serving
+from moorage.serve.server import serving
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

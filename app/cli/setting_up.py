@@ -16,7 +16,7 @@ from moorage.core.errors import MissingExtraError
 from moorage.core.wording import inert
 
 if TYPE_CHECKING:
-    from moorage.demo import Demo
+    from moorage.cli.demo import Demo
 
 
 @click.command(cls=Command)
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 )
 def extension(out: Path | None, zip_file: Path | None) -> None:
     """Put the browser extension where Chrome can load it."""
-    from moorage.extension_files import copy_extension, extension_id, zip_extension
+    from moorage.bridge.extension_files import copy_extension, extension_id, zip_extension
 
     if zip_file:
         if out:
@@ -81,8 +81,8 @@ def completion(shell: str) -> None:
 
 
 async def _demo(then_exit: bool) -> None:
+    from moorage.cli.demo import demonstration
     from moorage.cli.serve_loop import stop_signal
-    from moorage.demo import demonstration
 
     async with demonstration(tell) as shown:
         stopped = stop_signal()
@@ -95,7 +95,7 @@ async def _demo(then_exit: bool) -> None:
 
 
 def _demo_lines(shown: "Demo") -> Iterator[str]:
-    from moorage.demo import QUERY
+    from moorage.cli.demo import QUERY
 
     yield ""
     yield from report_lines(shown.report)

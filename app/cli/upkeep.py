@@ -14,8 +14,8 @@ from moorage.core.errors import InputError
 from moorage.core.wording import counted, inert, size_text
 
 if TYPE_CHECKING:
-    from moorage.archive.forgetting import Forgotten
-    from moorage.archive.verifying import Verdict
+    from moorage.archive.upkeep.forget import Forgotten
+    from moorage.archive.upkeep.verify import Verdict
 
 
 @click.command(cls=Command)

@@ -10,7 +10,7 @@ from moorage.cli.console import Command, Group, emit, home, option_group, tell, 
 from moorage.core.wording import as_json, counted, inert, one_line
 
 if TYPE_CHECKING:
-    from moorage.sessions_api import Sessions
+    from moorage.api.sessions import Sessions
 
 Json = dict[str, Any]
 _PROMPT_FIELDS = {
@@ -231,7 +231,7 @@ def _status_lines(result: Json) -> Iterator[str]:
 
 
 def _sessions() -> "Sessions":
-    from moorage.sessions_api import Sessions
+    from moorage.api.sessions import Sessions
 
     return Sessions(home().root, tell)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from moorage.archive import reading
-from moorage.archive.export_original import write_original
 from moorage.archive.filters import Filters
 from moorage.archive.views import ConversationView
 from moorage.core.home import Home
@@ -13,6 +12,7 @@ from moorage.core.private_files import disk_error, output_file
 from moorage.core.progress import Progress
 from moorage.exports.csv_file import write_csv
 from moorage.exports.jsonl_file import write_jsonl
+from moorage.exports.original import write_original
 from moorage.exports.pages import write_documents, write_notes
 from moorage.exports.parquet_file import write_parquet
 from moorage.exports.report import Exported, Format, empty_report

@@ -11,8 +11,8 @@ from typing import IO
 
 from markupsafe import Markup
 
-from moorage import extension_files
 from moorage.archive.views import AttachmentView, ConversationView, Summary
+from moorage.bridge import extension_files
 from moorage.rendering.templating import PLAYABLE_TYPES, STYLE_SHEET, anchor, environment
 from moorage.rendering.turns import Tree
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from moorage.archive.model import Conversation, Notice
-from moorage.importer.decoding import UnreadableError, decode, is_utf8
-from moorage.importer.providers import chatgpt, claude, claude_side, gemini, grok, session_turn
+from moorage.importer.providers import claude, claude_side, gemini, grok, session_turn
+from moorage.importer.providers.chatgpt import conversation as chatgpt
 from moorage.importer.providers.fields import Record
+from moorage.importer.reading.decoding import UnreadableError, decode, is_utf8
 
 
 class Format(NamedTuple):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from moorage.archive.model import ROLES, Attachment, Citation, Conversation, Message, Notice
 from moorage.archive.tree import newest_leaf
 from moorage.core.times import parse_time
-from moorage.importer.decoding import UnreadableError
 from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import (
     Record,
@@ -22,6 +21,7 @@ from moorage.importer.providers.fields import (
     string,
 )
 from moorage.importer.providers.threads import Step, chained, parents_first, with_steps
+from moorage.importer.reading.decoding import UnreadableError
 
 _ROOT = "00000000-0000-4000-8000-000000000000"
 _INLINE_TAG = re.compile(r"<(antThinking|antArtifact)\b([^<>]*)>(.*?)(?:</\1>|\Z)", re.DOTALL)

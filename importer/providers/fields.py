@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from moorage.importer.decoding import UnreadableError, decode_text
+from moorage.importer.reading.decoding import UnreadableError, decode_text
 
 Record = dict[str, Any]
 _NOT_PROSE = frozenset({"content_type", "type", "id", "uuid", "data", "signature", "asset_pointer", "tool_use_id"})

@@ -11,8 +11,8 @@ import unicodedata
 from moorage.archive.model import Attachment, Conversation, Message
 from moorage.core.times import iso_time, parse_time
 from moorage.importer.asset_ids import takeout_asset_id
-from moorage.importer.decoding import UnreadableError
 from moorage.importer.providers.fields import Record, objects, paragraphs, string, strings
+from moorage.importer.reading.decoding import UnreadableError
 
 _PROMPTED = re.compile(r"Prompted(\s|$)")
 _TITLE_LENGTH = 80

@@ -5,7 +5,6 @@ import re
 from moorage.archive.model import Attachment, Citation, Conversation, Message
 from moorage.archive.tree import newest_leaf
 from moorage.core.times import parse_time
-from moorage.importer.decoding import UnreadableError
 from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import (
     Record,
@@ -19,6 +18,7 @@ from moorage.importer.providers.fields import (
     strings,
 )
 from moorage.importer.providers.threads import Step, chained, with_steps
+from moorage.importer.reading.decoding import UnreadableError
 
 _CARD = re.compile(r"<grok:render\b([^<>]*?)(?:/>|>.*?(?:</grok:render>|\Z))", re.DOTALL)
 _ARTIFACT = re.compile(r"<xaiArtifact\b([^<>]*)>(.*?)(?:</xaiArtifact>|\Z)", re.DOTALL)

@@ -14,7 +14,7 @@ from moorage.bridge.service import Service
 from moorage.bridge.staging import DiskStages
 from moorage.core.home import Home
 from moorage.core.private_files import disk_full
-from moorage.receiver_archive import ArchiveHost
+from moorage.serve.receiver_archive import ArchiveHost
 from support.commands import wait_until
 from support.gate import Gate
 from support.lines import RelayLine, SocketLine
@@ -178,7 +178,7 @@ def test_an_import_that_finds_the_disk_full_runs_again_on_resume(receiver, new_s
 
     sender = receiver.panel.begin(new_sender(receiver))
     with monkeypatch.context() as patch:
-        patch.setattr("moorage.receiver_archive.import_paths", full)
+        patch.setattr("moorage.serve.receiver_archive.import_paths", full)
         assert sender.finish("failed")["resumable"]
     assert staged_files(home)[0].read_bytes() == sender.data
     sender.resume().expect("accepted", committedOffset=len(sender.data))

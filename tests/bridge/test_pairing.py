@@ -7,7 +7,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from moorage.bridge.pairing_code import PairingCode
-from moorage.receiver_archive import ArchiveHost
+from moorage.serve.receiver_archive import ArchiveHost
 from support.gate import Gate
 from support.lines import CHROME, FIREFOX, RelayLine, request
 from support.sender import BrowserKey, Sender, another_code, conversation, export, new_id

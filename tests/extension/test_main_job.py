@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from moorage import Archive
-from moorage.extension_files import SOURCE, extension_id
+from moorage.bridge.extension_files import SOURCE, extension_id
 from moorage.fixtures.chatgpt_history import lifelike_site
 from moorage.fixtures.chatgpt_records import Chat
 from support.commands import wait_until

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from moorage import extension_files
+from moorage.bridge import extension_files
+from moorage.bridge.extension_files import SOURCE, extension_id, zip_extension
 from moorage.core.version import VERSION
-from moorage.extension_files import SOURCE, extension_id, zip_extension
 from moorage.fixtures.browser import allow_hosts, launch
 from moorage.fixtures.sites import serve_sites
 from support.commands import PATIENCE

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage import MoorageError
-from moorage.importer import limits
+from moorage.importer.reading import limits
 from support.archives import Bench, fates, warnings
 from support.export_files import as_bytes, zipped
 from support.export_records import (

@@ -9,10 +9,10 @@ import click
 import pytest
 
 import moorage as package
-from moorage import server
 from moorage.cli.main import cli
 from moorage.core.home import Home
-from moorage.mcp_server import mcp_server
+from moorage.mcp.server import mcp_server
+from moorage.serve import server
 from support.export_files import save
 from support.export_records import chatgpt
 from support.surface import assert_as_promised, key_paths

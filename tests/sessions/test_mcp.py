@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from moorage.fixtures.answer_scripts import held
 from moorage.fixtures.chatgpt_history import KITCHEN, lifelike_site
 from moorage.fixtures.chatgpt_records import Chat
-from moorage.transcript_pages import page_of_entries
+from moorage.mcp.paging import page_of_entries
 from support.commands import PATIENCE
 
 pytest_plugins = ["support.receiver_fixtures"]

@@ -9,12 +9,12 @@ from contextlib import closing, suppress
 import zstandard
 from playwright.sync_api import Error
 
+from moorage.api.receiver_client import ask_receiver
+from moorage.bridge.extension_files import copy_extension, extension_id
 from moorage.core.home import Home
-from moorage.extension_files import copy_extension, extension_id
 from moorage.fixtures.browser import allow_hosts, find_chromium
 from moorage.fixtures.chatgpt_records import Chat
 from moorage.fixtures.plain_chromium import PlainChromium
-from moorage.receiver_client import ask_receiver
 from support.commands import PATIENCE, wait_until
 
 PAGE_URL = f"chrome-extension://{extension_id()}/import.html"

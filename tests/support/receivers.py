@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from moorage.bridge.limits import Limits
 from moorage.core.home import Home
-from moorage.server import serving
+from moorage.serve.server import serving
 from support.commands import PATIENCE, Serve, wait_until
 from support.lines import request
 

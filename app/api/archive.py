@@ -1,0 +1,303 @@
+"""The archive, for Python programs and for the CLI. Results are the same dictionaries that `--json` prints.
+
+Whatever writes is imported where it is used, so that a search does not wait for the importer to load.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypedDict, Unpack, get_args
+
+from moorage.archive import conversation_rows, overview, reading, runs, tombstones
+from moorage.archive.database import open_archive, snapshot, storage_errors
+from moorage.archive.filters import Filters
+from moorage.archive.model import ROLES, ConversationKind
+from moorage.archive.overview import Activity, FilterValues
+from moorage.archive.search import ranking
+from moorage.archive.search.ranking import Sort
+from moorage.archive.views import ConversationView, Listing, RunReport, SearchResults, Stats, Summary
+from moorage.core.account_label import account_label
+from moorage.core.errors import InputError, NotFoundError
+from moorage.core.home import Home
+from moorage.core.progress import Progress, no_progress
+from moorage.core.providers import PROVIDERS
+from moorage.core.wording import encodable
+from moorage.exports.report import FORMATS, Exported, Format
+
+if TYPE_CHECKING:
+    from moorage.archive.upkeep.backup import BackedUp
+    from moorage.archive.upkeep.forget import Forgotten
+    from moorage.archive.upkeep.restore import Restored
+    from moorage.archive.upkeep.verify import Verdict
+    from moorage.importer.reindexing import Reindexed
+
+StrPath = str | os.PathLike[str]
+
+
+class FilterArguments(TypedDict, total=False):
+    provider: str | None
+    account: str | None
+    project: str | None
+    model: str | None
+    since: date | str | None
+    until: date | str | None
+    kind: str | None
+
+
+class Archive:
+    """One home's archive. Use it from one thread, and close it, or use it in a `with` block."""
+
+    def __init__(self, home: StrPath | None = None) -> None:
+        self._home = Home(home)
+        self._db = open_archive(self._home)
+
+    @classmethod
+    def open(cls, home: StrPath | None = None) -> Self:
+        """Open the archive in `home`, else in `MOORAGE_HOME`, else in the user's data folder; create it if need be."""
+        return cls(home)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def import_paths(self, *paths: StrPath, account: str | None = None, progress: Progress = no_progress) -> RunReport:
+        """Import files, ZIPs and folders as one run."""
+        from moorage.importer.run import import_paths
+
+        label = None if account is None else account_label(account)
+        with storage_errors(self._home):
+            return import_paths(self._db, self._home, [Path(path) for path in paths], account=label, progress=progress)
+
+    def search(
+        self,
+        query: str,
+        *,
+        role: str | None = None,
+        everything: bool = False,
+        sort: Sort = "relevance",
+        limit: int = 20,
+        offset: int = 0,
+        **filters: Unpack[FilterArguments],
+    ) -> SearchResults:
+        """Ranked conversations, or with `sort="date"` the newest first. `everything` adds instructions and memory."""
+        if role is not None:
+            _check_choice("ranking.bad-role", "role", role, ROLES)
+        _check_choice("ranking.bad-sort", "order", sort, ranking.SORTS)
+        _check_paging(limit, offset)
+        with self._reading():
+            chosen = _filters(filters)
+            return ranking.search(
+                self._db, _text(query), chosen, role=role, everything=everything, sort=sort, limit=limit, offset=offset
+            )
+
+    def get(self, conversation: str, *, everything: bool = False) -> ConversationView:
+        """The transcript, by id, id prefix or URL. `everything` gives all branches and hidden messages."""
+        with self._reading():
+            row_id = reading.resolve(self._db, _text(conversation))
+            return reading.conversation_view(self._db, self._home, row_id, everything=everything)
+
+    def summary(self, conversation: str) -> Summary:
+        """What `get` gives, without the messages."""
+        with self._reading():
+            return reading.summary(self._db, reading.resolve(self._db, _text(conversation)))
+
+    def conversations(
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[FilterArguments]
+    ) -> Listing:
+        """Summaries, newest first."""
+        _check_paging(limit, offset)
+        with self._reading():
+            return reading.listing(self._db, _filters(filters), limit, offset)
+
+    def iterate(self, *, everything: bool = False, **filters: Unpack[FilterArguments]) -> Iterator[ConversationView]:
+        """Each conversation with its messages, newest first, one in memory at a time."""
+        summaries = self.conversations(**filters)["conversations"]
+        return self._views([(one["provider"], one["conversationId"]) for one in summaries], everything)
+
+    def __iter__(self) -> Iterator[ConversationView]:
+        return self.iterate()
+
+    def stats(self) -> Stats:
+        """How much the archive holds."""
+        with self._reading():
+            return reading.stats(self._db, self._home)
+
+    def activity(self, **filters: Unpack[FilterArguments]) -> list[Activity]:
+        """How many answers each model gave in each month."""
+        with self._reading():
+            return overview.activity(self._db, _filters(filters))
+
+    def filter_values(self) -> FilterValues:
+        """The providers, accounts, projects and models that there are to filter by."""
+        with self._reading():
+            return overview.filter_values(self._db)
+
+    def runs(self) -> list[RunReport]:
+        """The reports of past imports."""
+        with self._reading():
+            return runs.all_reports(self._db)
+
+    def run(self, run_id: str) -> RunReport:
+        with self._reading():
+            return runs.one_report(self._db, _text(run_id))
+
+    def verify(self, progress: Progress = no_progress) -> "Verdict":
+        """Check all digests and the index. Damage does not raise: see `ok` and `problems`."""
+        from moorage.archive.upkeep.verify import verify
+        from moorage.importer.providers import parse
+
+        with storage_errors(self._home):
+            return verify(self._db, self._home, parse, progress)
+
+    def reindex(self, progress: Progress = no_progress) -> "Reindexed":
+        """Rebuild all messages and the index from the raw records."""
+        from moorage.importer.reindexing import reindex
+
+        with storage_errors(self._home):
+            return reindex(self._db, self._home, progress)
+
+    def backup(self, path: StrPath, progress: Progress = no_progress) -> "BackedUp":
+        """Write the whole archive to one verified file."""
+        from moorage.archive.upkeep.backup import back_up
+
+        with storage_errors(self._home):
+            return back_up(self._home, Path(path).absolute(), progress)
+
+    def restore(self, path: StrPath, progress: Progress = no_progress) -> "Restored":
+        """Merge a backup into the archive."""
+        from moorage.archive.upkeep.restore import restore
+        from moorage.importer.providers import parse
+
+        with storage_errors(self._home):
+            return restore(self._db, self._home, parse, Path(path), progress)
+
+    def export(
+        self,
+        format: Format,
+        path: StrPath,
+        *conversations: str,
+        everything: bool = False,
+        progress: Progress = no_progress,
+        **filters: Unpack[FilterArguments],
+    ) -> Exported:
+        """Write the named conversations, or all, that pass the filters. `everything` is as for `get`."""
+        from moorage.exports.run import export
+
+        _check_choice("export.bad-format", "format", format, FORMATS)
+        if conversations:
+            filters.setdefault("kind", None)
+        with self._reading():
+            row_ids = reading.matching_rows(self._db, _filters(filters))
+            if named := {reading.resolve(self._db, _text(conversation)) for conversation in conversations}:
+                row_ids = [row_id for row_id in row_ids if row_id in named]
+            if not row_ids:
+                message = "No conversation fits, so nothing was written. Try the same filters with `moorage list`."
+                raise NotFoundError("export.nothing", message)
+            out = os.fspath(path)
+            return export(self._db, self._home, row_ids, format, out, everything=everything, progress=progress)
+
+    def to_forget(self, *conversations: str) -> list[Summary]:
+        """What `forget` would erase."""
+        from moorage.archive.upkeep.forget import rows_to_forget
+
+        with self._reading():
+            return [
+                reading.summary(self._db, row_id) for row_id in rows_to_forget(self._db, [*map(_text, conversations)])
+            ]
+
+    def forget(self, *conversations: str, progress: Progress = no_progress) -> "Forgotten":
+        """Erase every trace, without asking. Later imports leave these conversations out."""
+        from moorage.api.receiver_client import discard_stages
+        from moorage.api.session_archive import erase_sessions
+        from moorage.archive.upkeep.forget import forget
+        from moorage.importer.providers import parse
+
+        with storage_errors(self._home):
+            forgotten = forget(self._db, self._home, parse, [*map(_text, conversations)], progress)
+            discard_stages(self._home)
+            forgotten["sessions"], unsearched = erase_sessions(lambda key: tombstones.holds(self._db, key))
+        forgotten["mayRemain"] += [f"The damaged session store {path}." for path in unsearched]
+        return forgotten
+
+    def allow_again(self, conversation: str) -> None:
+        """Let later imports bring back a forgotten conversation, named by its full id or URL."""
+        with storage_errors(self._home):
+            if not tombstones.lift(self._db, reading.id_in(_text(conversation))):
+                message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
+                raise NotFoundError("conversation.not-found", message)
+
+    def _views(self, keys: list[tuple[str, str]], everything: bool) -> Iterator[ConversationView]:
+        for key in keys:
+            with self._reading():
+                # None if it has been forgotten since the iteration began.
+                row_id = conversation_rows.find(self._db, *key)
+                if row_id is None:
+                    continue
+                view = reading.conversation_view(self._db, self._home, row_id, everything=everything)
+            yield view
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with storage_errors(self._home), snapshot(self._db):
+            yield
+
+
+def _text(value: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected a str, not {type(value).__name__}")
+    return encodable(value)
+
+
+def _name(value: str | None) -> str | None:
+    return None if value is None else _text(value)
+
+
+def _check_choice(code: str, noun: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(code, f"{value!r} is no {noun}. Use one of {', '.join(choices)}.")
+
+
+def _check_paging(limit: int | None, offset: int) -> None:
+    for name, number in (("limit", limit or 0), ("offset", offset)):
+        if number < 0:
+            raise InputError(f"paging.bad-{name}", f"The {name} is {number}. Give 0 or more.")
+
+
+def _filters(arguments: FilterArguments) -> Filters:
+    if unknown := arguments.keys() - FilterArguments.__annotations__.keys():
+        raise TypeError(f"unknown filter {min(unknown)!r}")
+    provider = arguments.get("provider")
+    if provider is not None:
+        _check_choice("filter.bad-provider", "provider", provider, PROVIDERS)
+    if (kind := arguments.get("kind", "chat")) is not None:
+        _check_choice("filter.bad-kind", "kind", kind, get_args(ConversationKind))
+    return Filters(
+        provider=provider,
+        account=_name(arguments.get("account")),
+        project=_name(arguments.get("project")),
+        model=_name(arguments.get("model")),
+        since=_moment(arguments.get("since"), time.min),
+        until=_moment(arguments.get("until"), time.max),
+        kind=kind,
+    )
+
+
+def _moment(value: date | str | None, time_of_day: time) -> float | None:
+    """A date stands for its whole day, in UTC."""
+    if isinstance(value, str):
+        try:
+            value = (date if len(value) <= len("2026-01-31") else datetime).fromisoformat(value)
+        except ValueError:
+            message = f"{value!r} is no date. Write it as 2026-01-31, or with a time as 2026-01-31T09:00:00Z."
+            raise InputError("filter.bad-time", message) from None
+    if value is None:
+        return None
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time_of_day)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,1 @@
+"""The MCP server, which lets an agent search and read the archive."""

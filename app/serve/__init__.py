@@ -1,0 +1,1 @@
+"""The long-running process: the receiver, the panel and the watchers."""

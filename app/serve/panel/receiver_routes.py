@@ -1,0 +1,96 @@
+"""The receiver's part of the panel: its state, the answers to offers, and the page's transport."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.websockets import WebSocket
+
+from moorage.bridge import consent, extension_files
+from moorage.bridge.overview import transfer_views
+from moorage.bridge.protocol import Wire
+from moorage.bridge.service import Event, Service
+from moorage.bridge.transfer import Transfer
+from moorage.core.account_label import account_label
+from moorage.serve.panel.page_transport import serve_page
+from moorage.serve.panel.requests import read_body
+
+
+class _Named(Wire):
+    id: str
+
+
+class _Acceptance(_Named):
+    account: str
+    rest_of_run: bool = False
+    remember: bool = False
+
+
+def receiver_routes(service: Service, receiver_url: str) -> list[BaseRoute]:
+    api = _Api(service, receiver_url)
+    return [
+        Route("/api/state", api.state),
+        Route("/api/offers/accept", api.accept, methods=["POST"]),
+        Route("/api/offers/reject", api.reject, methods=["POST"]),
+        Route("/api/code/replace", api.replace_code, methods=["POST"]),
+        Route("/api/pairings/revoke", api.revoke, methods=["POST"]),
+        Route("/api/stages/discard", api.discard_stages, methods=["POST"]),
+        WebSocketRoute("/transfer", api.transfer),
+    ]
+
+
+class _Api:
+    def __init__(self, service: Service, receiver_url: str) -> None:
+        self._service = service
+        self._receiver = service.receiver
+        self._url = receiver_url
+        self._own_origin = f"chrome-extension://{extension_files.extension_id()}"
+
+    async def state(self, _: Request) -> Response:
+        state = {
+            "url": self._url,
+            "ownOrigin": self._own_origin,
+            "pairingCode": self._receiver.admission.code.digits,
+            "codeWasGuessed": self._receiver.admission.code.delay > 0,
+            "transfers": transfer_views(self._service),
+            "pairings": self._receiver.memory.pairing_views(),
+        }
+        return JSONResponse(state)
+
+    async def accept(self, request: Request) -> Response:
+        body = await read_body(request, _Acceptance)
+        account = account_label(body.account)
+        transfer = self._receiver.transfers.get(body.id)
+        warning = " ".join(self._warnings(transfer, body, account)) if transfer else None
+        accept = partial(self._receiver.accept, body.id, account, rest_of_run=body.rest_of_run, remember=body.remember)
+        return await self._step(accept, **({"warning": warning} if warning else {}))
+
+    async def reject(self, request: Request) -> Response:
+        return await self._step(partial(self._receiver.turn_down, (await read_body(request, _Named)).id))
+
+    async def replace_code(self, _: Request) -> Response:
+        await self._service.step(self._receiver.replace_code)
+        return JSONResponse({"ok": True, "pairingCode": self._receiver.admission.code.digits})
+
+    async def revoke(self, request: Request) -> Response:
+        return await self._step(partial(self._receiver.revoke, (await read_body(request, _Named)).id))
+
+    async def discard_stages(self, _: Request) -> Response:
+        return await self._step(self._receiver.discard_stages)
+
+    async def transfer(self, socket: WebSocket) -> None:
+        await serve_page(self._service, socket)
+
+    def _warnings(self, transfer: Transfer, body: _Acceptance, account: str) -> Iterator[str]:
+        if warning := consent.label_warning(self._receiver.memory, transfer, account):
+            yield warning
+        if body.remember and not transfer.browser_key:
+            yield "This sender showed no key, so it cannot be remembered."
+        if body.rest_of_run and not transfer.bundle.extraction:
+            yield "This offer is not part of a run, so further offers will ask again."
+
+    async def _step(self, event: Event, **extra: str) -> Response:
+        await self._service.command(event)
+        return JSONResponse({"ok": True, **extra})

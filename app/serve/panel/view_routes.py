@@ -1,0 +1,115 @@
+"""The pieces of HTML that the panel's page fetches and shows."""
+
+import re
+from functools import partial
+from pathlib import Path, PurePath
+from urllib.parse import urlencode
+
+from pydantic import Field
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import BaseRoute
+
+from moorage.api.archive import Archive
+from moorage.api.sessions import Sessions
+from moorage.archive.search.ranking import MAX_QUERY_CHARACTERS
+from moorage.archive.search.snippets import match_spans
+from moorage.archive.views import Summary
+from moorage.core.home import Home
+from moorage.exports.lost_files import without_lost_files
+from moorage.rendering.marking import marked_html, marked_snippet, marked_text
+from moorage.rendering.templating import environment
+from moorage.rendering.turns import Tree
+from moorage.serve.panel.activity_chart import chart
+from moorage.serve.panel.archive_routes import Handler, archive_route
+from moorage.serve.panel.queries import Query, Searched
+from moorage.serve.panel.reader import page_of
+from moorage.serve.panel.requests import read_query
+from moorage.serve.panel.session_cards import session_card
+
+_RUNS_SHOWN = 30
+_SESSIONS_SHOWN = 100
+_UNFINISHED_WORD = re.compile(r"(?:^|\s)(?!-\w|OR$)\S*\w\w$")
+_JINJA = environment(Path(__file__).parent / "templates", zone=None)
+
+
+class _Reading(Query):
+    chat: str
+    message: str | None = None
+    q: str = Field("", max_length=MAX_QUERY_CHARACTERS)
+    start: int | None = Field(None, ge=0)
+    end: int | None = Field(None, ge=0)
+
+
+def view_routes(home: Home, session_store: Path) -> list[BaseRoute]:
+    handlers: dict[str, Handler] = {
+        "results": _results,
+        "choices": lambda archive, _: _render("choices", values=archive.filter_values()),
+        "chat": _chat,
+        "activity": lambda archive, _: _render("activity", chart=chart(archive.activity()), stats=archive.stats()),
+        "runs": lambda archive, _: _render("runs", runs=archive.runs(), most=_RUNS_SHOWN),
+        "sessions": partial(_sessions, home, session_store),
+    }
+    return [archive_route(home, f"/view/{name}", handler) for name, handler in handlers.items()]
+
+
+def _results(archive: Archive, request: Request) -> Response:
+    asked = read_query(request, Searched)
+    chats: list[Summary]
+    if asked.q.strip():
+        asked.q = _as_far_as_typed(asked.q)
+        found = asked.results(archive)
+        total, chats = found["total"], list(found["results"])
+    else:
+        listing = archive.conversations(limit=asked.limit, offset=asked.offset, **asked.filters())
+        total, chats = listing["total"], listing["conversations"]
+    is_empty = not total and not archive.conversations(limit=0)["total"]
+    return _render("results", chats=chats, total=total, asked=asked, is_empty=is_empty)
+
+
+def _chat(archive: Archive, request: Request) -> Response:
+    asked = read_query(request, _Reading)
+    chat, _ = without_lost_files(archive.get(asked.chat, everything=True))
+    tree = Tree(chat["messages"])
+    find = match_spans(_as_far_as_typed(asked.q))
+    is_whole = asked.start is None and asked.end is None
+    searched = chat["messages"] if is_whole and asked.q else ()
+    return _render(
+        "chat" if is_whole else "turn_page",
+        chat=chat,
+        tree=tree,
+        asked=asked,
+        page=page_of(tree, asked.message, asked.start, asked.end),
+        matches=[
+            one["id"]
+            for one in searched
+            if one["kind"] != "context" and any(map(find, (one["text"], *one["earlierTexts"])))
+        ],
+        link_to=partial(_link, chat),
+        file_address=lambda file: f"api/files/{PurePath(file['path']).name}",
+        marked=partial(marked_html, find=find),
+    )
+
+
+def _sessions(home: Home, store: Path, archive: Archive, _: Request) -> Response:
+    listing = Sessions(home.root, store=store).list(limit=_SESSIONS_SHOWN)
+    cards = [session_card(archive, record) for record in reversed(listing["sessions"])]
+    return _render("sessions", sessions=cards, total=listing["total"])
+
+
+def _as_far_as_typed(query: str) -> str:
+    """The last word may not be finished yet, so it counts as a prefix until a space follows it."""
+    return f"{query}*" if _UNFINISHED_WORD.search(query[-100:]) else query
+
+
+def _key(chat: Summary) -> str:
+    return f"{chat['provider']}:{chat['conversationId']}"
+
+
+def _link(chat: Summary, message: str | None = None) -> str:
+    return "#chats?" + urlencode({"chat": _key(chat)} | ({"message": message} if message else {}), safe=":")
+
+
+def _render(template: str, **values: object) -> Response:
+    shared = {"key": _key, "link": _link, "marked_text": marked_text, "marked_snippet": marked_snippet}
+    return HTMLResponse(_JINJA.get_template(f"{template}.html").render(shared | values))

@@ -1,0 +1,161 @@
+"""Puts the receiver and the panel on their two loopback ports."""
+
+import asyncio
+import json
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+
+from moorage.api.receiver_client import receiver_lock
+from moorage.archive.database import open_archive, storage_errors
+from moorage.bridge.limits import Limits
+from moorage.bridge.listener import Listener
+from moorage.bridge.memory import load_memory, save_memory
+from moorage.bridge.protocol import Json
+from moorage.bridge.service import Service
+from moorage.bridge.staging import DiskStages
+from moorage.core.errors import ReceiverError
+from moorage.core.home import Home
+from moorage.core.private_files import write_atomically
+from moorage.serve.panel.archive_routes import archive_routes
+from moorage.serve.panel.guard import Guard
+from moorage.serve.panel.receiver_routes import receiver_routes
+from moorage.serve.panel.routes import panel_app
+from moorage.serve.panel.session_routes import session_routes
+from moorage.serve.panel.uploads import upload_routes
+from moorage.serve.panel.view_routes import view_routes
+from moorage.serve.receiver_archive import ArchiveHost
+from moorage.serve.watchers import Watchers
+from moorage.sessions.store import agent_home
+
+# A command such as `offers list` holds the lock for a moment, to see whether anybody does.
+_SECONDS_FOR_LOCK = 0.5
+
+
+@dataclass(frozen=True)
+class Server:
+    service: Service
+    url: str
+    panel_url: str
+
+
+@asynccontextmanager
+async def serving(
+    home: Home,
+    port: int,
+    on_event: Callable[[Json], None],
+    limits: Limits | None = None,
+    session_store: Path | None = None,
+) -> AsyncIterator[Server]:
+    """The first event is always `ready`. Port 0 picks two free ports."""
+    held_back: list[Json] = []
+    announce: Callable[[Json], None] = held_back.append
+    async with AsyncExitStack() as stack:
+        with storage_errors(home):
+            _claim(home, stack)
+            transfer_socket = stack.enter_context(_bind(port))
+            panel_socket = stack.enter_context(_bind(port and port + 1))
+            open_archive(home).close()
+            memory = load_memory(home)
+            save_memory(home, memory)
+            address, panel_port = f"127.0.0.1:{transfer_socket.getsockname()[1]}", panel_socket.getsockname()[1]
+            host = ArchiveHost(home, lambda event: announce(event))
+            service = Service(memory, address, DiskStages(home.stages), host, limits or Limits())
+            token = secrets.token_urlsafe(32)
+            stack.callback(home.serve_address.unlink, missing_ok=True)
+            write_atomically(
+                home.serve_address, json.dumps({"port": panel_port, "path": memory.panel_path, "token": token}).encode()
+            )
+            await stack.enter_async_context(service.running())
+
+        server = Server(
+            service, f"http://{address}", f"http://127.0.0.1:{panel_port}/{memory.panel_path}/?token={token}"
+        )
+        session_store, stopping = session_store or agent_home(), asyncio.Event()
+        routes = [
+            *receiver_routes(service, server.url),
+            *archive_routes(home),
+            *upload_routes(home, stopping),
+            *view_routes(home, session_store),
+            *session_routes(home, session_store, stopping),
+        ]
+        panel = Guard(panel_app(memory.panel_path, routes), panel_port, memory.panel_path, token)
+        await stack.enter_async_context(Listener(service, transfer_socket).listening())
+        await stack.enter_async_context(_panel_server(panel, panel_socket, service.limits))
+        # Before the panel's server winds down, which waits for its open requests.
+        stack.callback(stopping.set)
+        code = service.receiver.admission.code.digits
+        for event in (
+            {"event": "ready", "url": server.url, "panelUrl": server.panel_url, "pairingCode": code},
+            *held_back,
+        ):
+            on_event(event)
+        announce = on_event
+        await stack.enter_async_context(Watchers(home, session_store, on_event).running())
+        yield server
+
+
+def _claim(home: Home, stack: AsyncExitStack) -> None:
+    if not stack.enter_context(receiver_lock(home, _SECONDS_FOR_LOCK)):
+        message = (
+            f"`moorage serve` is already running for {home.root}. Use that one (`moorage offers list` reaches it), "
+            "stop it first, or give another --home."
+        )
+        raise ReceiverError("serve.already-running", message, retry_hint="use-running-serve")
+    home.serve_address.unlink(missing_ok=True)
+
+
+def _bind(port: int) -> socket.socket:
+    bound = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    # On Windows, SO_REUSEADDR would let another program share the port.
+    option = getattr(socket, "SO_EXCLUSIVEADDRUSE", 0) if os.name == "nt" else socket.SO_REUSEADDR
+    bound.setsockopt(socket.SOL_SOCKET, option, 1)
+    try:
+        bound.bind(("127.0.0.1", port))
+        bound.listen()
+    except OSError as error:
+        bound.close()
+        message = (
+            f"Cannot listen on port {port}: {error.strerror}. moorage needs two ports in a row. Stop the program that "
+            "has it, or choose another with --port and enter the new address in the extension."
+        )
+        raise ReceiverError("serve.port-taken", message, retry_hint="choose-port") from error
+    return bound
+
+
+class _PanelServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to the command, which has more to wind down than this server."""
+        yield
+
+
+@asynccontextmanager
+async def _panel_server(panel: Guard, bound: socket.socket, limits: Limits) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        panel,
+        # Its log lines hold URLs, and the panel's URL holds the token.
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        lifespan="off",
+        proxy_headers=False,
+        server_header=False,
+        ws="websockets-sansio",
+        ws_max_size=limits.message_bytes,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=2,
+    )
+    server = _PanelServer(config)
+    task = asyncio.create_task(server.serve([bound]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await task

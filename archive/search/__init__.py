@@ -1,0 +1,1 @@
+"""Full-text search: the index, its tokens, queries, ranking and snippets."""

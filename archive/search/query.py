@@ -1,0 +1,69 @@
+"""Reads what a user typed into an FTS5 expression. Any string is a valid query."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from moorage.archive.search.tokens import GAP, kind_of, tokenizable
+
+# A leading hyphen excludes, except in --force and ->.
+_TERM = re.compile(r'(-(?![->]))?(?:["“”„]([^"“”„]*)["“”„]?(\*?)|([^\s"“”„]+))')
+_TOKEN = re.compile("[^\x00-/:-`{-\x7f]+")
+
+
+class Term(NamedTuple):
+    """A word or a phrase."""
+
+    text: str
+    prefix: bool
+
+    def tokens(self) -> list[str]:
+        return " ".join(_TOKEN.findall(tokenizable(self.text))).strip(f" {GAP}").split()
+
+    def is_short_prefix(self) -> bool:
+        first, *more = self.tokens()
+        return self.prefix and not more and len(first) <= 2 and kind_of(first[0]) == "letter"
+
+    def expression(self) -> str:
+        tokens, prefix = self.tokens(), self.prefix
+        if kind_of(tokens[-1][0]) == "unspaced":
+            # The indexed run may go on past this word: its last character is in the pair before, or starts a pair.
+            prefix = len(tokens) == 1 or len(tokens[-2]) == 1 or kind_of(tokens[-2][0]) != "unspaced"
+            if not prefix:
+                tokens.pop()
+        return f'"{" ".join(tokens)}"' + ("*" if prefix else "")
+
+
+class Query(NamedTuple):
+    """Every group must match, each through any one of its terms, and no excluded term may."""
+
+    groups: list[list[Term]]
+    excluded: list[Term]
+
+
+def parse_query(typed: str) -> Query:
+    query = Query([], [])
+    follows_wanted = either = False
+    for minus, phrase, star, word in _TERM.findall(typed):
+        term = Term(phrase or word, bool(star) or (phrase or word).endswith("*"))
+        if word == "OR" and not minus and follows_wanted:
+            either = True
+        elif term.tokens():
+            if minus:
+                query.excluded.append(term)
+            elif either:
+                query.groups[-1].append(term)
+            else:
+                query.groups.append([term])
+            follows_wanted, either = not minus, False
+    return query
+
+
+def expression(groups: Iterable[list[Term]], excluded: list[Term], columns: tuple[str, ...]) -> str:
+    wanted = " AND ".join(dict.fromkeys(f"({_any_of(group)})" for group in groups))
+    unwanted = f" NOT ({_any_of(excluded)})" if excluded else ""
+    return f"{{{' '.join(columns)}}} : (({wanted}){unwanted})"
+
+
+def _any_of(terms: list[Term]) -> str:
+    return " OR ".join(dict.fromkeys(term.expression() for term in terms))

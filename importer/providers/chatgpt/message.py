@@ -1,0 +1,163 @@
+"""One ChatGPT message: its text and files by content type, and whether the site shows it."""
+
+from moorage.archive.model import ROLES, Attachment, Message, MessageKind, Notice
+from moorage.core.times import parse_time
+from moorage.importer.asset_ids import asset_id_of_pointer
+from moorage.importer.providers.chatgpt.markers import resolve_markers
+from moorage.importer.providers.fields import (
+    Record,
+    all_text,
+    embedded,
+    first_string,
+    obj,
+    objects,
+    paragraphs,
+    role_of,
+    string,
+    strings,
+)
+from moorage.importer.providers.threads import Step, with_steps
+
+# Content types that keep their text in plain fields: what kind of message they make, and those fields.
+_FIELD_TYPES: dict[str, tuple[MessageKind, tuple[str, ...]]] = {
+    "code": ("tool_call", ("text",)),
+    "execution_output": ("tool_result", ("text",)),
+    "reasoning_recap": ("reasoning", ("content",)),
+    "user_editable_context": ("context", ("user_profile", "user_instructions")),
+    "model_editable_context": ("context", ("model_set_context",)),
+    "tether_browsing_display": ("tool_result", ("result", "summary")),
+    "tether_quote": ("tool_result", ("title", "url", "text")),
+    "sonic_webpage": ("tool_result", ("title", "url", "snippet", "text")),
+    "system_error": ("tool_result", ("name", "text")),
+    "computer_output": ("tool_result", ()),
+    "citable_code_output": ("tool_result", ("output_str",)),
+}
+_INTERNAL_TYPES_OF_UNKNOWN_SHAPE = ("app_pairing_content", "tether_browsing_code", "super_widget")
+
+
+def read_message(
+    key: str, parent: str | None, source: Record, default_model: str | None, notices: list[Notice]
+) -> list[Message]:
+    """The message, after any hidden step that had to be split off it."""
+    metadata = obj(source.get("metadata"))
+    content = source.get("content")
+    content = {"parts": [content]} if isinstance(content, str) else obj(content)
+    role = role_of(obj(source.get("author")).get("role"))
+    if role not in (*ROLES, "developer"):
+        notices.append(Notice("unknown-role", role))
+    kind, text, files = _read_content(content, notices)
+    kind = _kind_in_context(kind, role, source, metadata)
+    flagged = bool(metadata.get("is_visually_hidden_from_conversation"))
+    message = Message(key, parent, role, text, kind, flagged or kind != "text", parse_time(source.get("create_time")))
+    message.source_text = text
+
+    steps = []
+    if role == "tool":
+        plots = _plots(metadata)
+        files += plots
+        report = _research_report(metadata)
+        if report or (not flagged and (plots or _is_generated_image(content, text))):
+            prompts = (obj(obj(image.get("metadata")).get("dalle")).get("prompt") for image in _images(content))
+            steps = [Step("tool", "tool_result", paragraphs(resolve_markers(text, {}, role).text, *prompts))]
+            message.role, message.hidden, message.text, message.detail = "assistant", False, "", 1
+        if report:
+            message.kind = "document"
+            message.text = paragraphs(*strings(obj(report.get("content")).get("parts")))
+            metadata = obj(report.get("metadata"))
+    if message.role == "assistant":
+        own_model = first_string(metadata, "resolved_model_slug", "model_slug")
+        message.model = own_model or (default_model if default_model != "auto" else None)
+        message.detail += bool(own_model)
+
+    resolved = resolve_markers(message.text, metadata, message.role)
+    message.text, message.citations = resolved.text, resolved.citations
+    if resolved.before_edits is not None:
+        message.earlier_texts = (resolved.before_edits,)
+    if files or "attachments" in metadata:
+        message.attachments = _with_uploads(files, metadata)
+    return with_steps(message, steps) if steps else [message]
+
+
+def _read_content(content: Record, notices: list[Notice]) -> tuple[MessageKind, str, list[Attachment]]:
+    content_type = string(content.get("content_type"))
+    if content_type in ("text", "multimodal_text", ""):
+        parts = content.get("parts")
+        return "text", *_read_parts(parts if isinstance(parts, list) else [parts or content.get("text")], notices)
+    if content_type == "thoughts":
+        thoughts = objects(content.get("thoughts"))
+        return "reasoning", paragraphs(*(t.get(key) for t in thoughts for key in ("summary", "content"))), []
+    if content_type in _FIELD_TYPES:
+        kind, keys = _FIELD_TYPES[content_type]
+        text = paragraphs(*(content.get(key) for key in keys)) or paragraphs(*strings(content.get("parts")))
+        return kind, text, _pointed_at(obj(content.get("screenshot")))
+    if content_type in _INTERNAL_TYPES_OF_UNKNOWN_SHAPE:
+        return "tool_result", all_text(content), []
+    notices.append(Notice("unknown-content-type", content_type))
+    return "text", all_text(content), []
+
+
+def _read_parts(parts: list[object], notices: list[Notice]) -> tuple[str, list[Attachment]]:
+    texts = []
+    files = []
+    for part in parts:
+        if not isinstance(part, dict):
+            texts.append(string(part))
+        elif part.get("content_type") == "audio_transcription":
+            texts.append(string(part.get("text")))
+        elif "asset_pointer" in part or "audio_asset_pointer" in part:
+            files += _pointed_at(part) + _pointed_at(obj(part.get("audio_asset_pointer")))
+        else:
+            notices.append(Notice("unknown-content-type", string(part.get("content_type")) or "(unnamed part)"))
+            texts.append(all_text(part))
+    return texts[0] if len(texts) == 1 else paragraphs(*texts), files
+
+
+def _kind_in_context(kind: MessageKind, role: str, source: Record, metadata: Record) -> MessageKind:
+    if kind == "context" or role in ("system", "developer") or metadata.get("is_user_system_message"):
+        return "context"
+    if role == "tool":
+        return "tool_result"
+    # Slim exports have no recipient, and hold only messages that were addressed to all.
+    if role != "user" and (source.get("recipient") or "all") != "all":
+        return "tool_call"
+    if source.get("channel") in ("analysis", "commentary") or metadata.get("is_thinking_preamble_message"):
+        return "reasoning"
+    return kind
+
+
+def _pointed_at(part: Record) -> list[Attachment]:
+    pointer = first_string(part, "asset_pointer")
+    return [Attachment(asset_id_of_pointer(pointer), None, first_string(part, "mime_type"))] if pointer else []
+
+
+def _plots(metadata: Record) -> list[Attachment]:
+    outputs = objects(obj(metadata.get("aggregate_result")).get("messages"))
+    return [Attachment(asset_id_of_pointer(url)) for output in outputs if (url := first_string(output, "image_url"))]
+
+
+def _images(content: Record) -> list[Record]:
+    return [part for part in objects(content.get("parts")) if part.get("content_type") == "image_asset_pointer"]
+
+
+def _is_generated_image(content: Record, text: str) -> bool:
+    """Tool names are opaque, so go by the image. Pages that a tool has looked at come with their text."""
+    images = _images(content)
+    made = any(obj(image.get("metadata")).get(key) for image in images for key in ("dalle", "generation"))
+    return made or (bool(images) and not text.strip())
+
+
+def _research_report(metadata: Record) -> Record:
+    state = obj(embedded(obj(metadata.get("chatgpt_sdk")).get("widget_state")))
+    return obj(state.get("report_message"))
+
+
+def _with_uploads(pointed_at: list[Attachment], metadata: Record) -> tuple[Attachment, ...]:
+    """An uploaded image is both a part and an attachment, and only the attachment has its name."""
+    files = {file.asset_id: file for file in pointed_at}
+    for upload in objects(metadata.get("attachments")):
+        if pointer := first_string(upload, "id"):
+            asset_id = asset_id_of_pointer(pointer)
+            files[asset_id] = Attachment(
+                asset_id, first_string(upload, "name"), first_string(upload, "mime_type", "mimeType")
+            )
+    return tuple(files.values())

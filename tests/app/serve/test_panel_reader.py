@@ -1,0 +1,336 @@
+"""Searching and reading in the panel, in a real Chromium."""
+
+import json
+import os
+import re
+import struct
+import zlib
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from support.export_files import save, zipped
+from support.export_records import FILE_A, T0, chatgpt, claude, image, multimodal, node
+from support.hostile_chat import FILES, TEXTS, hostile_export
+
+pytest_plugins = ["support.receiver_fixtures", "support.panel_fixtures"]
+pytestmark = pytest.mark.browser
+AXE = Path(__file__).parents[3] / "node_modules" / "axe-core" / "axe.min.js"
+BREAD_ID = "6f1c0a52-7d1e-4b0e-9a57-3c2f8e41d9b0"
+ANSWER = """## Feeding
+Use \\(m = 2w\\), says [the guide](https://bread.example/guide). ![a loaf](https://bread.example/loaf.png)
+
+| Flour | Grams |
+|---|--:|
+| Rye | 50 |
+
+```python
+def feed(grams):  # daily
+    return "ok", 2
+```"""
+SOURCE = {"type": "webpage", "title": "The guide", "url": "https://bread.example/guide"}
+BREAD = chatgpt(
+    BREAD_ID,
+    node("ask", "user", multimodal(image(FILE_A), "How do I feed a sourdough starter?")),
+    node("old", "assistant", "Give it pumpernickel."),
+    node("think", "assistant", {"content_type": "thoughts", "thoughts": [{"content": "Ratios matter."}]}, parent="ask"),
+    node("new", "assistant", ANSWER, metadata={"model_slug": "gpt-5", "content_references": [SOURCE]}),
+    title="Feeding schedule",
+    update_time=T0 + 100,
+)
+DROP = """([name, bytes]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+# No answer from the server can arrive between these keys.
+PRESS_AT_ONCE = """async (keys) => {
+    for (const key of keys) {
+        document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        for (let step = 0; step < 10; step++) await null;
+    }
+}"""
+
+
+def square(side):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    header = struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0)
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", header)
+        + chunk(b"IDAT", zlib.compress(bytes(side * (side + 1))))
+        + chunk(b"IEND", b"")
+    )
+
+
+EXPORT = zipped(
+    {"conversations.json": [BREAD, chatgpt("herons", "Where do herons nest?")], f"{FILE_A}-jar.png": square(1)}
+)
+
+
+@pytest.fixture
+def open_with(page, archive, tmp_path):
+    """Imports, then shows the chats. A request to anywhere but the panel fails the test."""
+    base, requested = page.url.partition("#")[0], []
+    page.on("request", lambda request: requested.append(request.url))
+
+    def open_with(*exports, place=""):
+        archive.import_paths(*(save(tmp_path / f"export-{n}", export) for n, export in enumerate(exports)))
+        page.goto(f"{base}#chats?{place}")
+
+    yield open_with
+    assert [url for url in requested if not url.startswith(base)] == []
+
+
+def titles(page):
+    return page.locator("#results .result b")
+
+
+def serious_faults(page):
+    page.evaluate(AXE.read_text())
+    violations = page.evaluate("axe.run({ resultTypes: ['violations'] })")["violations"]
+    return [(one["id"], one["nodes"][0]["html"]) for one in violations if one["impact"] in ("serious", "critical")]
+
+
+def test_from_an_empty_panel_through_import_search_and_another_branch_to_an_export(page):
+    expect(page.get_by_role("heading", name="Your archive is empty")).to_be_visible()
+    page.get_by_label("Export file").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Milk"})
+    expect(page.locator("#uploads")).to_contain_text("notes.txt is neither JSON nor a ZIP")
+    page.evaluate(DROP, ["export.zip", list(EXPORT)])
+    expect(page.locator("#uploads .counts")).to_contain_text("found2new2")
+    expect(page.locator("#runs summary").first).to_contain_text("2 found · 2 new")
+    expect(page.get_by_role("heading", name="Your archive is empty")).to_be_hidden()
+
+    page.get_by_role("link", name="Search and read").click()
+    expect(titles(page)).to_have_text(["Feeding schedule", "About herons"])
+    page.keyboard.type("sourdo")
+    expect(page.locator("#results mark")).to_have_text(["sourdough"])
+    expect(page.locator("#total")).to_have_text("1 conversation")
+    page.keyboard.press("Enter")
+    reader = page.get_by_role("region", name="Conversation", exact=True)
+    expect(reader.locator("mark")).to_have_text("sourdough")
+    expect(reader.get_by_role("link", name="Open in ChatGPT")).to_have_attribute(
+        "href", f"https://chatgpt.com/c/{BREAD_ID}"
+    )
+    expect(reader.locator("img")).to_have_js_property("naturalWidth", 1)
+    expect(reader.locator("math, td.right, .code .k")).to_have_text(["m=2w", "50", "def", "return"])
+    expect(reader.get_by_text("Ratios matter.")).to_be_hidden()
+    reader.locator("summary", has_text="Reasoning").click()
+    expect(reader.get_by_text("Ratios matter.")).to_be_visible()
+
+    reader.get_by_role("link", name="Previous version").click()
+    expect(reader.get_by_role("group", name="Versions")).to_contain_text("1 / 2")
+    expect(reader).to_contain_text("Give it pumpernickel.")
+    expect(reader).to_contain_text("This is another branch")
+    page.keyboard.press("Enter")
+    expect(reader.get_by_role("group", name="Versions")).to_contain_text("2 / 2")
+    page.go_back()
+    page.reload()
+    expect(reader).to_contain_text("Give it pumpernickel.")
+    expect(page.get_by_role("searchbox")).to_have_value("sourdo")
+
+    reader.get_by_text("Export").click()
+    with page.expect_download() as started:
+        reader.get_by_role("link", name="Markdown").click()
+    assert re.fullmatch(r".*Feeding schedule.*\.md", started.value.suggested_filename)
+    assert "| Rye | 50 |" in Path(started.value.path()).read_text()
+
+
+def test_a_match_leads_to_its_branch_or_opens_its_fold(page, open_with):
+    open_with(EXPORT, place="q=pumpernickel+OR+ratios")
+    page.locator(".hit", has_text="another branch").click()
+    expect(page.locator("#reader mark")).to_have_text(["pumpernickel"])
+    page.keyboard.press("n")
+    expect(page.locator("#reader mark", has_text="Ratios")).to_be_visible()
+    expect(page.get_by_role("group", name="Messages that match")).to_contain_text("2 of 2")
+
+
+def test_filters_narrow_the_list_and_a_month_of_the_chart_sets_them(page, open_with):
+    open_with(EXPORT, [claude("recent", "Rye?", "Yes.", updated_at="2024-06-01T00:00:00Z")])
+    page.locator("#search summary").click()
+    page.get_by_label("Model").select_option("gpt-5")
+    expect(titles(page)).to_have_text(["Feeding schedule"])
+    page.get_by_label("Site").select_option(label="Claude")
+    expect(page.locator("#total")).to_contain_text("No conversation fits")
+    page.get_by_role("button", name="Clear").click()
+    page.get_by_label("Since").fill("2024-01-01")
+    expect(titles(page)).to_have_text(["About recent"])
+
+    page.get_by_role("link", name="Activity").click()
+    expect(page.locator(".legend")).to_contain_text("gpt-5 1")
+    page.get_by_role("link", name="Nov 2023: 3 answers").click()
+    expect(page.get_by_label("Until")).to_have_value("2023-11-30")
+    expect(titles(page)).to_have_count(3)
+
+
+def test_the_keyboard_alone_moves_through_a_list_that_grows_as_it_scrolls(page, open_with):
+    open_with([chatgpt(f"c{n:03}", f"Question {n}", update_time=T0 + 1000 - n) for n in range(100)])
+    expect(page.locator("#total")).to_have_text("100 conversations")
+    for key, focused in [("ArrowDown", 0), ("ArrowDown", 1)]:
+        page.keyboard.press(key)
+        expect(page.locator(".result").nth(focused)).to_be_focused()
+    for key, opened in [("Enter", "c001"), ("j", "c002"), ("k", "c001")]:
+        page.keyboard.press(key)
+        expect(page.locator("#reader h2")).to_have_text(f"About {opened}")
+    page.keyboard.press("Escape")
+    expect(page.locator(".result").nth(1)).to_be_focused()
+    page.keyboard.press("/")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+
+    page.wait_for_function("() => (results.scrollTop = results.scrollHeight, !results.querySelector('.more'))")
+    expect(titles(page)).to_have_text([f"About c{n:03}" for n in range(100)])
+
+
+def test_a_long_chat_opens_at_a_linked_message_and_grows_both_ways(page, open_with):
+    def numbers():
+        return [int(text.split()[1]) for text in page.locator(".message").all_inner_texts()]
+
+    open_with([chatgpt("long", *(f"Message {n}" for n in range(5000)))], place="chat=long&message=m2500")
+    expect(page.get_by_text("Message 2500")).to_be_in_viewport()
+    expect(page.get_by_text("Message 2470")).to_be_attached()
+    expect(page.get_by_text("Message 2500")).to_be_in_viewport()
+    page.locator("[data-more^=start]").dispatch_event("click")
+    expect(page.get_by_text("Message 2550")).to_be_attached()
+    shown = numbers()
+    assert shown == list(range(shown[0], shown[0] + len(shown)))
+    assert len(shown) < 200
+
+    page.get_by_role("link", name="End", exact=True).click()
+    expect(page.get_by_text("Message 4999")).to_be_in_viewport()
+    page.locator(".permalink").nth(-2).click()
+    expect(page).to_have_url(re.compile("#chats\\?chat=chatgpt:long&message=m4998$"))
+
+
+def test_pictures_above_a_linked_message_do_not_push_it_out_of_sight(page, open_with):
+    pictures = [node(f"m{n}", "user", multimodal(image(FILE_A))) for n in range(4)]
+    chat = chatgpt("pictures", *pictures, *(f"Message {n}" for n in range(4, 20)))
+    open_with(zipped({"conversations.json": [chat], f"{FILE_A}-a.png": square(400)}), place="chat=pictures&message=m5")
+    expect(page.locator("#reader img").last).to_have_js_property("height", 400)
+    expect(page.get_by_text("Message 5")).to_be_in_viewport()
+
+
+def test_a_file_that_the_archive_has_lost_is_named(page, open_with, archive):
+    open_with(EXPORT)
+    Path(archive.get(BREAD_ID)["messages"][0]["attachments"][0]["path"]).unlink()
+    page.get_by_role("link", name="Feeding schedule").click()
+    expect(page.locator(".file.missing")).to_contain_text("jar.png")
+
+
+def test_the_next_match_is_that_of_the_chat_and_search_last_asked_for(page, open_with):
+    chats = [chatgpt(name, "Rye?", "Rye.", "Rye or wheat?", update_time=T0 + 9 - n) for n, name in enumerate("ab")]
+    open_with(chats, place="q=rye&sort=date&chat=chatgpt:a")
+    expect(page.locator("#reader mark")).to_have_count(3)
+    expect(titles(page)).to_have_count(2)
+    page.evaluate(PRESS_AT_ONCE, ["j", "n"])
+    expect(page.locator("#reader h2")).to_have_text("About b")
+    expect(page.locator("[data-match-count]")).to_have_text("2 of 3")
+
+    page.get_by_role("searchbox").fill('"or whe')
+    expect(page.locator("[data-match-count]")).to_be_hidden()
+    expect(page.locator("#results mark")).to_have_text(["or wheat"] * 2)
+    page.locator(".chat-scroll").press("n")
+    expect(page.locator("[data-match-count]")).to_have_text("1 of 1")
+
+
+def test_a_narrow_screen_shows_the_list_or_the_chat_and_never_scrolls_sideways(page, open_with):
+    page.set_viewport_size({"width": 320, "height": 640})
+    open_with([chatgpt("wide", "Sum?", f"So \\({'a+' * 40}b\\).\n{ANSWER}", title="Feeding schedule")])
+    page.get_by_role("link", name="Feeding schedule").click()
+    expect(page.locator("#reader table")).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_be_hidden()
+    overflow = (
+        "[document.documentElement, document.querySelector('.chat-scroll')].map((e) => e.scrollWidth - e.clientWidth)"
+    )
+    assert page.evaluate(overflow) == [0, 0]
+    page.get_by_role("link", name="Back to the list").click()
+    expect(page.get_by_role("searchbox")).to_be_visible()
+
+
+def test_an_offer_is_announced_to_a_user_who_is_reading(page, open_with, receiver, new_sender):
+    open_with(EXPORT)
+    new_sender(receiver).offer()
+    page.get_by_role("link", name="Review it").click()
+    expect(page.get_by_role("button", name="Accept")).to_be_in_viewport()
+
+
+def assert_inert(page, scope):
+    assert page.locator(f"{scope} :is(script, iframe, object, embed, svg, [onerror], [onload], [style])").count() == 0
+    assert not re.search("[\x1b\x07\x9b\u202e]", page.locator(scope).text_content())
+    for address in page.locator(f"{scope} :is([href], [src])").evaluate_all("(all) => all.map((e) => e.href ?? e.src)"):
+        assert re.match("https?://|file://.*#m-|data:(image/png|application/octet-stream);", address)
+    expect(page.locator(scope)).to_contain_text(TEXTS[0])
+
+
+def test_a_hostile_chat_stays_text_in_the_panel_and_in_its_download(page, open_with, tmp_path):
+    dialogs = []
+    page.on("dialog", dialogs.append)
+    open_with(hostile_export(), place="q=script")
+    page.locator(".result").click()
+    expect(page.locator("#reader h2")).to_contain_text("../../<script>alert(1)</script>")
+    assert_inert(page, "#chats")
+    with page.expect_download() as started:
+        page.get_by_role("link", name="drawing.svg").click()
+    assert Path(started.value.path()).read_bytes() == FILES["../../drawing.svg"]
+
+    page.locator("#reader").get_by_text("Export", exact=True).click()
+    with page.expect_download() as started:
+        page.get_by_role("link", name="Web page").click()
+    assert "/" not in started.value.suggested_filename
+    started.value.save_as(tmp_path / "chat.html")
+    with page.context.new_page() as saved:
+        saved.on("dialog", dialogs.append)
+        saved.goto((tmp_path / "chat.html").as_uri())
+        assert_inert(saved, "main")
+    assert dialogs == []
+
+
+def test_axe_finds_no_serious_fault_in_any_view(page, open_with, receiver, new_sender):
+    expect(page.get_by_role("heading", name="Your archive is empty")).to_be_visible()
+    assert serious_faults(page) == []
+    sessions = [
+        {
+            "sessionId": "A",
+            "vendor": "chatgpt",
+            "status": "complete",
+            "prompt": "<b>Rye?",
+            "answer": "Yes",
+            "conversationUrl": f"https://chatgpt.com/c/{BREAD_ID}",
+        },
+        {"sessionId": "\ud800", "vendor": ["odd"], "answer": {"odd": 1}},
+        {"sessionId": "B", "status": "failed", "createdAt": 7, "lastError": {"message": "No tab."}},
+    ]
+    save(
+        Path(os.environ["BROWSER_AGENT_HOME"], "web-ai-sessions.json"),
+        json.dumps({"version": 1, "sessions": sessions}).encode(),
+    )
+    new_sender(receiver).offer()
+    open_with(EXPORT)
+    for view, content in [
+        (f"chats?q=rye+OR+pumpernickel&chat={BREAD_ID}", "#reader mark"),
+        ("activity", ".chart"),
+        ("import", ".run"),
+        ("sessions", ".session"),
+    ]:
+        page.evaluate("(view) => (location.hash = view)", view)
+        expect(page.locator(content).first).to_be_visible()
+        page.locator("details").evaluate_all("(all) => all.forEach((fold) => (fold.open = true))")
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            assert serious_faults(page) == [], (view, scheme)
+
+    expect(page.locator("#sessions")).to_contain_text("<b>Rye?")
+    expect(page.locator("#sessions")).to_contain_text("No tab.")
+    page.get_by_role("link", name="Read in the archive").click()
+    expect(page.locator("#reader h2")).to_have_text("Feeding schedule")
+
+
+def test_the_keyboard_can_scroll_a_view_that_has_no_link(page):
+    sessions = [{"sessionId": f"S{number}", "vendor": "grok", "status": "sent"} for number in range(20)]
+    save(Path(os.environ["BROWSER_AGENT_HOME"], "web-ai-sessions.json"), {"version": 1, "sessions": sessions})
+    page.get_by_role("link", name="Sessions").click()
+    expect(page.locator(".session")).to_have_count(20)
+    assert serious_faults(page) == []
