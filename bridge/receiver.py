@@ -38,7 +38,8 @@ from moorage.bridge.protocol import (
 )
 from moorage.bridge.transfer import UNDER_WAY, Peer, Record, State, Transfer
 from moorage.core.errors import NotFoundError, ReceiverError
-from moorage.core.wording import one_line, size_text
+from moorage.core.quantities import size_text
+from moorage.core.sanitising import one_line
 
 # The stage, the archive that it becomes (about 1.4 times the JSON), and SQLite's log.
 _DISK_PER_BYTE, _DISK_RESERVE = 2.5, 64 * 1024**2

@@ -1,7 +1,7 @@
 """The name that a user gives to one of their accounts, such as "work"."""
 
 from moorage.core.errors import InputError
-from moorage.core.wording import one_line
+from moorage.core.sanitising import one_line
 
 LONGEST_LABEL = 100
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import PurePosixPath
 
-from moorage.core.wording import counted
+from moorage.core.quantities import counted
 from moorage.importer.member_roles import CONVERSATION_FILE
 from moorage.importer.providers.fields import obj, objects, string
 from moorage.importer.reading.containers import Member, printable

@@ -9,8 +9,9 @@ from typing import Any, Literal
 from moorage.archive import runs
 from moorage.archive.model import Notice
 from moorage.archive.views import Method, RunReport, Source
+from moorage.core.quantities import counted
+from moorage.core.sanitising import one_line
 from moorage.core.times import iso_time
-from moorage.core.wording import counted, one_line
 from moorage.importer.reading import limits
 
 Fate = Literal["new", "updated", "unchanged", "skipped", "failed"]

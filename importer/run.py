@@ -16,7 +16,7 @@ from moorage.core.errors import InputError
 from moorage.core.home import Home
 from moorage.core.private_files import disk_full
 from moorage.core.progress import Progress, no_progress
-from moorage.core.wording import counted
+from moorage.core.quantities import counted
 from moorage.importer import asset_ids, diagnosis, member_roles
 from moorage.importer.entries import Holdings, NoExportError, read_entries
 from moorage.importer.manifest import check_manifest

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from moorage.core.wording import one_line
+from moorage.core.sanitising import one_line
 
 _SECONDS_TO_SHOW = 10
 _APPLESCRIPT = "on run given\ndisplay notification (item 2 of given) with title (item 1 of given)\nend run"

@@ -7,8 +7,8 @@ whatever removes a session removes them too.
 import time
 from pathlib import Path
 
+from moorage.core.sanitising import one_line
 from moorage.core.times import iso_time
-from moorage.core.wording import one_line
 from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger, is_finished, new_ulid
 from moorage.sessions.store import Record

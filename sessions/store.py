@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from moorage.core.wording import counted
+from moorage.core.quantities import counted
 from moorage.sessions.errors import SessionError
 
 Record = dict[str, Any]

@@ -23,7 +23,7 @@ from moorage.core.errors import InputError, NotFoundError
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 from moorage.core.providers import PROVIDERS
-from moorage.core.wording import encodable
+from moorage.core.sanitising import encodable
 from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ import click
 
 from moorage.cli.completion import complete_conversation
 from moorage.cli.console import Command, emit, filter_options, home, open_archive, tell, text, wants_json
-from moorage.core.wording import counted, inert, one_line, size_text
+from moorage.core.quantities import counted, size_text
+from moorage.core.sanitising import one_line, sanitise
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
@@ -131,11 +132,11 @@ def _marked(text: str, matches: Sequence[tuple[int, int]], *, bold: bool | None 
     """A pipe gets no colour, so there a match stands between « and »."""
     at, pieces = 0, []
     for start, end in matches:
-        match = inert(text[start:end])
+        match = sanitise(text[start:end])
         shown = click.style(match, bold=True, fg="yellow") if sys.stdout.isatty() else f"«{match}»"
-        pieces += [click.style(inert(text[at:start]), bold=bold), shown]
+        pieces += [click.style(sanitise(text[at:start]), bold=bold), shown]
         at = end
-    return "".join(pieces) + click.style(inert(text[at:]), bold=bold)
+    return "".join(pieces) + click.style(sanitise(text[at:]), bold=bold)
 
 
 def _listing_lines(listing: "Listing") -> Iterator[str]:
@@ -152,7 +153,7 @@ def _stats_lines(stats: "Stats") -> Iterator[str]:
         "Period": f"{stats['oldest'][:10]} to {stats['newest'][:10]}" if stats["oldest"] and stats["newest"] else "",
         "Raw records": f"{stats['rawRecords']:,} ({stats['unreadableRecords']:,} unreadable)",
         "Imports": f"{stats['runs']:,}",
-        "On disk": f"{size_text(stats['bytes'])} in {inert(stats['home'])}",
+        "On disk": f"{size_text(stats['bytes'])} in {sanitise(stats['home'])}",
     }
     return (f"{name:<15}{value}" for name, value in rows.items() if value)
 

@@ -9,7 +9,7 @@ from click.shell_completion import CompletionItem
 
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.core.wording import one_line
+from moorage.core.sanitising import one_line
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive

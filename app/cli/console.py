@@ -13,7 +13,7 @@ from moorage.cli.completion import Completer, filter_completer
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 from moorage.core.providers import PROVIDERS
-from moorage.core.wording import as_json, encodable, inert
+from moorage.core.sanitising import as_json, encodable, sanitise
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
@@ -104,14 +104,14 @@ def colour_choice() -> bool | None:
 
 
 def emit(result: Result, lines: Callable[[Result], Iterable[str]]) -> None:
-    """Print a result as JSON, or as `lines` words it. `lines` must pass foreign text through `inert` or `one_line`."""
+    """Print a result as JSON, or as `lines` words it. `lines` must pass foreign text through `sanitise` or `one_line`."""
     output = as_json(result, indent=2) if wants_json() else "\n".join(lines(result))
     if output:
         click.echo(output, color=colour_choice())
 
 
 def tell(message: str) -> None:
-    click.echo(inert(message), err=True)
+    click.echo(sanitise(message), err=True)
 
 
 @contextmanager

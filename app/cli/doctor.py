@@ -8,7 +8,8 @@ import click
 
 from moorage.cli.console import Command, emit, home, open_archive
 from moorage.core.errors import MoorageError
-from moorage.core.wording import counted, inert
+from moorage.core.quantities import counted
+from moorage.core.sanitising import sanitise
 
 Json = dict[str, Any]
 Finding = tuple[str, str]
@@ -77,7 +78,7 @@ def _site(name: str) -> Finding:
 
 
 def _lines(result: Json) -> Iterator[str]:
-    return (inert(f"{check['state']:<9}{check['name']:<10}{check['message']}") for check in result["checks"])
+    return (sanitise(f"{check['state']:<9}{check['name']:<10}{check['message']}") for check in result["checks"])
 
 
 COMMANDS = [doctor]

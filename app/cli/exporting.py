@@ -7,7 +7,8 @@ import click
 
 from moorage.cli.completion import complete_conversation
 from moorage.cli.console import DONE_IN_PART, Command, emit, filter_options, open_archive, progress_bar, tell, text
-from moorage.core.wording import counted, inert, one_line
+from moorage.core.quantities import counted
+from moorage.core.sanitising import one_line, sanitise
 from moorage.exports.report import FORMATS, Exported, Format
 
 _WHY_KEPT = {
@@ -44,8 +45,8 @@ def export(conversations: tuple[str, ...], format: Format, out: str, **options: 
 def _result_lines(result: Exported) -> Iterator[str]:
     files = f" and {counted(result['copiedFiles'], 'file')}" if result["copiedFiles"] else ""
     unchanged = f" {result['unchanged']:,} unchanged." if result["unchanged"] else ""
-    yield inert(f"Wrote {counted(result['written'], 'conversation')}{files} to {result['path']}.{unchanged}")
-    yield from (inert(f"Kept {kept['path']}: {_WHY_KEPT[kept['reason']]}.") for kept in result["kept"])
+    yield sanitise(f"Wrote {counted(result['written'], 'conversation')}{files} to {result['path']}.{unchanged}")
+    yield from (sanitise(f"Kept {kept['path']}: {_WHY_KEPT[kept['reason']]}.") for kept in result["kept"])
 
 
 def _warnings(result: Exported) -> Iterator[str]:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from moorage.cli.console import DONE_IN_PART, Command, emit, open_archive, progress_bar, tell, text, wants_json
-from moorage.core.wording import counted, one_line, size_text
+from moorage.core.quantities import counted, size_text
+from moorage.core.sanitising import one_line
 
 if TYPE_CHECKING:
     from moorage.archive.views import RunReport, RunWarning

@@ -11,8 +11,8 @@ import click
 
 from moorage.cli.console import Group, tell
 from moorage.core.errors import InputError, MoorageError
+from moorage.core.sanitising import as_json
 from moorage.core.version import VERSION
-from moorage.core.wording import as_json
 
 _INTERRUPTED = 130
 _MODULES = ("importing", "browsing", "exporting", "upkeep", "receiving", "setting_up", "web_ai", "agents", "doctor")

@@ -7,7 +7,7 @@ import click
 
 from moorage.cli.console import Command, Group, emit, home, tell, text, wants_json
 from moorage.cli.serve_text import offer_lines
-from moorage.core.wording import one_line
+from moorage.core.sanitising import one_line
 
 Json = dict[str, Any]
 

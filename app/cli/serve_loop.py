@@ -12,7 +12,8 @@ from moorage.cli.serve_output import Output
 from moorage.cli.serve_prompt import Prompt
 from moorage.cli.serve_text import event_lines
 from moorage.core.home import Home
-from moorage.core.wording import as_json, counted
+from moorage.core.quantities import counted
+from moorage.core.sanitising import as_json
 from moorage.serve.server import serving
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

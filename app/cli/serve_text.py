@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from moorage.cli.importing import report_lines
-from moorage.core.wording import counted, one_line, size_text
+from moorage.core.quantities import counted, size_text
+from moorage.core.sanitising import one_line
 
 Json = dict[str, Any]
 _SITES = {"openai": "ChatGPT", "anthropic": "Claude"}

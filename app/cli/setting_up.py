@@ -13,7 +13,7 @@ from moorage.cli.console import Command, emit, home, tell
 from moorage.cli.importing import report_lines
 from moorage.cli.shells import register_shells
 from moorage.core.errors import MissingExtraError
-from moorage.core.wording import inert
+from moorage.core.sanitising import sanitise
 
 if TYPE_CHECKING:
     from moorage.cli.demo import Demo
@@ -39,12 +39,12 @@ def extension(out: Path | None, zip_file: Path | None) -> None:
             raise click.UsageError("Give --out or --zip, not both.")
         zip_extension(zip_file)
         path = str(zip_file.absolute())
-        emit({"path": path}, lambda _: [f"The ZIP for the Chrome Web Store is {inert(path)}"])
+        emit({"path": path}, lambda _: [f"The ZIP for the Chrome Web Store is {sanitise(path)}"])
         return
     target = (out or home().extension).absolute()
     copy_extension(target)
     steps = [
-        f"The extension is in {inert(str(target))}",
+        f"The extension is in {sanitise(str(target))}",
         "1. Open chrome://extensions, and turn on Developer mode.",
         "2. Press Load unpacked, and choose that folder. (After an update, press the extension's reload arrow.)",
         "3. Run `moorage serve`, then click moorage in the browser's extensions menu.",

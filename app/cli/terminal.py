@@ -16,7 +16,7 @@ from moorage.cli.console import colour_choice
 from moorage.cli.terminal_markdown import renderable
 from moorage.cli.transcript import Piece
 from moorage.core.errors import InputError
-from moorage.core.wording import inert
+from moorage.core.sanitising import sanitise
 
 _STYLES = {"title": "bold", "prompt": "bold cyan", "answer": "bold green", "version": "dim", "remark": "dim"}
 _THEME = Theme({"markdown.code": "cyan"})
@@ -52,7 +52,7 @@ def _lines(console: Console, piece: Piece) -> Iterator[str]:
             yield "\n"
             shown = Rule(shown, align="left", style="dim")
     # Parsing turns entities such as `&#x202e;` into characters, so the text is made inert once more.
-    segments = [Segment(inert(segment.text), segment.style) for segment in console.render(shown)]
+    segments = [Segment(sanitise(segment.text), segment.style) for segment in console.render(shown)]
     with console.capture() as captured:
         console.print(Segments(segments), end="", crop=False)
     yield from (f"{line.rstrip(' ')}\n" for line in captured.get().removesuffix("\n").split("\n"))

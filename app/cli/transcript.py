@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from moorage.archive.views import AttachmentView, ConversationView, unlinked_sources
-from moorage.core.wording import inert, one_line
+from moorage.core.sanitising import one_line, sanitise
 from moorage.exports.headings import message_heading
 
 
@@ -24,13 +24,13 @@ def pieces(conversation: ConversationView, *, everything: bool) -> Iterator[Piec
     for message in conversation["messages"]:
         yield Piece("prompt" if message["role"] == "user" else "answer", one_line(message_heading(message)))
         if message["text"]:
-            yield Piece("markdown", inert(message["text"]))
+            yield Piece("markdown", sanitise(message["text"]))
         yield from map(_attachment, message["attachments"])
         for source in unlinked_sources(message):
             yield Piece("remark", one_line(f"Source: {source['title']} <{source['url']}>", 2000))
         for earlier in message["earlierTexts"] if everything else ():
             yield Piece("version", "An earlier version of this message")
-            yield Piece("markdown", inert(earlier))
+            yield Piece("markdown", sanitise(earlier))
     if conversation["otherAttachments"]:
         yield Piece("answer", "Other files of this conversation")
         yield from map(_attachment, conversation["otherAttachments"])
@@ -41,4 +41,4 @@ def plain_lines(conversation: ConversationView, *, everything: bool) -> Iterator
 
 
 def _attachment(file: AttachmentView) -> Piece:
-    return Piece("remark", f"[File: {one_line(file['name'])}, {inert(file['path'] or 'not in the archive')}]")
+    return Piece("remark", f"[File: {one_line(file['name'])}, {sanitise(file['path'] or 'not in the archive')}]")

@@ -11,7 +11,8 @@ from moorage.cli.completion import complete_conversation
 from moorage.cli.console import Command, colour_choice, emit, open_archive, progress_bar, text
 from moorage.cli.importing import fates_text
 from moorage.core.errors import InputError
-from moorage.core.wording import counted, inert, size_text
+from moorage.core.quantities import counted, size_text
+from moorage.core.sanitising import sanitise
 
 if TYPE_CHECKING:
     from moorage.archive.upkeep.forget import Forgotten
@@ -52,7 +53,7 @@ def backup(path: str) -> None:
     with open_archive() as archive, progress_bar("Backing up") as progress:
         result = archive.backup(path, progress)
     contents = f"{counted(result['conversations'], 'conversation')} and {counted(result['files'], 'file')}"
-    emit(result, lambda _: [inert(f"Backed up {contents} to {result['path']} ({size_text(result['bytes'])}).")])
+    emit(result, lambda _: [sanitise(f"Backed up {contents} to {result['path']} ({size_text(result['bytes'])}).")])
 
 
 @click.command(cls=Command)
@@ -93,7 +94,7 @@ def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
 
 
 def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
-    yield from (inert(problem["message"]) for problem in verdict["problems"])
+    yield from (sanitise(problem["message"]) for problem in verdict["problems"])
     checked = (
         f"{counted(verdict['rawRecords'], 'raw record')}, {counted(verdict['files'], 'file')}, "
         f"{counted(verdict['conversations'], 'conversation')} and the index"
@@ -109,7 +110,7 @@ def _forgotten_lines(result: "Forgotten") -> Iterator[str]:
     if result["sessions"]:
         yield f"Removed {counted(result['sessions'], 'session')} from the session store."
     yield "The text may still be in:"
-    yield from (f"- {inert(place)}" for place in result["mayRemain"])
+    yield from (f"- {sanitise(place)}" for place in result["mayRemain"])
 
 
 COMMANDS = [verify, reindex, backup, restore, forget]

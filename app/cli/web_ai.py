@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from moorage.cli.console import Command, Group, emit, home, option_group, tell, text, wants_json
-from moorage.core.wording import as_json, counted, inert, one_line
+from moorage.core.quantities import counted
+from moorage.core.sanitising import as_json, one_line, sanitise
 
 if TYPE_CHECKING:
     from moorage.api.sessions import Sessions
@@ -86,7 +87,7 @@ def web_ai() -> None:
 @option_group(_composing, _vendor)
 def render(**options: Any) -> None:
     """Print what would be sent. Needs no browser."""
-    emit(_sessions().render(**options), lambda result: [inert(result["rendered"]["composerText"])])
+    emit(_sessions().render(**options), lambda result: [sanitise(result["rendered"]["composerText"])])
 
 
 @web_ai.command()
@@ -239,7 +240,7 @@ def _sessions() -> "Sessions":
 def _result_lines(result: Json) -> Iterator[str]:
     if "answerText" in result:
         # Piped, the answer is data and stays exact, which click.echo would not leave it.
-        print(inert(result["answerText"]) if sys.stdout.isatty() else result["answerText"], flush=True)
+        print(sanitise(result["answerText"]) if sys.stdout.isatty() else result["answerText"], flush=True)
         if result["status"] == "aborted":
             tell("This answer was stopped, so it is not whole.")
         return
@@ -260,9 +261,9 @@ def _list_lines(result: Json) -> Iterator[str]:
     for record in result["sessions"]:
         vendor, state = (str(record.get(key) or "?") for key in ("vendor", "status"))
         url = record.get("conversationUrl") or record.get("originalUrl") or ""
-        yield inert(f"{record.get('sessionId')}  {vendor:<8}  {state:<10}  {record.get('createdAt')}  {url}").replace(
-            "\n", " "
-        )
+        yield sanitise(
+            f"{record.get('sessionId')}  {vendor:<8}  {state:<10}  {record.get('createdAt')}  {url}"
+        ).replace("\n", " ")
     if not result["total"]:
         yield "(no sessions)"
     elif len(result["sessions"]) < result["total"]:
@@ -276,7 +277,7 @@ def _record_lines(result: Json) -> Iterator[str]:
             yield f"{key + ':':<17}{one_line(str(record[key]), 2000)}"
     for key in ("prompt", "answer"):
         if record.get(key):
-            yield f"\n{key}:\n{inert(str(record[key]))}"
+            yield f"\n{key}:\n{sanitise(str(record[key]))}"
 
 
 COMMANDS = [web_ai, continue_]

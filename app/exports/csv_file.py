@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import IO
 
 from moorage.archive.views import ConversationView
-from moorage.core.wording import as_json, inert
+from moorage.core.sanitising import as_json, sanitise
 from moorage.exports.rows import COLUMNS, rows
 
 # Excel's limit, in UTF-16 units.
@@ -34,5 +34,5 @@ def write_csv(conversations: Iterable[ConversationView], file: IO[bytes]) -> int
 def _cell(value: object) -> str:
     if value is None or value == []:
         return ""
-    text = _INNER_FORMULA.sub(r"\g<0>'", inert(value) if isinstance(value, str) else as_json(value))
+    text = _INNER_FORMULA.sub(r"\g<0>'", sanitise(value) if isinstance(value, str) else as_json(value))
     return f"'{text}" if _FORMULA.match(text) else text

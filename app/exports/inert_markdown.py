@@ -12,7 +12,7 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from moorage.core.wording import inert, one_line
+from moorage.core.sanitising import one_line, sanitise
 
 # With HTML and link definitions off, since the result has neither.
 _WITHOUT_TABLES = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])
@@ -51,7 +51,7 @@ _PUNCTUATION = re.compile(r"[\\`*_\[\]|~$#%=&]|:(?=//)|(?<=www)\.")
 
 def inert_markdown(text: str) -> str:
     """`text` with `$` around its maths. It leaves nothing open, so more Markdown may follow a blank line."""
-    text = inert(text).rstrip("\n") + "\n"
+    text = sanitise(text).rstrip("\n") + "\n"
     blocks = _code_blocks(_WITH_TABLES, text)
     result = "".join(_pieces(text, blocks))
     if blocks and _has_table(text):

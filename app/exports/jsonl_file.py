@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import IO
 
 from moorage.archive.views import ConversationView
-from moorage.core.wording import as_json
+from moorage.core.sanitising import as_json
 
 
 def write_jsonl(conversations: Iterable[ConversationView], file: IO[bytes]) -> None:

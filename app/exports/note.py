@@ -8,7 +8,7 @@ from typing import IO
 from urllib.parse import quote
 
 from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
-from moorage.core.wording import one_line
+from moorage.core.sanitising import one_line
 from moorage.exports.headings import message_heading
 from moorage.exports.inert_markdown import inert_markdown, link_target, literal
 from moorage.exports.names import IMAGE_SUFFIXES

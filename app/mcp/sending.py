@@ -15,7 +15,7 @@ from moorage.api.sessions import Sessions
 from moorage.core.background import in_background
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.core.wording import encodable
+from moorage.core.sanitising import encodable
 from moorage.mcp.paging import DEFAULT_PAGE_SIZE, PageSize, page_of_text
 
 Json = dict[str, Any]

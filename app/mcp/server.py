@@ -15,8 +15,8 @@ from moorage.api.archive import Archive
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
 from moorage.core.providers import PROVIDERS
+from moorage.core.sanitising import one_line
 from moorage.core.version import VERSION
-from moorage.core.wording import one_line
 from moorage.mcp.paging import DEFAULT_PAGE_SIZE, PageSize, entries_of, page_of_entries, position_of
 from moorage.mcp.sending import SendingTools
 

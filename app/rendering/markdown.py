@@ -20,7 +20,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from moorage.core.wording import inert
+from moorage.core.sanitising import sanitise
 from moorage.rendering.east_asian import AddressFinder, allow_unspaced_emphasis
 from moorage.rendering.maths import MATHML_ATTRIBUTES, MATHML_TAGS, add_maths
 from moorage.rendering.tables import keep_whole_rows
@@ -60,7 +60,7 @@ def formatted(text: str, sources: Iterable[str] = ()) -> Markup:
     # The parser drops what lies deeper than its limit.
     if any(token.level >= _DEEPEST_NESTING - 1 for token in tokens):
         return plain(text)
-    return Markup(inert(_CLEANER.clean(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))))
+    return Markup(sanitise(_CLEANER.clean(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))))
 
 
 def as_typed(text: str) -> Markup:
@@ -71,13 +71,13 @@ def as_typed(text: str) -> Markup:
     pieces, at = [], 0
     for token in _MARKDOWN.parse(text):
         if token.type == "fence" and token.level == 0 and token.map:
-            pieces += [plain("\n".join(lines[at : token.map[0]])), Markup(inert(_code_block(token)))]
+            pieces += [plain("\n".join(lines[at : token.map[0]])), Markup(sanitise(_code_block(token)))]
             at = token.map[1]
     return Markup().join([*pieces, plain("\n".join(lines[at:]))])
 
 
 def plain(text: str) -> Markup:
-    return Markup('<div class="plain">{}</div>').format(inert(text).strip("\n")) if text.strip() else Markup()
+    return Markup('<div class="plain">{}</div>').format(sanitise(text).strip("\n")) if text.strip() else Markup()
 
 
 def _code_block(token: Token) -> str:

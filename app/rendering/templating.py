@@ -11,7 +11,8 @@ from markupsafe import Markup
 
 from moorage.archive.views import AttachmentView, MessageView
 from moorage.core.providers import SITES
-from moorage.core.wording import counted, inert, one_line, size_text
+from moorage.core.quantities import counted, size_text
+from moorage.core.sanitising import one_line, sanitise
 from moorage.rendering import markdown
 
 STYLE_SHEET = Path(__file__).parent / "chat.css"
@@ -76,8 +77,8 @@ def anchor(message_id: str) -> str:
 
 def _without_controls(value: object) -> object:
     if isinstance(value, Markup):
-        return Markup(inert(str(value)))
-    return inert(value) if isinstance(value, str) else value
+        return Markup(sanitise(str(value)))
+    return sanitise(value) if isinstance(value, str) else value
 
 
 def _body(text: str, message: MessageView) -> Markup:

@@ -12,7 +12,7 @@ from moorage.bridge.transfer import ImportResult, Record
 from moorage.core.errors import MoorageError, StorageError
 from moorage.core.home import Home
 from moorage.core.progress import Progress
-from moorage.core.wording import counted
+from moorage.core.quantities import counted
 from moorage.importer.report import losses
 from moorage.importer.run import NothingFoundError, import_paths
 

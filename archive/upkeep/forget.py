@@ -15,7 +15,7 @@ from moorage.archive.model import Conversation, Parser
 from moorage.core.errors import NotFoundError, StorageError
 from moorage.core.home import Home
 from moorage.core.progress import Progress
-from moorage.core.wording import counted
+from moorage.core.quantities import counted
 
 # A shorter start could be that of any record.
 _SHORTEST_TELLING_START = 40

@@ -19,7 +19,8 @@ from moorage.core.errors import InputError
 from moorage.core.home import Home
 from moorage.core.private_files import disk_full, make_folder
 from moorage.core.progress import Progress
-from moorage.core.wording import one_line, size_text
+from moorage.core.quantities import size_text
+from moorage.core.sanitising import one_line
 from moorage.importer.asset_ids import is_surely_an_asset
 from moorage.importer.reading import limits, zip_salvage
 from moorage.importer.reading.inflating import BLOCK_BYTES, InflateError, Inflater, checked
