@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
     from moorage.api.sessions import Sessions
-    from moorage.core.conversation_url import (
+    from moorage.core.errors import MoorageError
+    from moorage.core.sites import (
         extract_durable_conversation_id,
         is_durable_conversation_url,
         is_safe_chatgpt_conversation_url,
     )
-    from moorage.core.errors import MoorageError
 
 __all__ = [
     "Archive",
@@ -27,9 +27,9 @@ _MODULE_OF = {
     "Archive": "moorage.api.archive",
     "MoorageError": "moorage.core.errors",
     "Sessions": "moorage.api.sessions",
-    "extract_durable_conversation_id": "moorage.core.conversation_url",
-    "is_durable_conversation_url": "moorage.core.conversation_url",
-    "is_safe_chatgpt_conversation_url": "moorage.core.conversation_url",
+    "extract_durable_conversation_id": "moorage.core.sites",
+    "is_durable_conversation_url": "moorage.core.sites",
+    "is_safe_chatgpt_conversation_url": "moorage.core.sites",
 }
 
 

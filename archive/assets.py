@@ -11,8 +11,8 @@ from typing import Literal
 
 from moorage.archive import tombstones
 from moorage.archive.model import Attachment
+from moorage.archive.store import Store
 from moorage.archive.views import AttachmentView
-from moorage.core.home import Home
 
 # "member_name" is what a ZIP member was called, a weaker name. "tried": a sender has asked the site for the bytes.
 Fact = Literal["sha256", "name", "member_name", "media_type", "tried"]
@@ -72,16 +72,16 @@ def split_by_availability(db: sqlite3.Connection, row_ids: Iterable[int]) -> tup
     return held, missing
 
 
-def describe(db: sqlite3.Connection, home: Home, attachment: Attachment) -> AttachmentView:
+def describe(store: Store, attachment: Attachment) -> AttachmentView:
     import mimetypes  # A search has no use for it.
 
     facts: dict[str, list[str]] = defaultdict(list)
-    for fact, value in db.execute(
+    for fact, value in store.db.execute(
         "SELECT fact, value FROM asset_facts WHERE asset_id = ? ORDER BY 1, 2", (attachment.asset_id,)
     ):
         facts[fact].append(value)
     # An export can hold a reduced copy beside the original, under one id.
-    file = db.execute(
+    file = store.db.execute(
         """SELECT media_type, path FROM files JOIN asset_facts ON sha256 = value
            WHERE asset_id = ? AND fact = 'sha256' ORDER BY size DESC, sha256""",
         (attachment.asset_id,),
@@ -92,5 +92,5 @@ def describe(db: sqlite3.Connection, home: Home, attachment: Attachment) -> Atta
         "name": name,
         "mediaType": next(filter(None, types), None) or mimetypes.guess_type(f"file.{name.rpartition('.')[2]}")[0],
         "available": file is not None,
-        "path": str(home.files / file["path"]) if file else None,
+        "path": str(store.home.files / file["path"]) if file else None,
     }

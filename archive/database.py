@@ -15,7 +15,7 @@ WAIT_FOR_WRITER_SECONDS = 600
 WAIT_FOR_LOCK_SECONDS = 30
 
 
-def open_archive(home: Home) -> sqlite3.Connection:
+def open_database(home: Home) -> sqlite3.Connection:
     """Connect to the home's archive, creating or migrating it first if it needs that."""
     with storage_errors(home):
         try:

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 ROLES = ("user", "assistant", "tool", "system")
-# A sent prompt whose chat never showed an id of its own is archived under this and its session's id.
-SESSION_ID_PREFIX = "session-"
 
 # Projects and memories are stored like chats, but stay out of counts, lists and plain searches.
 ConversationKind = Literal["chat", "project", "memory"]

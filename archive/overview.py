@@ -1,9 +1,13 @@
-"""The archive at a glance: activity over time, and the values that filters can take."""
+"""The archive at a glance: its totals, its activity over time, and the values that filters can take."""
 
 import sqlite3
 from typing import TypedDict
 
+from moorage.archive import assets
 from moorage.archive.filters import Filters
+from moorage.archive.store import Store
+from moorage.archive.views import Stats
+from moorage.core.times import iso_time
 
 
 class Activity(TypedDict):
@@ -18,6 +22,34 @@ class FilterValues(TypedDict):
     accounts: list[str]
     projects: list[str]
     models: list[str]
+
+
+def stats(store: Store) -> Stats:
+    def number(query: str) -> int:
+        return store.db.execute(query).fetchone()[0] or 0
+
+    chats = "FROM conversations WHERE kind = 'chat'"
+    oldest, newest = store.db.execute(f"SELECT min(created_at), max(updated_at) {chats}").fetchone()
+    database_bytes = number("PRAGMA page_count") * number("PRAGMA page_size")
+    return {
+        "conversations": number(f"SELECT count(*) {chats}"),
+        "messages": number(f"SELECT sum(source_messages) {chats}"),
+        "attachments": number("SELECT count(DISTINCT asset_id) FROM attachments"),
+        "unavailableAttachments": number(
+            f"SELECT count(DISTINCT asset_id) FROM attachments a WHERE NOT {assets.HAS_BYTES}"
+        ),
+        "providers": dict(store.db.execute(f"SELECT provider, count(*) {chats} GROUP BY 1").fetchall()),
+        "projects": number("SELECT count(*) FROM conversations WHERE kind = 'project'"),
+        "memories": number("SELECT count(*) FROM conversations WHERE kind = 'memory'"),
+        "files": number("SELECT count(*) FROM files"),
+        "rawRecords": number("SELECT count(*) FROM records"),
+        "unreadableRecords": number("SELECT count(*) FROM records WHERE status = 'unreadable'"),
+        "runs": number("SELECT count(*) FROM runs"),
+        "oldest": iso_time(oldest),
+        "newest": iso_time(newest),
+        "bytes": database_bytes + number("SELECT sum(size) FROM files"),
+        "home": str(store.home.root),
+    }
 
 
 def activity(db: sqlite3.Connection, filters: Filters) -> list[Activity]:

@@ -22,7 +22,7 @@ from contenders import Moorage
 from corpus import Corpus
 from measuring import Row
 
-from moorage.core.providers import SITES
+from moorage.core.sites import SITES
 
 _TRANSFER_MEGABYTES = 300
 

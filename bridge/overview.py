@@ -4,7 +4,7 @@ from moorage.bridge import consent
 from moorage.bridge.protocol import Json
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Transfer
-from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
+from moorage.core.sites import SITES, extract_durable_conversation_id
 
 _WARNINGS_SHOWN = 10
 
@@ -28,7 +28,7 @@ def transfer_view(service: Service, transfer: Transfer) -> Json:
         "paired": paired,
         "canRemember": transfer.browser_key is not None and not paired,
         "partOfRun": transfer.bundle.extraction is not None,
-        "sourceLink": chatgpt_conversation_url(source_id) if source_id else None,
+        "sourceLink": SITES["chatgpt"].conversation_url(source_id) if source_id else None,
         "account": record.account,
         "proposedAccount": consent.proposed_label(memory, transfer),
         "otherAccounts": consent.labels_of_other_accounts(memory, transfer),

@@ -1,1 +1,1 @@
-"""What every other part shares: errors, the home folder, time, and the conversation-URL predicate."""
+"""What every other part shares: errors, the home folder, time, text sanitisers and the table of sites."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
@@ -10,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from moorage.archive import assets, file_store
-from moorage.archive.database import archive_lock, open_archive, transaction
+from moorage.archive.database import open_database, storage_errors, transaction
+from moorage.archive.store import Store
 from moorage.archive.views import Method, RunReport, Source
 from moorage.core.errors import InputError
-from moorage.core.home import Home
 from moorage.core.private_files import disk_full
 from moorage.core.progress import Progress, no_progress
 from moorage.core.quantities import counted
@@ -36,8 +35,7 @@ class NothingFoundError(InputError):
 
 
 def import_paths(
-    db: sqlite3.Connection,
-    home: Home,
+    store: Store,
     paths: list[Path],
     *,
     account: str | None = None,
@@ -51,9 +49,10 @@ def import_paths(
     """
     labels = {path: printable(sent_as or path.absolute().name) for path in paths}
     method: Method = "extension" if bundle else "file"
-    file_store.sweep_scratch(home)
-    with archive_lock(home, exclusive=False), ExitStack() as stack:
-        contents = open_paths(labels, home, stack, progress)
+    with storage_errors(store.home):
+        file_store.sweep_scratch(store.home)
+    with store.writing(), ExitStack() as stack:
+        contents = open_paths(labels, store.home, stack, progress)
         sources = [
             Source(
                 path=label if sent_as else printable(str(path.absolute())),
@@ -62,26 +61,24 @@ def import_paths(
             for path, label in labels.items()
         ]
         tally = Tally(method, account, sources, bundle)
-        return _Run(db, home, contents, tally, progress).carry_out(", ".join(labels.values()))
+        return _Run(store, contents, tally, progress).carry_out(", ".join(labels.values()))
 
 
-def import_session_turn(db: sqlite3.Connection, home: Home, raw: bytes, label: str) -> RunReport:
+def import_session_turn(store: Store, raw: bytes, label: str) -> RunReport:
     contents = Contents([Member(label, "turn.json", len(raw), lambda: iter([raw]), named=True)])
     tally = Tally("session", None, [Source(path=label, bytes=len(raw))], None)
-    with archive_lock(home, exclusive=False):
-        return _Run(db, home, contents, tally, no_progress).carry_out(label)
+    with store.writing():
+        return _Run(store, contents, tally, no_progress).carry_out(label)
 
 
 class _Run:
-    def __init__(
-        self, db: sqlite3.Connection, home: Home, contents: Contents, tally: Tally, progress: Progress
-    ) -> None:
-        self._db = db
-        self._home = home
+    def __init__(self, store: Store, contents: Contents, tally: Tally, progress: Progress) -> None:
+        self._db = store.db
+        self._home = store.home
         self._contents = contents
         self._tally = tally
         self._progress = progress
-        self._intake = RecordIntake(db, tally)
+        self._intake = RecordIntake(store.db, tally)
         self._unread = dict.fromkeys(contents.members)
         self._stored_assets: set[str] = set()
         self._problems = list(contents.damage)
@@ -95,7 +92,7 @@ class _Run:
         for recovery in self._contents.recovered:
             self._tally.warn("container-recovered", recovery)
         # Conversations come first: they decide which files are wanted, and which were forgotten.
-        with closing(open_archive(self._home)) as reader, self._intake.adding():
+        with closing(open_database(self._home)) as reader, self._intake.adding():
             self._each(member_roles.may_hold_conversations, partial(self._read_conversations, Holdings(reader)))
         if not self._intake.saw_conversations and not any(self._asset_id(member) for member in self._unread):
             raise self._nothing_found(" ".join(self._problems) or diagnosis.what_they_are(members, label))

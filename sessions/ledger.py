@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable
 
-from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
+from moorage.core.sites import SITES, extract_durable_conversation_id
 from moorage.core.times import iso_time, parse_time
 from moorage.sessions.errors import SessionError
 from moorage.sessions.store import Record, Store
@@ -131,7 +131,7 @@ def _gated(vendor: object, changes: Record) -> Record:
     if conversation_id is None:
         return {key: value for key, value in changes.items() if key != "conversationUrl"}
     is_clean = url.isascii() and url.isprintable() and " " not in url
-    return {**changes, "conversationUrl": url if is_clean else chatgpt_conversation_url(conversation_id)}
+    return {**changes, "conversationUrl": url if is_clean else SITES["chatgpt"].conversation_url(conversation_id)}
 
 
 def _find(records: list[Record], session_id: str) -> Record:

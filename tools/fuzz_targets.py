@@ -14,8 +14,8 @@ import atheris
 from moorage.api.archive import Archive
 from moorage.archive.search.snippets import match_spans
 from moorage.bridge.protocol import CHANNEL, read_binary, read_text
-from moorage.core.conversation_url import chatgpt_conversation_url, extract_durable_conversation_id
 from moorage.core.errors import InputError
+from moorage.core.sites import SITES, extract_durable_conversation_id
 from moorage.fixtures.chatgpt_history import lifelike_site
 from moorage.importer.providers import is_record
 from moorage.importer.providers.chatgpt.markers import resolve_markers
@@ -222,7 +222,7 @@ def url_predicate(*_: object) -> Target:
             parts = urlsplit(url)
             assert (parts.scheme, parts.netloc.lower()) in {("https", "chatgpt.com"), ("https", "chat.openai.com")}
             assert re.fullmatch("[A-Za-z0-9-]+", conversation_id)
-            assert chatgpt_conversation_url(conversation_id) == f"https://chatgpt.com/c/{conversation_id}"
+            assert SITES["chatgpt"].conversation_url(conversation_id) == f"https://chatgpt.com/c/{conversation_id}"
 
     seeds = [b"https://chatgpt.com/c/abc-123?a=1#b", b"https://chat.openai.com/g/g-1/c/abc/"]
     return Target(check, seeds, [*"/\\@:.?#\t\n", "%2e", "/c/", "chatgpt.com", ":443", "https://"])

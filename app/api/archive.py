@@ -5,13 +5,13 @@ Whatever writes is imported where it is used, so that a search does not wait for
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack, get_args
 
-from moorage.archive import conversation_rows, overview, reading, runs, tombstones
-from moorage.archive.database import open_archive, snapshot, storage_errors
+from moorage.api.opening import open_store
+from moorage.archive import conversation_rows, lookup, overview, runs, summaries, tombstones
+from moorage.archive.database import storage_errors
 from moorage.archive.filters import Filters
 from moorage.archive.model import ROLES, ConversationKind
 from moorage.archive.overview import Activity, FilterValues
@@ -22,8 +22,8 @@ from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, NotFoundError
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
-from moorage.core.providers import PROVIDERS
 from moorage.core.sanitising import encodable
+from moorage.core.sites import SITES
 from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:
@@ -50,8 +50,7 @@ class Archive:
     """One home's archive. Use it from one thread, and close it, or use it in a `with` block."""
 
     def __init__(self, home: StrPath | None = None) -> None:
-        self._home = Home(home)
-        self._db = open_archive(self._home)
+        self._store = open_store(Home(home))
 
     @classmethod
     def open(cls, home: StrPath | None = None) -> Self:
@@ -59,7 +58,7 @@ class Archive:
         return cls(home)
 
     def close(self) -> None:
-        self._db.close()
+        self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -72,8 +71,8 @@ class Archive:
         from moorage.importer.run import import_paths
 
         label = None if account is None else account_label(account)
-        with storage_errors(self._home):
-            return import_paths(self._db, self._home, [Path(path) for path in paths], account=label, progress=progress)
+        with storage_errors(self._store.home):
+            return import_paths(self._store, [Path(path) for path in paths], account=label, progress=progress)
 
     def search(
         self,
@@ -91,92 +90,99 @@ class Archive:
             _check_choice("ranking.bad-role", "role", role, ROLES)
         _check_choice("ranking.bad-sort", "order", sort, ranking.SORTS)
         _check_paging(limit, offset)
-        with self._reading():
+        with self._store.reading():
             chosen = _filters(filters)
             return ranking.search(
-                self._db, _text(query), chosen, role=role, everything=everything, sort=sort, limit=limit, offset=offset
+                self._store.db,
+                _text(query),
+                chosen,
+                role=role,
+                everything=everything,
+                sort=sort,
+                limit=limit,
+                offset=offset,
             )
 
     def get(self, conversation: str, *, everything: bool = False) -> ConversationView:
         """The transcript, by id, id prefix or URL. `everything` gives all branches and hidden messages."""
-        with self._reading():
-            row_id = reading.resolve(self._db, _text(conversation))
-            return reading.conversation_view(self._db, self._home, row_id, everything=everything)
+        with self._store.reading():
+            row_id = lookup.resolve(self._store.db, _text(conversation))
+            return summaries.conversation_view(self._store, row_id, everything=everything)
 
     def summary(self, conversation: str) -> Summary:
         """What `get` gives, without the messages."""
-        with self._reading():
-            return reading.summary(self._db, reading.resolve(self._db, _text(conversation)))
+        with self._store.reading():
+            return summaries.summary(self._store.db, lookup.resolve(self._store.db, _text(conversation)))
 
     def conversations(
         self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[FilterArguments]
     ) -> Listing:
         """Summaries, newest first."""
         _check_paging(limit, offset)
-        with self._reading():
-            return reading.listing(self._db, _filters(filters), limit, offset)
+        with self._store.reading():
+            return summaries.listing(self._store.db, _filters(filters), limit, offset)
 
     def iterate(self, *, everything: bool = False, **filters: Unpack[FilterArguments]) -> Iterator[ConversationView]:
         """Each conversation with its messages, newest first, one in memory at a time."""
-        summaries = self.conversations(**filters)["conversations"]
-        return self._views([(one["provider"], one["conversationId"]) for one in summaries], everything)
+        listed = self.conversations(**filters)["conversations"]
+        return self._views([(one["provider"], one["conversationId"]) for one in listed], everything)
 
     def __iter__(self) -> Iterator[ConversationView]:
         return self.iterate()
 
     def stats(self) -> Stats:
         """How much the archive holds."""
-        with self._reading():
-            return reading.stats(self._db, self._home)
+        with self._store.reading():
+            return overview.stats(self._store)
 
     def activity(self, **filters: Unpack[FilterArguments]) -> list[Activity]:
         """How many answers each model gave in each month."""
-        with self._reading():
-            return overview.activity(self._db, _filters(filters))
+        with self._store.reading():
+            return overview.activity(self._store.db, _filters(filters))
 
     def filter_values(self) -> FilterValues:
         """The providers, accounts, projects and models that there are to filter by."""
-        with self._reading():
-            return overview.filter_values(self._db)
+        with self._store.reading():
+            return overview.filter_values(self._store.db)
 
     def runs(self) -> list[RunReport]:
         """The reports of past imports."""
-        with self._reading():
-            return runs.all_reports(self._db)
+        with self._store.reading():
+            return runs.all_reports(self._store.db)
 
     def run(self, run_id: str) -> RunReport:
-        with self._reading():
-            return runs.one_report(self._db, _text(run_id))
+        with self._store.reading():
+            return runs.one_report(self._store.db, _text(run_id))
 
     def verify(self, progress: Progress = no_progress) -> "Verdict":
         """Check all digests and the index. Damage does not raise: see `ok` and `problems`."""
         from moorage.archive.upkeep.verify import verify
         from moorage.importer.providers import parse
 
-        with storage_errors(self._home):
-            return verify(self._db, self._home, parse, progress)
+        with storage_errors(self._store.home):
+            return verify(self._store.db, self._store.home, parse, progress)
 
     def reindex(self, progress: Progress = no_progress) -> "Reindexed":
         """Rebuild all messages and the index from the raw records."""
         from moorage.importer.reindexing import reindex
 
-        with storage_errors(self._home):
-            return reindex(self._db, self._home, progress)
+        with storage_errors(self._store.home):
+            return reindex(self._store.db, self._store.home, progress)
 
     def backup(self, path: StrPath, progress: Progress = no_progress) -> "BackedUp":
         """Write the whole archive to one verified file."""
         from moorage.archive.upkeep.backup import back_up
 
-        with storage_errors(self._home):
-            return back_up(self._home, Path(path).absolute(), progress)
+        with storage_errors(self._store.home):
+            return back_up(self._store.home, Path(path).absolute(), progress)
 
     def restore(self, path: StrPath, progress: Progress = no_progress) -> "Restored":
         """Merge a backup into the archive."""
         from moorage.archive.upkeep.restore import restore
         from moorage.importer.providers import parse
 
-        with storage_errors(self._home):
-            return restore(self._db, self._home, parse, Path(path), progress)
+        with storage_errors(self._store.home):
+            return restore(self._store.db, self._store.home, parse, Path(path), progress)
 
     def export(
         self,
@@ -193,23 +199,24 @@ class Archive:
         _check_choice("export.bad-format", "format", format, FORMATS)
         if conversations:
             filters.setdefault("kind", None)
-        with self._reading():
-            row_ids = reading.matching_rows(self._db, _filters(filters))
-            if named := {reading.resolve(self._db, _text(conversation)) for conversation in conversations}:
+        with self._store.reading():
+            row_ids = summaries.matching_rows(self._store.db, _filters(filters))
+            if named := {lookup.resolve(self._store.db, _text(conversation)) for conversation in conversations}:
                 row_ids = [row_id for row_id in row_ids if row_id in named]
             if not row_ids:
                 message = "No conversation fits, so nothing was written. Try the same filters with `moorage list`."
                 raise NotFoundError("export.nothing", message)
             out = os.fspath(path)
-            return export(self._db, self._home, row_ids, format, out, everything=everything, progress=progress)
+            return export(self._store, row_ids, format, out, everything=everything, progress=progress)
 
     def to_forget(self, *conversations: str) -> list[Summary]:
         """What `forget` would erase."""
         from moorage.archive.upkeep.forget import rows_to_forget
 
-        with self._reading():
+        with self._store.reading():
             return [
-                reading.summary(self._db, row_id) for row_id in rows_to_forget(self._db, [*map(_text, conversations)])
+                summaries.summary(self._store.db, row_id)
+                for row_id in rows_to_forget(self._store.db, [*map(_text, conversations)])
             ]
 
     def forget(self, *conversations: str, progress: Progress = no_progress) -> "Forgotten":
@@ -219,34 +226,29 @@ class Archive:
         from moorage.archive.upkeep.forget import forget
         from moorage.importer.providers import parse
 
-        with storage_errors(self._home):
-            forgotten = forget(self._db, self._home, parse, [*map(_text, conversations)], progress)
-            discard_stages(self._home)
-            forgotten["sessions"], unsearched = erase_sessions(lambda key: tombstones.holds(self._db, key))
+        with storage_errors(self._store.home):
+            forgotten = forget(self._store.db, self._store.home, parse, [*map(_text, conversations)], progress)
+            discard_stages(self._store.home)
+            forgotten["sessions"], unsearched = erase_sessions(lambda _, key: tombstones.holds(self._store.db, key))
         forgotten["mayRemain"] += [f"The damaged session store {path}." for path in unsearched]
         return forgotten
 
     def allow_again(self, conversation: str) -> None:
         """Let later imports bring back a forgotten conversation, named by its full id or URL."""
-        with storage_errors(self._home):
-            if not tombstones.lift(self._db, reading.id_in(_text(conversation))):
+        with storage_errors(self._store.home):
+            if not tombstones.lift(self._store.db, lookup.split_reference(_text(conversation))[1]):
                 message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
                 raise NotFoundError("conversation.not-found", message)
 
     def _views(self, keys: list[tuple[str, str]], everything: bool) -> Iterator[ConversationView]:
         for key in keys:
-            with self._reading():
+            with self._store.reading():
                 # None if it has been forgotten since the iteration began.
-                row_id = conversation_rows.find(self._db, *key)
+                row_id = conversation_rows.find(self._store.db, *key)
                 if row_id is None:
                     continue
-                view = reading.conversation_view(self._db, self._home, row_id, everything=everything)
+                view = summaries.conversation_view(self._store, row_id, everything=everything)
             yield view
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        with storage_errors(self._home), snapshot(self._db):
-            yield
 
 
 def _text(value: str) -> str:
@@ -275,7 +277,7 @@ def _filters(arguments: FilterArguments) -> Filters:
         raise TypeError(f"unknown filter {min(unknown)!r}")
     provider = arguments.get("provider")
     if provider is not None:
-        _check_choice("filter.bad-provider", "provider", provider, PROVIDERS)
+        _check_choice("filter.bad-provider", "provider", provider, list(SITES))
     if (kind := arguments.get("kind", "chat")) is not None:
         _check_choice("filter.bad-kind", "kind", kind, get_args(ConversationKind))
     return Filters(

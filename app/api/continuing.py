@@ -1,16 +1,15 @@
 """Sends in the live page of an archived conversation, and works out where in the archive that turn belongs."""
 
-from contextlib import closing
 from dataclasses import dataclass
 
-from moorage.archive import conversation_rows, reading, records
-from moorage.archive.database import open_archive, snapshot, storage_errors
-from moorage.archive.model import SESSION_ID_PREFIX, Conversation
+from moorage.api.opening import open_store
+from moorage.archive import conversation_rows, lookup, summaries
+from moorage.archive.model import Conversation
 from moorage.archive.tree import newest_leaf
 from moorage.archive.views import Summary
 from moorage.core.errors import InputError
 from moorage.core.home import Home
-from moorage.importer.providers import parse
+from moorage.core.sites import SESSION_ID_PREFIX
 from moorage.sessions.cdp import Json
 from moorage.sessions.errors import SessionError
 from moorage.sessions.ledger import Ledger
@@ -70,18 +69,12 @@ class LiveChat:
 
 
 def find_live_chat(home: Home, ledger: Ledger, reference: str) -> LiveChat:
-    for vendor in VENDORS.values():
-        if conversation_id := vendor.conversation_id(reference):
-            reference = conversation_id
-    with closing(open_archive(home)) as db, storage_errors(home), snapshot(db):
-        row_id = reading.resolve(db, reference)
-        summary, archived = reading.summary(db, row_id), conversation_rows.load(db, row_id)
-        url = summary["url"]
-        # Only what a session read off Gemini's page has that page's id.
-        if archived.provider == "gemini" and not archived.id.startswith(SESSION_ID_PREFIX):
-            versions = records.versions(db, archived.provider, archived.id)
-            if any(parse(raw).provisional for _, raw in versions):
-                url = _gemini_url(ledger, archived.id)
+    with open_store(home) as store, store.reading():
+        row_id = lookup.resolve(store.db, reference)
+        summary, archived = summaries.summary(store.db, row_id), conversation_rows.load(store.db, row_id)
+    url = summary["url"]
+    if url and archived.provider == "gemini":
+        url = _gemini_url(ledger, archived.id)
     if url is None or archived.provider not in VENDORS:
         raise InputError("continue.no-live-page", f"{_why_not(summary)} {_CARRY_OVER}", retry_hint="start-new-chat")
     return LiveChat(url, summary["accounts"], archived)

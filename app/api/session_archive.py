@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable
-from contextlib import closing
 
-from moorage.archive.database import open_archive, storage_errors
-from moorage.archive.model import SESSION_ID_PREFIX
+from moorage.api.opening import open_store
 from moorage.core.home import Home
+from moorage.core.sites import SESSION_ID_PREFIX
 from moorage.importer.providers.session_turn import FORMAT
 from moorage.importer.run import import_session_turn
 from moorage.sessions import pruning
@@ -31,14 +30,16 @@ def archive_turn(home: Home, record: Record) -> None:
         "answer": record["answer"],
         "askedAt": record.get("createdAt"),
     }
-    with closing(open_archive(home)) as db, storage_errors(home):
-        import_session_turn(db, home, json.dumps(turn).encode(), f"session {session_id}")
+    with open_store(home) as archive:
+        import_session_turn(archive, json.dumps(turn).encode(), f"session {session_id}")
 
 
-def erase_sessions(is_forgotten: Callable[[str], bool]) -> tuple[int, list[str]]:
+def erase_sessions(is_forgotten: Callable[[str, str], bool]) -> tuple[int, list[str]]:
     """How many sessions of forgotten conversations were removed, and the damaged stores that were not searched."""
     store = Store(agent_home(), lambda _: None)
-    erased = pruning.erase(Ledger(store), lambda record: is_forgotten(archive_id(record)))
+    erased = pruning.erase(
+        Ledger(store), lambda record: is_forgotten(record.get("vendor") or "chatgpt", archive_id(record))
+    )
     return erased, [str(path) for path in sorted(store.folder.glob(f"{store.path.name}.damaged-*"))]
 
 

@@ -12,8 +12,8 @@ import click
 from moorage.cli.completion import Completer, filter_completer
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
-from moorage.core.providers import PROVIDERS
 from moorage.core.sanitising import as_json, encodable, sanitise
+from moorage.core.sites import SITES
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
@@ -75,7 +75,7 @@ def filter_options(function: Function) -> Function:
         return click.option(f"--{name}", type=text, metavar=metavar, help=help, shell_complete=complete)
 
     return option_group(
-        click.option("--provider", type=click.Choice(PROVIDERS), help="Only this site."),
+        click.option("--provider", type=click.Choice(list(SITES)), help="Only this site."),
         named("account", "LABEL", "Only what was imported under this label.", filter_completer("accounts")),
         named("project", "NAME", "Only this project (name or id) or GPT (id).", filter_completer("projects")),
         named("model", "MODEL", "Only chats in which this model answered.", filter_completer("models")),
@@ -104,7 +104,7 @@ def colour_choice() -> bool | None:
 
 
 def emit(result: Result, lines: Callable[[Result], Iterable[str]]) -> None:
-    """Print a result as JSON, or as `lines` words it. `lines` must pass foreign text through `sanitise` or `one_line`."""
+    """Print a result as JSON, or as the text from `lines`, which must sanitise whatever comes from a chat."""
     output = as_json(result, indent=2) if wants_json() else "\n".join(lines(result))
     if output:
         click.echo(output, color=colour_choice())

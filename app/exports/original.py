@@ -1,20 +1,19 @@
 """Writes conversations as the provider's own JSON array, from each one's newest raw record."""
 
-import sqlite3
 from collections.abc import Iterable
 from typing import IO
 
 from moorage.archive import conversation_rows, records
-from moorage.archive.model import Parser
+from moorage.archive.store import Store
 
 
-def write_original(db: sqlite3.Connection, parse: Parser, row_ids: Iterable[int], file: IO[bytes]) -> int:
+def write_original(store: Store, row_ids: Iterable[int], file: IO[bytes]) -> int:
     """Returns for how many conversations the archive has messages that their newest record lacks."""
     fuller = 0
     file.write(b"[")
     for done, row_id in enumerate(row_ids):
-        raw = records.newest(db, row_id)
+        raw = records.newest(store.db, row_id)
         file.write(b",\n" + raw if done else raw)
-        fuller += len(parse(raw).messages) < len(conversation_rows.load(db, row_id).messages)
+        fuller += len(store.parse(raw).messages) < len(conversation_rows.load(store.db, row_id).messages)
     file.write(b"]\n")
     return fuller

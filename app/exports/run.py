@@ -1,13 +1,12 @@
 """One export: reads the chosen conversations one at a time, and hands them to the format's writer."""
 
-import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from moorage.archive import reading
+from moorage.archive import summaries
 from moorage.archive.filters import Filters
+from moorage.archive.store import Store
 from moorage.archive.views import ConversationView
-from moorage.core.home import Home
 from moorage.core.private_files import disk_error, output_file
 from moorage.core.progress import Progress
 from moorage.exports.csv_file import write_csv
@@ -20,8 +19,7 @@ from moorage.exports.targets import file_target, page_target
 
 
 def export(
-    db: sqlite3.Connection,
-    home: Home,
+    store: Store,
     row_ids: list[int],
     format: Format,
     out: str,
@@ -29,18 +27,19 @@ def export(
     everything: bool,
     progress: Progress,
 ) -> Exported:
+    db, home = store.db, store.home
     providers = set()
 
     def counted_rows() -> Iterator[int]:
         for done, row_id in enumerate(row_ids):
             progress(done, len(row_ids))
-            providers.add(reading.summary(db, row_id)["provider"])
+            providers.add(summaries.summary(db, row_id)["provider"])
             yield row_id
         progress(len(row_ids), len(row_ids))
 
     # The HTML renderer takes the whole tree, and picks from it by itself.
     whole = everything or format == "html"
-    views = (reading.conversation_view(db, home, row_id, everything=whole) for row_id in counted_rows())
+    views = (summaries.conversation_view(store, row_id, everything=whole) for row_id in counted_rows())
     try:
         if format in ("markdown", "html"):
             target, one_file = page_target(out, format, home, len(row_ids))
@@ -48,20 +47,18 @@ def export(
             if format == "markdown":
                 write_notes(views, target, report, one_file=one_file, everything=everything)
             else:
-                archived = (reading.summary(db, row_id) for row_id in reading.matching_rows(db, Filters(kind=None)))
+                archived = (summaries.summary(db, row_id) for row_id in summaries.matching_rows(db, Filters(kind=None)))
                 write_documents(views, target, report, one_file=one_file, everything=everything, archived=archived)
         else:
             report = empty_report(format, file_target(out, format, home))
-            _write_file(db, counted_rows(), views, report)
+            _write_file(store, counted_rows(), views, report)
             report["written"] = len(row_ids)
     except OSError as error:
         raise disk_error(error, Path(out)) from error
     return {**report, "conversations": len(row_ids), "providers": sorted(providers)}
 
 
-def _write_file(
-    db: sqlite3.Connection, row_ids: Iterator[int], views: Iterator[ConversationView], report: Exported
-) -> None:
+def _write_file(store: Store, row_ids: Iterator[int], views: Iterator[ConversationView], report: Exported) -> None:
     with output_file(Path(report["path"])) as file:
         match report["format"]:
             case "jsonl":
@@ -71,6 +68,4 @@ def _write_file(
             case "parquet":
                 write_parquet(views, file)
             case _:
-                from moorage.importer.providers import parse
-
-                report["fullerInArchive"] = write_original(db, parse, row_ids, file)
+                report["fullerInArchive"] = write_original(store, row_ids, file)

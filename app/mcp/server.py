@@ -14,8 +14,8 @@ from pydantic import Field
 from moorage.api.archive import Archive
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.core.providers import PROVIDERS
 from moorage.core.sanitising import one_line
+from moorage.core.sites import SITES
 from moorage.core.version import VERSION
 from moorage.mcp.paging import DEFAULT_PAGE_SIZE, PageSize, entries_of, page_of_entries, position_of
 from moorage.mcp.sending import SendingTools
@@ -32,7 +32,7 @@ _SENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempoten
 _COLLECTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=True)
 _SUMMARY_KEYS = ("conversationId", "provider", "url", "createdAt", "updatedAt", "messageCount", "accounts")
 
-Provider = Annotated[str | None, Field(description=f"Only this site's: {', '.join(PROVIDERS)}.")]
+Provider = Annotated[str | None, Field(description=f"Only this site's: {', '.join(SITES)}.")]
 Account = Annotated[str | None, Field(description="Only what was imported under this account label.")]
 Project = Annotated[str | None, Field(description="Only this project, by name or id.")]
 Model = Annotated[str | None, Field(description="Only chats in which this model answered, such as gpt-5.")]

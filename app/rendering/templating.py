@@ -10,9 +10,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from moorage.archive.views import AttachmentView, MessageView
-from moorage.core.providers import SITES
 from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import one_line, sanitise
+from moorage.core.sites import site_title
 from moorage.rendering import markdown
 
 STYLE_SHEET = Path(__file__).parent / "chat.css"
@@ -55,7 +55,7 @@ def environment(*folders: Path, zone: tzinfo | None) -> Environment:
     jinja.filters |= {
         "day": lambda iso: moment(iso, "%b %Y"),
         "time": lambda iso: moment(iso, "%b %Y, %H:%M %Z" if zone else "%b %Y, %H:%M"),
-        "site": lambda provider: SITES.get(provider, provider),
+        "site": site_title,
         "number": "{:,}".format,
         "step_name": _step_name,
         "steps_summary": _steps_summary,

@@ -1,11 +1,10 @@
 """Connects the receiver to the importer and the archive."""
 
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 
-from moorage.archive import reading
-from moorage.archive.database import open_archive, snapshot, storage_errors
+from moorage.api.opening import open_store
+from moorage.archive import inventory
 from moorage.bridge.memory import Memory, save_memory
 from moorage.bridge.protocol import Inventory, Json
 from moorage.bridge.transfer import ImportResult, Record
@@ -27,10 +26,9 @@ class ArchiveHost:
     def import_stage(self, path: Path, record: Record, progress: Progress) -> ImportResult:
         """`complete` lets the sender delete its copy, so it needs every record stored, if only raw."""
         try:
-            with closing(open_archive(self._home)) as db, storage_errors(self._home):
+            with open_store(self._home) as store:
                 report = import_paths(
-                    db,
-                    self._home,
+                    store,
                     [path],
                     account=record.account,
                     bundle=record.bundle,
@@ -54,8 +52,8 @@ class ArchiveHost:
 
     def wanted(self, request: Inventory) -> list[str]:
         listed = {item.id: item.updated_at for item in request.items}
-        with closing(open_archive(self._home)) as db, storage_errors(self._home), snapshot(db):
-            return reading.wanted(db, "chatgpt", listed, files=request.files)
+        with open_store(self._home) as store, store.reading():
+            return inventory.wanted(store.db, "chatgpt", listed, files=request.files)
 
     def save_memory(self, memory: Memory) -> None:
         save_memory(self._home, memory)

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import uvicorn
 
+from moorage.api.opening import open_store
 from moorage.api.receiver_client import receiver_lock
-from moorage.archive.database import open_archive, storage_errors
+from moorage.archive.database import storage_errors
 from moorage.bridge.limits import Limits
 from moorage.bridge.listener import Listener
 from moorage.bridge.memory import load_memory, save_memory
@@ -61,7 +62,7 @@ async def serving(
             _claim(home, stack)
             transfer_socket = stack.enter_context(_bind(port))
             panel_socket = stack.enter_context(_bind(port and port + 1))
-            open_archive(home).close()
+            open_store(home).close()
             memory = load_memory(home)
             save_memory(home, memory)
             address, panel_port = f"127.0.0.1:{transfer_socket.getsockname()[1]}", panel_socket.getsockname()[1]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, get_args
 
-from moorage.archive import conversation_rows, reading
+from moorage.archive import conversation_rows, summaries
 from moorage.archive.filters import Filters
 from moorage.archive.model import Message
 from moorage.archive.search.index import column_of, searchable_text
@@ -46,7 +46,7 @@ def search(
     highlighter = Highlighter(query)
     results = []
     for row_id in row_ids[offset:][:limit]:
-        summary = reading.summary(db, row_id)
+        summary = summaries.summary(db, row_id)
         in_title = [] if role else highlighter.spans(summary["title"] or "")
         hits = _hits(_messages(db, row_id, columns), highlighter) if query.groups else []
         results.append(SearchResult(**summary, titleMatches=in_title, hits=hits))
@@ -83,7 +83,7 @@ def _ask_index(
     else:
         return []
     ranking = f"{_RELEVANCE}," if sort == "relevance" and query.groups else ""
-    statement = f"SELECT c.id FROM {rows} WHERE {where} ORDER BY {ranking} {reading.NEWEST_FIRST}"
+    statement = f"SELECT c.id FROM {rows} WHERE {where} ORDER BY {ranking} {summaries.NEWEST_FIRST}"
     return [row_id for (row_id,) in db.execute(statement, values)]
 
 
@@ -94,7 +94,7 @@ def _messages(db: sqlite3.Connection, row_id: int, columns: tuple[str, ...]) -> 
 def _texts(db: sqlite3.Connection, row_id: int, columns: tuple[str, ...]) -> Iterator[str]:
     yield from map(searchable_text, _messages(db, row_id, columns))
     if "title" in columns:
-        yield reading.summary(db, row_id)["title"] or ""
+        yield summaries.summary(db, row_id)["title"] or ""
 
 
 def _hits(messages: Iterator[Message], highlighter: Highlighter) -> list[Hit]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TypedDict
 
-from moorage.archive import assets, conversation_rows, reading, records, tombstones
+from moorage.archive import assets, conversation_rows, lookup, records, tombstones
 from moorage.archive.database import archive_lock
 from moorage.archive.deriving import deriving
 from moorage.archive.model import Conversation, Parser
@@ -39,9 +39,11 @@ def rows_to_forget(db: sqlite3.Connection, references: list[str]) -> dict[int, s
     rows = {}
     for reference in references:
         try:
-            rows[reading.resolve(db, reference)] = reference
+            rows[lookup.resolve(db, reference)] = reference
         except NotFoundError as error:
-            is_gone = tombstones.holds(db, reading.id_in(reference)) or tombstones.holds(db, _as_typed(reference))
+            is_gone = tombstones.holds(db, lookup.split_reference(reference)[1]) or tombstones.holds(
+                db, _as_typed(reference)
+            )
             if error.code == "conversation.ambiguous" or not is_gone:
                 raise
     return rows

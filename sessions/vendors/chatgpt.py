@@ -1,6 +1,6 @@
 """chatgpt.com, in Chat and in Work."""
 
-from moorage.core.conversation_url import extract_durable_conversation_id
+from moorage.core.sites import extract_durable_conversation_id
 from moorage.sessions.page import Page, wait_for
 from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor
 

@@ -40,7 +40,7 @@ def line(*_):
 WRITERS = ("database.py", "deriving.py", "file_store.py", "private_files.py", "run.py", "side_files.py")
 sys.settrace(lambda frame, *_: line if frame.f_code.co_filename.endswith(WRITERS) else None)
 with Archive(home) as archive:
-    archive._db.set_progress_handler(step, 20)
+    archive._store.db.set_progress_handler(step, 20)
     archive.import_paths(export)
 print(steps)
 """
@@ -105,7 +105,7 @@ def test_search_works_while_an_import_holds_the_write_lock(archive, moorage, tmp
         if statement == "COMMIT" and len(totals) < 3:
             totals.append(moorage.json("search", "walrus")["total"])
 
-    archive._db.set_trace_callback(search_before_each_commit)
+    archive._store.db.set_trace_callback(search_before_each_commit)
     archive.import_paths(large_export(tmp_path / "large.json", range(450)))
     assert 1 == totals[0] < totals[1] < totals[2] < archive.search("walrus")["total"] == 451
 
@@ -145,9 +145,9 @@ def test_database_that_cannot_grow_is_a_clear_error_with_the_archive_intact(arch
     archive.take(chatgpt("before", "walrus"))
     before = archive.state()
     records = [chatgpt(f"c{number}", os.urandom(20_000).hex()) for number in range(20)]
-    archive._db.execute("PRAGMA max_page_count = 40")
+    archive._store.db.execute("PRAGMA max_page_count = 40")
     assert archive.refusal(records).code == "disk.full"
-    archive._db.execute("PRAGMA max_page_count = 1000000")
+    archive._store.db.execute("PRAGMA max_page_count = 1000000")
     assert (archive.state(), archive.problems()) == (before, [])
     assert fates(archive.take(*records)) == {"new": 20}
 

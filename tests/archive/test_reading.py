@@ -3,7 +3,6 @@ from datetime import date
 import pytest
 
 from moorage import MoorageError
-from moorage.core.home import Home
 from moorage.importer.run import import_paths
 from support.export_files import zipped
 from support.export_records import T0, chatgpt, claude, node
@@ -84,7 +83,7 @@ def test_url_is_given_only_when_it_is_safe_to_open(archive):
 def test_transfer_is_logged_under_its_senders_names_not_its_stage(archive, moorage):
     bundle = {"extractor": {"name": "extension", "version": "1.0"}, "file": {"name": "chats.zip", "sha256": "ab" * 32}}
     stage = archive.file(zipped({"conversations.json": [chatgpt("c", "hi")]}), "bytes")
-    report = import_paths(archive._db, Home(archive.home), [stage], bundle=bundle, sent_as=bundle["file"]["name"])
+    report = import_paths(archive._store, [stage], bundle=bundle, sent_as=bundle["file"]["name"])
     assert (report["method"], report["bundle"], report["sources"][0]["path"]) == ("extension", bundle, "chats.zip")
     assert f"Sent by: extension 1.0, SHA-256 {'ab' * 32}" in moorage.run("runs", report["runId"]).stdout
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from moorage import Archive, Sessions
-from moorage.archive import reading
-from moorage.archive.database import open_archive
+from moorage.archive import inventory
+from moorage.archive.database import open_database
 from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
 from moorage.sessions.cdp import Browser
@@ -167,7 +167,7 @@ def test_status_and_doctor_name_the_selectors_that_no_longer_match(chatgpt, sess
 def test_a_turn_shows_once_when_its_chat_is_imported_later_and_overrides_nothing(chatgpt, sessions, home, tmp_path):
     first = sessions.query("hello")["sessionId"]
     thread = only_thread(chatgpt)
-    assert reading.wanted(open_archive(Home(home)), "chatgpt", {thread.id: 1.0}, files=False) == [thread.id]
+    assert inventory.wanted(open_database(Home(home)), "chatgpt", {thread.id: 1.0}, files=False) == [thread.id]
     asked, answered = (turn.id for turn in thread.turns)
     nodes = [
         (asked, None, "user", "hello"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from moorage.archive.overview import Activity
-from moorage.core.providers import SITES
+from moorage.core.sites import site_title
 
 # As many as panel.css has colours, with one left for the rest.
 _NAMED_SERIES = 7
@@ -77,7 +77,7 @@ def chart(activity: list[Activity]) -> Chart:
 
 
 def _name(row: Activity) -> str:
-    return row["model"] or f"{SITES.get(row['provider'], row['provider'])} (model not stated)"
+    return row["model"] or f"{site_title(row['provider'])} (model not stated)"
 
 
 def _stacked(counts: Counter[str], series: dict[str, Series], peak: int) -> Iterator[Bar]:

@@ -4,14 +4,13 @@ import asyncio
 import shutil
 import threading
 from collections.abc import AsyncIterator
-from contextlib import closing
 
 from anyio import from_thread, to_thread
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from moorage.archive.database import archive_lock, open_archive, storage_errors
+from moorage.api.opening import open_store
 from moorage.archive.views import RunReport
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, ReceiverError
@@ -77,13 +76,12 @@ def _import(home: Home, body: AsyncIterator[bytes], name: str, account: str | No
             raise InputError("import.upload-stalled", message) from None
 
     with (
-        closing(open_archive(home)) as db,
-        storage_errors(home),
+        open_store(home) as store,
         # The lock keeps other commands from sweeping the draft away.
-        archive_lock(home, exclusive=False),
+        store.writing(),
         draft(home.scratch) as (file, path),
     ):
         while block := from_thread.run(next_block):
             file.write(block)
         file.close()
-        return import_paths(db, home, [path], account=account, sent_as=name, progress=progress)
+        return import_paths(store, [path], account=account, sent_as=name, progress=progress)

@@ -86,7 +86,7 @@ def test_no_file_keeps_a_trace_of_the_secret(archive, moorage):
 
 
 def test_free_pages_are_cleared_where_sqlite_is_built_not_to_zero_them(archive):
-    archive._db.execute("PRAGMA secure_delete = OFF")
+    archive._store.db.execute("PRAGMA secure_delete = OFF")
     archive.take(doomed(f"{SECRET} " * 20_000), *bystanders())
     archive.forget(DOOMED)
     assert places_with_secret(archive) == []
@@ -165,7 +165,7 @@ def test_same_command_finishes_a_forget_that_was_stopped(archive, monkeypatch):
 
 def test_forget_says_so_when_a_reader_keeps_the_log_from_being_cleared(archive):
     archive.take_zip(EXPORT)
-    archive._db.execute("PRAGMA busy_timeout = 50")
+    archive._store.db.execute("PRAGMA busy_timeout = 50")
     with closing(sqlite3.connect(archive.home / "archive.sqlite3")) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM records").fetchall()

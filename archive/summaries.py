@@ -1,0 +1,81 @@
+"""Lists conversations, and gives their summaries and messages in the shapes of views.py."""
+
+import sqlite3
+
+from moorage.archive import assets, conversation_rows
+from moorage.archive.filters import Filters
+from moorage.archive.model import Message
+from moorage.archive.store import Store
+from moorage.archive.views import ConversationView, Listing, MessageView, Summary
+from moorage.core.sites import SITES
+from moorage.core.times import iso_time
+
+NEWEST_FIRST = "c.updated_at DESC, c.conversation_id"
+
+
+def matching_rows(db: sqlite3.Connection, filters: Filters) -> list[int]:
+    """Newest first."""
+    where, values = filters.where()
+    query = f"SELECT id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST}"
+    return [row[0] for row in db.execute(query, values)]
+
+
+def listing(db: sqlite3.Connection, filters: Filters, limit: int | None, offset: int) -> Listing:
+    where, values = filters.where()
+    total = db.execute(f"SELECT count(*) FROM conversations c WHERE {where}", values).fetchone()[0]
+    # Python's integers can be larger than SQLite's.
+    page = {"limit": total if limit is None else min(limit, total), "offset": min(offset, total)}
+    query = f"SELECT id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST} LIMIT :limit OFFSET :offset"
+    return {"total": total, "conversations": [summary(db, row_id) for (row_id,) in db.execute(query, values | page)]}
+
+
+def summary(db: sqlite3.Connection, row_id: int) -> Summary:
+    row = db.execute(
+        """SELECT c.*, p.title AS project FROM conversations c
+           LEFT JOIN conversations p ON p.conversation_id = c.project_id AND p.provider = c.provider
+           WHERE c.id = ?""",
+        (row_id,),
+    ).fetchone()
+    key = (row["provider"], row["conversation_id"])
+    site = SITES.get(row["provider"])
+    accounts = db.execute("SELECT account FROM accounts WHERE provider = ? AND conversation_id = ? ORDER BY 1", key)
+    return {
+        "conversationId": row["conversation_id"],
+        "provider": row["provider"],
+        "kind": row["kind"],
+        "title": row["title"],
+        "url": site.conversation_url(row["conversation_id"]) if site and row["kind"] == "chat" else None,
+        "createdAt": iso_time(row["created_at"]),
+        "updatedAt": iso_time(row["updated_at"]),
+        "messageCount": row["transcript_length"],
+        "projectId": row["project_id"],
+        "project": row["project"],
+        "gptId": row["gpt_id"],
+        "accounts": [account for (account,) in accounts],
+    }
+
+
+def conversation_view(store: Store, row_id: int, *, everything: bool) -> ConversationView:
+    conversation = conversation_rows.load(store.db, row_id)
+    return {
+        **summary(store.db, row_id),
+        "messages": [_message_view(store, m) for m in conversation.messages if everything or m.in_transcript],
+        "otherAttachments": [assets.describe(store, file) for file in conversation.loose_attachments],
+    }
+
+
+def _message_view(store: Store, message: Message) -> MessageView:
+    return {
+        "id": message.id,
+        "parentId": message.parent_id,
+        "role": message.role,
+        "kind": message.kind,
+        "text": message.text,
+        "hidden": message.hidden,
+        "onCurrentBranch": message.on_path,
+        "createdAt": iso_time(message.created_at),
+        "model": message.model,
+        "attachments": [assets.describe(store, file) for file in message.attachments],
+        "citations": [{"title": title, "url": url} for title, url in message.citations],
+        "earlierTexts": list(message.earlier_texts),
+    }
