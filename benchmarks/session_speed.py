@@ -16,8 +16,8 @@ from moorage.fixtures.chat_markup import CHATGPT, GEMINI, GROK
 from moorage.fixtures.chat_site import ChatSite
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
-from moorage.sessions.ledger import Ledger, new_ulid
-from moorage.sessions.store import Store
+from moorage.sessions.store.reading import Store
+from moorage.sessions.store.writing import Ledger, new_ulid
 
 MOORAGE = [sys.executable, "-m", "moorage"]
 ANSWER = "A sentence of the answer, with `code` and **emphasis** in it.\n\n" * 30 + "The end."

@@ -27,7 +27,7 @@ from moorage.fixtures.browser import find_chromium
 from moorage.fixtures.chatgpt import SyntheticChatGPT
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
-from moorage.sessions.cdp import Connection, NoAnswerError
+from moorage.sessions.browser.cdp import Connection, NoAnswerError
 
 _PATIENCE = 600
 _IS_READY = "() => !window.used && document.querySelector('#start')?.disabled === false"

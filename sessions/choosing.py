@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from moorage.sessions.baselines import BaselineStore, find_baseline
-from moorage.sessions.cdp import Browser
+from moorage.sessions.agbrowse import BaselineStore, find_baseline
+from moorage.sessions.browser.cdp import Browser
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_active
 from moorage.sessions.recovery import conversation_id_of
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, is_active
 from moorage.sessions.vendors.vendor import Vendor
 
 

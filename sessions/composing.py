@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
-from moorage.sessions.cdp import Json
+from moorage.sessions.browser.cdp import Json
+from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.errors import SessionError
-from moorage.sessions.page import Page, wait_for
 from moorage.sessions.vendors.vendor import Vendor
 
 SECONDS_TO_COMMIT, SECONDS_TO_COMMIT_FILES = 20, 45

@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from moorage.core.times import iso_time, parse_time
-from moorage.sessions.answer_text import Captured, capture
-from moorage.sessions.cdp import Json, NoAnswerError
+from moorage.sessions.browser.answer_text import Captured, capture
+from moorage.sessions.browser.cdp import Json, NoAnswerError
+from moorage.sessions.browser.page import TICK_SECONDS, Page
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_finished, is_ours, summary_of
-from moorage.sessions.page import TICK_SECONDS, Page
 from moorage.sessions.recovery import SECONDS_FOR_A_SEND, anchor_of, conversation_id_of
 from moorage.sessions.sending import note_commit
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, is_finished, is_ours, summary_of
 from moorage.sessions.vendors import vendor_named
 
 # A real answer can be one of these, so they only have to stand for longer.

@@ -1,6 +1,6 @@
 """Says whether a site's page is ready, and which of our selectors no longer match it."""
 
-from moorage.sessions.cdp import Browser, Json
+from moorage.sessions.browser.cdp import Browser, Json
 from moorage.sessions.recovery import page_of
 from moorage.sessions.vendors.vendor import Vendor
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from moorage.core.sanitising import one_line
 from moorage.core.times import iso_time
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_finished, new_ulid
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, is_finished, new_ulid
 
 _EXCERPT_LENGTH = 200
 _TYPE_OF_ENDING = {

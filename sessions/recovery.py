@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from moorage.core.times import parse_time
-from moorage.sessions import chrome
-from moorage.sessions.cdp import Browser, Json, Target
+from moorage.sessions.browser import chrome
+from moorage.sessions.browser.cdp import Browser, Json, Target
+from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_finished, is_ours, page_turn_id, sort_key, summary_of
-from moorage.sessions.page import Page, wait_for
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, is_finished, is_ours, page_turn_id, sort_key, summary_of
 from moorage.sessions.vendors import vendor_named
 from moorage.sessions.vendors.vendor import Vendor
 

@@ -7,16 +7,17 @@ from contextlib import contextmanager
 
 from moorage.core.errors import MoorageError
 from moorage.core.times import iso_time, parse_time
-from moorage.sessions import pruning, sending
-from moorage.sessions.answer_text import load_converter, markdown_of
-from moorage.sessions.baselines import baseline_of
-from moorage.sessions.cdp import Browser, Json, NoAnswerError
+from moorage.sessions import sending
+from moorage.sessions.agbrowse import baseline_of
+from moorage.sessions.browser.answer_text import load_converter, markdown_of
+from moorage.sessions.browser.cdp import Browser, Json, NoAnswerError
+from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.errors import SessionError
 from moorage.sessions.following import Answer, Follower
-from moorage.sessions.ledger import Ledger, is_finished, is_ours, summary_of
-from moorage.sessions.page import Page, wait_for
 from moorage.sessions.recovery import anchor_of, bind, conversation_id_of, page_of
-from moorage.sessions.store import Record
+from moorage.sessions.store import pruning
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, is_finished, is_ours, summary_of
 from moorage.sessions.vendors import vendor_named
 from moorage.sessions.vendors.vendor import has_own_stop_button
 

@@ -12,15 +12,16 @@ import filelock
 
 from moorage.core.private_files import make_folder
 from moorage.core.times import iso_time
-from moorage.sessions import chrome, composing
-from moorage.sessions.baselines import save_baseline
-from moorage.sessions.cdp import Browser, Json, NoAnswerError
+from moorage.sessions import composing
+from moorage.sessions.agbrowse import save_baseline
+from moorage.sessions.browser import chrome
+from moorage.sessions.browser.cdp import Browser, Json, NoAnswerError
+from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, summary_of, turn_id_by_place
-from moorage.sessions.page import Page, wait_for
 from moorage.sessions.prompt import Prompt
 from moorage.sessions.recovery import anchor_of, bind, page_of, safe_url
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, summary_of, turn_id_by_place
 from moorage.sessions.vendors import chatgpt
 from moorage.sessions.vendors.vendor import Vendor
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from itertools import count
 
 from moorage.core.times import iso_time
-from moorage.sessions.cdp import Json
-from moorage.sessions.ledger import Ledger
+from moorage.sessions.browser.cdp import Json
 from moorage.sessions.runtime import Runtime, default_deadline
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger
 
 
 def watch(

@@ -10,13 +10,13 @@ from moorage.archive.views import Summary
 from moorage.core.errors import InputError
 from moorage.core.home import Home
 from moorage.core.sites import SESSION_ID_PREFIX
-from moorage.sessions.cdp import Json
+from moorage.sessions.browser.cdp import Json
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger
 from moorage.sessions.recovery import conversation_id_of, safe_url
 from moorage.sessions.runtime import Runtime
 from moorage.sessions.sending import Request
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger
 from moorage.sessions.vendors import VENDORS
 
 _CARRY_OVER = (

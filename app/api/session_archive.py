@@ -8,10 +8,10 @@ from moorage.core.home import Home
 from moorage.core.sites import SESSION_ID_PREFIX
 from moorage.importer.providers.session_turn import FORMAT
 from moorage.importer.run import import_session_turn
-from moorage.sessions import pruning
-from moorage.sessions.ledger import Ledger, page_turn_id
 from moorage.sessions.recovery import conversation_id_of
-from moorage.sessions.store import Record, Store, agent_home
+from moorage.sessions.store import pruning
+from moorage.sessions.store.reading import Record, Store, agent_home
+from moorage.sessions.store.writing import Ledger, page_turn_id
 from moorage.sessions.vendors import VENDORS
 
 

@@ -17,8 +17,8 @@ from moorage.core.home import Home
 from moorage.sessions import notifications
 from moorage.sessions.durations import chosen_deadline, moment_in, seconds_in
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, sort_key
-from moorage.sessions.store import Record, Store, agent_home
+from moorage.sessions.store.reading import Record, Store, agent_home
+from moorage.sessions.store.writing import Ledger, sort_key
 
 if TYPE_CHECKING:
     from moorage.sessions.runtime import Runtime
@@ -270,7 +270,7 @@ class Sessions:
 
     def prune(self, *, older_than: Duration = "30d", before: str | None = None, status: str | None = None) -> Json:
         """Remove old records, after putting their answers into the archive."""
-        from moorage.sessions import pruning
+        from moorage.sessions.store import pruning
 
         age = seconds_in(older_than, "--older-than", bare_unit="d")
         cutoff = moment_in(before, "--before") if before else time.time() - age

@@ -43,7 +43,7 @@ def _archive() -> Finding:
 
 
 def _sessions() -> Finding:
-    from moorage.sessions.store import Store, agent_home
+    from moorage.sessions.store.reading import Store, agent_home
 
     damage: list[str] = []
     store = Store(agent_home(), damage.append)
@@ -52,8 +52,8 @@ def _sessions() -> Finding:
 
 
 def _browser() -> Finding:
-    from moorage.sessions.cdp import Browser
-    from moorage.sessions.chrome import find_chrome, may_start
+    from moorage.sessions.browser.cdp import Browser
+    from moorage.sessions.browser.chrome import find_chrome, may_start
 
     browser = Browser()
     if browser.is_running():
@@ -64,7 +64,7 @@ def _browser() -> Finding:
 
 
 def _site(name: str) -> Finding:
-    from moorage.sessions.cdp import Browser
+    from moorage.sessions.browser.cdp import Browser
     from moorage.sessions.health import check_site
     from moorage.sessions.vendors import VENDORS
 

@@ -33,7 +33,7 @@ from moorage.serve.panel.uploads import upload_routes
 from moorage.serve.panel.view_routes import view_routes
 from moorage.serve.receiver_archive import ArchiveHost
 from moorage.serve.watchers import Watchers
-from moorage.sessions.store import agent_home
+from moorage.sessions.store.reading import agent_home
 
 # A command such as `offers list` holds the lock for a moment, to see whether anybody does.
 _SECONDS_FOR_LOCK = 0.5

@@ -11,9 +11,9 @@ from typing import Any
 from moorage.core.background import in_background
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.sessions.ledger import Ledger
 from moorage.sessions.notifications import is_being_watched, is_watched_for
-from moorage.sessions.store import Record, Store
+from moorage.sessions.store.reading import Record, Store
+from moorage.sessions.store.writing import Ledger
 
 _SECONDS_BETWEEN_SCANS = 0.5
 _SECONDS_AFTER_A_FAULT = 30
@@ -89,7 +89,7 @@ class Watchers:
         """What is left to do once the session has ended. A `serve` with no watcher never loads these modules."""
         from moorage.api.session_archive import archive_turn
         from moorage.sessions.runtime import Runtime
-        from moorage.sessions.watcher import follow_to_end, notify
+        from moorage.sessions.watchers import follow_to_end, notify
 
         runtime = Runtime(self._ledger, partial(archive_turn, self._home), lambda _: None, self._cancel)
         ending = follow_to_end(runtime, self._ledger, session_id, self._cancel)

@@ -1,7 +1,7 @@
 """chatgpt.com, in Chat and in Work."""
 
 from moorage.core.sites import extract_durable_conversation_id
-from moorage.sessions.page import Page, wait_for
+from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor
 
 _NOT_VOICE = ':not([aria-label*="dictat" i], [aria-label*="voice" i], [aria-label*="read" i])'

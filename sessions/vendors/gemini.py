@@ -2,7 +2,7 @@
 
 import re
 
-from moorage.sessions.page import Page, wait_for
+from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor, id_by_pattern
 
 SELECTORS = {

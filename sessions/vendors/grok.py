@@ -1,6 +1,6 @@
 """grok.com. It has no end marker as such, so its Copy button stands in for one."""
 
-from moorage.sessions.page import Page
+from moorage.sessions.browser.page import Page
 from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor, id_by_pattern
 
 SELECTORS = {

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moorage.sessions.cdp import Json
+from moorage.sessions.browser.cdp import Json
+from moorage.sessions.browser.page import Page, Selectors
 from moorage.sessions.errors import SessionError
-from moorage.sessions.page import Page, Selectors
 
 # Each list is in order of preference. A vendor's own list replaces the one here.
 COMMON_SELECTORS: Selectors = {

@@ -8,9 +8,9 @@ from moorage.fixtures.chat_markup import CHATGPT, GEMINI, GROK
 from moorage.fixtures.chat_site import ChatSite
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
-from moorage.sessions.cdp import Browser
-from moorage.sessions.ledger import Ledger
-from moorage.sessions.store import Store, agent_home
+from moorage.sessions.browser.cdp import Browser
+from moorage.sessions.store.reading import Store, agent_home
+from moorage.sessions.store.writing import Ledger
 
 MARKUPS = {"chatgpt": CHATGPT, "gemini": GEMINI, "grok": GROK}
 

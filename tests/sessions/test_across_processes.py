@@ -10,7 +10,7 @@ import pytest
 
 from moorage.fixtures.answer_scripts import held
 from moorage.fixtures.browser import chromium_flags, find_chromium
-from moorage.sessions.cdp import Browser
+from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
 from support.extension_user import free_port_pair
 from support.web_ai import MARKDOWN, VENDORS, close_tab, in_tab, site_tabs

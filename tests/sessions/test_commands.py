@@ -8,7 +8,7 @@ from moorage.archive import inventory
 from moorage.archive.database import open_database
 from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
-from moorage.sessions.cdp import Browser
+from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
 from support.web_ai import VENDORS, failure, in_tab, only_thread, site_tabs
 

@@ -9,7 +9,7 @@ import pytest
 
 from moorage.fixtures.answer_scripts import Frame, held, lingers_on, shows_its_bar_early, starts_late
 from moorage.sessions import composing
-from moorage.sessions.cdp import Browser
+from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
 from support.web_ai import close_tab, failure, go_to, in_tab, only_thread, site_tabs
 

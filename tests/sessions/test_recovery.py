@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.sessions.cdp import Browser
+from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
 from support.web_ai import close_tab, failure, go_to, only_thread, site_tabs
 

@@ -15,8 +15,8 @@ from moorage.cli.serve_text import event_lines
 from moorage.core.times import iso_time
 from moorage.fixtures.answer_scripts import held
 from moorage.sessions import desktop
-from moorage.sessions.cdp import Browser
-from moorage.sessions.watcher import Ending, notify
+from moorage.sessions.browser.cdp import Browser
+from moorage.sessions.watchers import Ending, notify
 from support.commands import PATIENCE, wait_until
 from support.lines import request
 from support.receivers import Panel
@@ -132,7 +132,7 @@ def test_a_session_out_of_reach_at_its_deadline_ends_stale_and_no_browser_is_sta
 def test_an_answer_that_outlasts_its_deadline_is_told_of_with_the_way_to_go_on(
     chatgpt, sessions, ledger, start_receiver, release, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr("moorage.sessions.watcher._SECONDS_FOR_A_LAST_LOOK", 0)
+    monkeypatch.setattr("moorage.sessions.watchers._SECONDS_FOR_A_LAST_LOOK", 0)
     chatgpt.script = held(release)
     session = sessions.send("hello", notify=True)["sessionId"]
     ledger.update(session, deadlineAt=iso_time(1e9))

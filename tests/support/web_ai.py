@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from moorage import MoorageError
-from moorage.sessions.cdp import Browser, Connection
+from moorage.sessions.browser.cdp import Browser, Connection
 from support.commands import wait_until
 
 VENDORS = ["chatgpt", "gemini", "grok"]

@@ -7,7 +7,7 @@ from moorage.api.session_archive import archive_id
 from moorage.archive.views import Summary
 from moorage.core.errors import NotFoundError
 from moorage.core.times import iso_time, parse_time
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
 
 
 class SessionCard(NamedTuple):

@@ -9,8 +9,9 @@ import time
 import pytest
 
 from moorage.core.times import iso_time, parse_time
-from moorage.sessions import pruning, store_lock
 from moorage.sessions.prompt import Prompt
+from moorage.sessions.store import lock as store_lock
+from moorage.sessions.store import pruning
 from support.commands import SHARED_SAMPLES
 from support.export_files import save
 from support.export_records import chatgpt
@@ -22,8 +23,8 @@ GOOD = "https://chatgpt.com/c/abc-123"
 DAY = 86_400
 WRITER = """
 import sys
-from moorage.sessions.ledger import Ledger
-from moorage.sessions.store import Store, agent_home
+from moorage.sessions.store.writing import Ledger
+from moorage.sessions.store.reading import Store, agent_home
 ledger = Ledger(Store(agent_home(), print))
 sys.stdin.read()
 for number in range(20):
@@ -31,7 +32,7 @@ for number in range(20):
 """
 HOLDER = """
 import sys
-from moorage.sessions.store import Store, agent_home
+from moorage.sessions.store.reading import Store, agent_home
 with Store(agent_home(), print).changing():
     print("holding", flush=True)
     sys.stdin.read()

@@ -8,9 +8,9 @@ from typing import Any
 
 from moorage.core.private_files import write_atomically
 from moorage.core.times import iso_time
-from moorage.sessions.ledger import summary_of
-from moorage.sessions.store import Record, Store, encode
-from moorage.sessions.store_lock import store_lock
+from moorage.sessions.store.lock import store_lock
+from moorage.sessions.store.reading import Record, Store, encode
+from moorage.sessions.store.writing import summary_of
 
 _NAME = "web-ai-baselines.json"
 

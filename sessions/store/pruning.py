@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from moorage.core.times import parse_time
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_finished, is_ours
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, is_finished, is_ours
 
 KEPT_FOR_SECONDS = 30 * 86_400
 _DEFAULT_CAP = 1000

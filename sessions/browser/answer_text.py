@@ -4,8 +4,8 @@ import re
 from importlib import import_module
 from typing import NamedTuple
 
-from moorage.sessions.cdp import Json
-from moorage.sessions.page import Page, wait_for
+from moorage.sessions.browser.cdp import Json
+from moorage.sessions.browser.page import Page, wait_for
 
 _SECONDS_FOR_COPY = 1.5
 # A shorter copy is that of a part, such as one code block.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from moorage.core.sites import SITES, extract_durable_conversation_id
 from moorage.core.times import iso_time, parse_time
 from moorage.sessions.errors import SessionError
-from moorage.sessions.store import Record, Store
+from moorage.sessions.store.reading import Record, Store
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _HAS_ANSWER = ("complete", "completed", "aborted")

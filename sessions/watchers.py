@@ -7,9 +7,9 @@ from typing import NamedTuple
 from moorage.core.times import iso_time, parse_time
 from moorage.sessions import desktop, notifications
 from moorage.sessions.errors import SessionError
-from moorage.sessions.ledger import Ledger, is_ours
 from moorage.sessions.runtime import Runtime
-from moorage.sessions.store import Record
+from moorage.sessions.store.reading import Record
+from moorage.sessions.store.writing import Ledger, is_ours
 from moorage.sessions.vendors import VENDORS
 
 _SECONDS_BETWEEN_TRIES = 2

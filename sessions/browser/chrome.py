@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 
 from moorage.core.private_files import make_file, make_folder
-from moorage.sessions.cdp import Browser
+from moorage.sessions.browser.cdp import Browser
 from moorage.sessions.errors import SessionError
 
 _SECONDS_TO_START = 30

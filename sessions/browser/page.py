@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from moorage.sessions.cdp import SECONDS_PER_CALL, Browser, Connection, Json, NoAnswerError
+from moorage.sessions.browser.cdp import SECONDS_PER_CALL, Browser, Connection, Json, NoAnswerError
 from moorage.sessions.errors import SessionError
 
 Found = TypeVar("Found")

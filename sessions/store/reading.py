@@ -52,7 +52,7 @@ class Store:
     def changing(self) -> Iterator[list[Any]]:
         """The records, read under the lock and written back durably if the block ends well."""
         from moorage.core.private_files import disk_error, write_atomically
-        from moorage.sessions.store_lock import store_lock
+        from moorage.sessions.store.lock import store_lock
 
         try:
             with store_lock(self.path):

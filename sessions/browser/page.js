@@ -16,7 +16,7 @@
  * @param {string} operation
  * @param {any} argument
  */
-// eslint-disable-next-line no-unused-vars -- sessions/page.py appends the call.
+// eslint-disable-next-line no-unused-vars -- page.py appends the call.
 function inPage(selectors, operation, argument) {
   const all = (/** @type {string} */ name, /** @type {ParentNode} */ root = document) =>
     selectors[name]?.length ? [...root.querySelectorAll(selectors[name].join())] : [];
