@@ -43,7 +43,7 @@ def show(conversation: str, everything: bool, no_pager: bool) -> None:
 
     CONVERSATION is its id, the start of its id, or its URL. When piped, the output is plain Markdown.
     """
-    from moorage.cli.transcript import pieces, plain_lines
+    from moorage.rendering.transcript import pieces, plain_lines
 
     with open_archive() as archive:
         view = archive.get(conversation, everything=everything)

@@ -4,19 +4,26 @@ import os
 import shlex
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import ClassVar
 
 import click
-from rich.console import Console, RenderableType
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement
 from rich.rule import Rule
 from rich.segment import Segment, Segments
+from rich.syntax import Syntax
+from rich.table import Table
 from rich.text import Text
 from rich.theme import Theme
 
 from moorage.cli.console import colour_choice
-from moorage.cli.terminal_markdown import renderable
-from moorage.cli.transcript import Piece
 from moorage.core.errors import InputError
 from moorage.core.sanitising import sanitise
+from moorage.rendering.maths import add_maths
+from moorage.rendering.parser_rules import allow_unspaced_emphasis, keep_whole_rows
+from moorage.rendering.transcript import Piece
 
 _STYLES = {"title": "bold", "prompt": "bold cyan", "answer": "bold green", "version": "dim", "remark": "dim"}
 _THEME = Theme({"markdown.code": "cyan"})
@@ -56,3 +63,82 @@ def _lines(console: Console, piece: Piece) -> Iterator[str]:
     with console.capture() as captured:
         console.print(Segments(segments), end="", crop=False)
     yield from (f"{line.rstrip(' ')}\n" for line in captured.get().removesuffix("\n").split("\n"))
+
+
+# Deeper than this, indentation leaves no room for the text.
+_DEEPEST = 12
+_NARROWEST_COLUMN = 5
+
+
+class _Heading(Heading):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield self.text
+
+
+class _Code(CodeBlock):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        # The terminal's own colours suit a light background as well as a dark one.
+        yield Syntax(
+            self.text.plain.rstrip(), self.lexer_name, theme="ansi_light", word_wrap=True, padding=(0, 0, 0, 2)
+        )
+
+
+class _Table(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            assert isinstance(table, Table)
+            for column in table.columns:
+                column.overflow = "fold"
+            yield table
+
+
+class _ChatMarkdown(Markdown):
+    elements: ClassVar[dict[str, type[MarkdownElement]]] = {
+        **Markdown.elements,
+        "heading_open": _Heading,
+        "fence": _Code,
+        "code_block": _Code,
+        "table_open": _Table,
+    }
+
+
+# Rich would leave out HTML and link definitions. With those rules off, they are text.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+add_maths(_PARSER)
+keep_whole_rows(_PARSER)
+allow_unspaced_emphasis(_PARSER)
+
+
+def renderable(text: str, width: int) -> RenderableType:
+    tokens = _PARSER.parse(text)
+    if any(token.level > _DEEPEST for token in tokens) or not _tables_fit(tokens, width):
+        return Text(text)
+    for token in tokens:
+        if token.type == "maths":
+            token.type, token.info, token.content = "fence", "tex", token.content.strip()
+        for child in token.children or ():
+            _adapt_inline(child)
+    markdown = _ChatMarkdown("", hyperlinks=False)
+    markdown.parsed = tokens
+    return markdown
+
+
+def _adapt_inline(token: Token) -> None:
+    match token.type:
+        case "softbreak":
+            token.type = "hardbreak"
+        case "maths":
+            token.type, token.content = "text", f"${token.content.strip()}$"
+        case "image":
+            token.type, token.tag, token.children = "text", "", None
+            token.content = f"[Image: {token.content}] ({token.attrs['src']})"
+
+
+def _tables_fit(tokens: list[Token], width: int) -> bool:
+    """False if text would be lost in columns too narrow for it."""
+    columns = 0
+    for token in tokens:
+        columns = 0 if token.type == "tr_open" else columns + (token.type == "th_open")
+        if columns * _NARROWEST_COLUMN > width:
+            return False
+    return True

@@ -4,11 +4,10 @@ import io
 
 from moorage.archive.views import ConversationView, MessageView, has_content
 from moorage.core.errors import InputError
-from moorage.exports.csv_file import write_csv
-from moorage.exports.jsonl_file import write_jsonl
 from moorage.exports.lost_files import without_lost_files
 from moorage.exports.names import page_name
 from moorage.exports.note import write_note
+from moorage.exports.tables import write_csv, write_jsonl
 from moorage.exports.targets import SUFFIXES
 from moorage.rendering.document import write_document
 

@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
 from moorage.core.sanitising import one_line
-from moorage.exports.headings import message_heading
 from moorage.exports.inert_markdown import inert_markdown, link_target, literal
 from moorage.exports.names import IMAGE_SUFFIXES
+from moorage.rendering.transcript import message_heading
 
 # Gives the path from the note to a copy of the file, or None if there is no copy.
 Locator = Callable[[AttachmentView], PurePosixPath | None]

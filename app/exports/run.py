@@ -9,12 +9,10 @@ from moorage.archive.store import Store
 from moorage.archive.views import ConversationView
 from moorage.core.private_files import disk_error, output_file
 from moorage.core.progress import Progress
-from moorage.exports.csv_file import write_csv
-from moorage.exports.jsonl_file import write_jsonl
 from moorage.exports.original import write_original
 from moorage.exports.pages import write_documents, write_notes
-from moorage.exports.parquet_file import write_parquet
 from moorage.exports.report import Exported, Format, empty_report
+from moorage.exports.tables import write_csv, write_jsonl, write_parquet
 from moorage.exports.targets import file_target, page_target
 
 

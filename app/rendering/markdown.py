@@ -21,9 +21,9 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from moorage.core.sanitising import sanitise
-from moorage.rendering.east_asian import AddressFinder, allow_unspaced_emphasis
-from moorage.rendering.maths import MATHML_ATTRIBUTES, MATHML_TAGS, add_maths
-from moorage.rendering.tables import keep_whole_rows
+from moorage.rendering.mathml import MATHML_ATTRIBUTES, MATHML_TAGS, mathml
+from moorage.rendering.maths import add_maths
+from moorage.rendering.parser_rules import AddressFinder, allow_unspaced_emphasis, keep_whole_rows
 
 # Longer texts are shown whole but plain, since parsing them would hold the page up.
 _LONGEST_MARKDOWN = 200_000
@@ -178,6 +178,7 @@ class _ChatMarkdown(MarkdownIt):
             self.core.ruler.push(rule.__name__, rule)
         for kind in ("fence", "code_block"):
             self.add_render_rule(kind, lambda _, tokens, at, *__: _code_block(tokens[at]))
+        self.add_render_rule("maths", lambda _, tokens, at, *__: mathml(tokens[at].content, tokens[at].info))
         self.add_render_rule("image", _image_as_link)
         self.add_render_rule("definition", lambda _, tokens, at, *__: _definition(**tokens[at].meta))
         self.add_render_rule("table_open", lambda *_: '<div class="table" tabindex="0"><table>\n')

@@ -5,7 +5,7 @@ import pytest
 from rich.console import Console
 
 from moorage import Archive
-from moorage.cli.terminal_markdown import renderable
+from moorage.cli.terminal import renderable
 from support.commands import Moorage
 from support.export_files import save
 from support.export_records import chatgpt

@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 
 from moorage import MoorageError
-from moorage.exports import parquet_file
+from moorage.exports import tables
 from moorage.exports.downloads import DOWNLOAD_FORMATS, download
 from moorage.exports.report import FORMATS
 from moorage.exports.targets import SUFFIXES
@@ -78,7 +78,7 @@ def test_parquet_without_pyarrow_says_what_to_install(filled, tmp_path, monkeypa
 
 
 def test_memory_follows_a_conversation_and_not_the_archive(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet_file, "_GROUP_BYTES", 50_000)
+    monkeypatch.setattr(tables, "_GROUP_BYTES", 50_000)
     archive.take(*(chatgpt(f"c{number}", "x" * 30_000) for number in range(50)))
     for format in ("jsonl", "csv", "parquet", "markdown"):
         archive.export(format, tmp_path / format, "c0")

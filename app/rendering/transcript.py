@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from moorage.archive.views import AttachmentView, ConversationView, unlinked_sources
+from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
 from moorage.core.sanitising import one_line, sanitise
-from moorage.exports.headings import message_heading
 
 
 class Piece(NamedTuple):
@@ -42,3 +41,16 @@ def plain_lines(conversation: ConversationView, *, everything: bool) -> Iterator
 
 def _attachment(file: AttachmentView) -> Piece:
     return Piece("remark", f"[File: {one_line(file['name'])}, {sanitise(file['path'] or 'not in the archive')}]")
+
+
+_SPEAKERS = {"user": "You", "assistant": "Assistant", "tool": "Tool", "system": "System"}
+
+
+def message_heading(message: MessageView) -> str:
+    parts = (
+        _SPEAKERS.get(message["role"], message["role"]),
+        message["model"],
+        f"hidden {message['kind'].replace('_', ' ')}" if message["hidden"] else None,
+        None if message["onCurrentBranch"] else "on another branch",
+    )
+    return " · ".join(filter(None, parts))
