@@ -4,13 +4,14 @@ Each fact is a row of its own and is never overwritten, so exports and their par
 """
 
 import json
+import mimetypes
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
 from moorage.archive import tombstones
-from moorage.archive.model import Attachment
+from moorage.archive.model import Attachment, Key
 from moorage.archive.store import Store
 from moorage.archive.views import AttachmentView
 
@@ -23,17 +24,17 @@ def note(db: sqlite3.Connection, asset_id: str, fact: Fact, value: str) -> None:
     db.execute("INSERT OR IGNORE INTO asset_facts VALUES (?, ?, ?)", (asset_id, fact, value))
 
 
-def link(db: sqlite3.Connection, provider: str, conversation_id: str, message_id: str, asset_id: str) -> bool:
-    """Record which message a file came from. True if that is news."""
-    values = (conversation_id, provider, message_id, asset_id)
+def link(db: sqlite3.Connection, key: Key, message_id: str, asset_id: str) -> bool:
+    """Record which message a file came from. Returns False if that was already known."""
+    values = (key.conversation_id, key.provider, message_id, asset_id)
     return db.execute("INSERT OR IGNORE INTO asset_links VALUES (?, ?, ?, ?)", values).rowcount > 0
 
 
-def links_of(db: sqlite3.Connection, provider: str, conversation_id: str) -> list[tuple[str, str]]:
+def links_of(db: sqlite3.Connection, key: Key) -> list[tuple[str, str]]:
     """(message id, asset id) pairs."""
     return db.execute(
-        "SELECT message_id, asset_id FROM asset_links WHERE conversation_id = ? AND provider = ? ORDER BY 1, 2",
-        (conversation_id, provider),
+        "SELECT message_id, asset_id FROM asset_links WHERE provider = ? AND conversation_id = ? ORDER BY 1, 2",
+        key,
     ).fetchall()
 
 
@@ -53,8 +54,8 @@ def unattached(db: sqlite3.Connection, asset_ids: Iterable[str]) -> set[str]:
 
 
 def is_forgotten(db: sqlite3.Connection, asset_id: str) -> bool:
-    """A forgotten conversation's file is let back in when a conversation that is kept has it too."""
-    return tombstones.holds(db, asset_id) and not is_attached(db, asset_id)
+    """A forgotten conversation's file is allowed again if a conversation in the archive also has it."""
+    return tombstones.contains(db, asset_id) and not is_attached(db, asset_id)
 
 
 def has_bytes(db: sqlite3.Connection, asset_id: str) -> bool:
@@ -64,17 +65,15 @@ def has_bytes(db: sqlite3.Connection, asset_id: str) -> bool:
 
 def split_by_availability(db: sqlite3.Connection, row_ids: Iterable[int]) -> tuple[set[str], set[str]]:
     """The assets of these conversations whose bytes are stored, and those whose bytes are not."""
-    held: set[str] = set()
+    stored: set[str] = set()
     missing: set[str] = set()
     query = f"SELECT asset_id, {HAS_BYTES} FROM attachments a WHERE conversation IN (SELECT value FROM json_each(?))"
-    for asset_id, stored in db.execute(query, (json.dumps(list(row_ids)),)):
-        (held if stored else missing).add(asset_id)
-    return held, missing
+    for asset_id, available in db.execute(query, (json.dumps(list(row_ids)),)):
+        (stored if available else missing).add(asset_id)
+    return stored, missing
 
 
 def describe(store: Store, attachment: Attachment) -> AttachmentView:
-    import mimetypes  # A search has no use for it.
-
     facts: dict[str, list[str]] = defaultdict(list)
     for fact, value in store.db.execute(
         "SELECT fact, value FROM asset_facts WHERE asset_id = ? ORDER BY 1, 2", (attachment.asset_id,)

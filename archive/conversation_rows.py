@@ -1,4 +1,4 @@
-"""A merged conversation to and from its rows."""
+"""Writes a merged conversation to its rows, and reads it back."""
 
 import json
 import sqlite3
@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.archive.database import damaged, is_garbled_text
-from moorage.archive.model import Attachment, Citation, Conversation, Message
+from moorage.archive.model import Attachment, Citation, Conversation, Key, Message
 from moorage.archive.search.index import index_columns
 
 # A conversation's files by message id.
@@ -20,7 +20,7 @@ Row = tuple[object, ...]
 
 
 class Prepared(NamedTuple):
-    """All that is written for a conversation. Making it takes longer than writing it, and needs no connection."""
+    """Everything that is written for a conversation. Preparing it is the slow part, and needs no database."""
 
     conversation: Conversation
     lengths: tuple[int, int]
@@ -48,10 +48,10 @@ def prepare(conversation: Conversation) -> Prepared:
     return Prepared(conversation, _lengths(conversation), children, index_columns(conversation))
 
 
-def insert(db: sqlite3.Connection, prepared: Prepared, newest_record: bytes, row_id: int | None) -> int:
+def insert(db: sqlite3.Connection, prepared: Prepared, newest_record: bytes, reader: str, row_id: int | None) -> int:
     conversation = prepared.conversation
     cursor = db.execute(
-        "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             row_id,
             conversation.id,
@@ -65,6 +65,8 @@ def insert(db: sqlite3.Connection, prepared: Prepared, newest_record: bytes, row
             conversation.gpt_id,
             *prepared.lengths,
             newest_record,
+            reader,
+            conversation.provisional,
         ),
     )
     row_id = cursor.lastrowid or 0
@@ -75,7 +77,7 @@ def insert(db: sqlite3.Connection, prepared: Prepared, newest_record: bytes, row
     return row_id
 
 
-def has_its_counts(db: sqlite3.Connection, row_id: int, conversation: Conversation) -> bool:
+def counts_agree(db: sqlite3.Connection, row_id: int, conversation: Conversation) -> bool:
     """Whether the figures that are stored beside a conversation follow from its messages."""
     uses = db.execute("SELECT month, model, answers FROM model_use WHERE conversation = ? ORDER BY position", (row_id,))
     lengths = db.execute("SELECT transcript_length, source_messages FROM conversations WHERE id = ?", (row_id,))
@@ -89,8 +91,8 @@ def delete(db: sqlite3.Connection, row_id: int) -> None:
 
 
 def messages_by_prominence(db: sqlite3.Connection, row_id: int) -> Iterator[Message]:
-    """The transcript, other branches, then what is hidden. Each is read when it is asked for."""
-    with _garbling_reported():
+    """The transcript, then other branches, then hidden messages. Each message is read only when it is needed."""
+    with _reporting_garbled_text():
         attached = _attachments(db, row_id)
         for part in ("on_path AND NOT hidden", "NOT on_path AND NOT hidden", "hidden"):
             query = f"SELECT * FROM messages WHERE conversation = ? AND {part} ORDER BY position"
@@ -98,7 +100,7 @@ def messages_by_prominence(db: sqlite3.Connection, row_id: int) -> Iterator[Mess
 
 
 @contextmanager
-def _garbling_reported() -> Iterator[None]:
+def _reporting_garbled_text() -> Iterator[None]:
     try:
         yield
     except (sqlite3.OperationalError, ValueError, TypeError) as error:
@@ -117,7 +119,7 @@ def _attachments(db: sqlite3.Connection, row_id: int) -> Attached:
     return attached
 
 
-@_garbling_reported()
+@_reporting_garbled_text()
 def load(db: sqlite3.Connection, row_id: int) -> Conversation:
     attached = _attachments(db, row_id)
     message_rows = db.execute("SELECT * FROM messages WHERE conversation = ? ORDER BY position", (row_id,))
@@ -135,7 +137,13 @@ def load(db: sqlite3.Connection, row_id: int) -> Conversation:
         project_id=row["project_id"],
         gpt_id=row["gpt_id"],
         loose_attachments=tuple(attached[None]),
+        provisional=bool(row["provisional"]),
     )
+
+
+def load_by_key(db: sqlite3.Connection, key: Key) -> Conversation | None:
+    row_id = find(db, *key)
+    return None if row_id is None else load(db, row_id)
 
 
 def _lengths(conversation: Conversation) -> tuple[int, int]:

@@ -1,22 +1,21 @@
 """Derives conversations, messages and the index from raw records."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from moorage.archive import assets, conversation_rows, records
+from moorage.archive import assets, conversation_rows, records, runs, tombstones
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
-from moorage.archive.merge import merge
-from moorage.archive.model import Attachment, Conversation, Notice, Parser
-from moorage.archive.search.index import index_columns
+from moorage.archive.merge import Merge
+from moorage.archive.model import Attachment, Conversation, Key, NoConversationError, Notice, UnreadableError
+from moorage.archive.search.index import IndexWriter
+from moorage.archive.store import Store
 from moorage.archive.tree import arrange
-from moorage.core.errors import StorageError
 
 Change = Literal["new", "updated", "unchanged"]
-_INDEX_BACKLOG_CHARACTERS = 8_000_000
-_INDEX_COLUMNS = "title, user, assistant, tool, system"
 
 
 class Derived(NamedTuple):
@@ -27,115 +26,153 @@ class Derived(NamedTuple):
 
 
 class Deriver:
-    """Writes derived rows inside one transaction; get one from `deriving`."""
+    """Writes derived rows inside one transaction. Get one from `deriving`."""
 
-    def __init__(self, db: sqlite3.Connection, parse: Parser) -> None:
-        self._db = db
-        self._parse = parse
-        self._backlog_characters = 0
+    def __init__(self, store: Store, earlier: Callable[[Key], Conversation | None]) -> None:
+        # What happened to each conversation in this transaction.
+        self.derived: dict[Key, Derived] = {}
+        self._db = store.db
+        self._readers = store.readers
+        self._earlier = earlier
+        self._index = IndexWriter(store.db)
+        self._scheduled: dict[Key, None] = {}
 
     def add_version(self, record: records.RawRecord, version: Conversation, alone: Prepared | None) -> Derived:
         """Store a raw record and bring its conversation up to date. `alone` saves work if it is the only version."""
-        key = (version.provider, version.id)
-        if records.has_versions(self._db, *key) or assets.links_of(self._db, *key):
+        if records.has_versions(self._db, version.key) or assets.links_of(self._db, version.key):
             alone = None
         records.insert(self._db, record)
-        return self._write(alone, record.digest) if alone else self.derive(*key)
+        return self._write(alone, record.digest) if alone else self._write_merged(self._merge(version.key))
 
-    def derive(self, provider: str, conversation_id: str) -> Derived:
-        newest, conversation = merged_from_raw(self._db, self._parse, provider, conversation_id)
-        return self._write(conversation_rows.prepare(conversation), newest)
+    def derive(self, key: Key) -> None:
+        """The conversation is removed if the current reader does not find it in any of its records."""
+        if merge := self._merge(key):
+            self._write_merged(merge)
+            return
+        if row_id := conversation_rows.find(self._db, *key):
+            self.remove(row_id, conversation_rows.load(self._db, row_id))
+        runs.remove_labels(self._db, key)
+
+    def schedule(self, key: Key) -> None:
+        """Derive the conversation once, before the transaction ends, however many of its records change."""
+        self._scheduled[key] = None
+
+    def derive_scheduled(self) -> None:
+        while self._scheduled:
+            self.derive(next(iter(self._scheduled)))
+
+    def retry(self, digest: bytes) -> bool:
+        """Try a record that held no readable conversation when it was stored. Returns whether it has one now."""
+        try:
+            version = self._readers.parse(records.read(self._db, digest), None)
+        except UnreadableError:
+            return False
+        if tombstones.is_forgotten(self._db, version.key):
+            return False
+        self._file_under(version, digest)
+        return True
+
+    def is_outdated(self, key: Key) -> bool:
+        query = "SELECT 1 FROM conversations WHERE provider = ? AND conversation_id = ? AND reader != ?"
+        return self._db.execute(query, (*key, self._readers.reader_stamp(key.provider))).fetchone() is not None
 
     def remove(self, row_id: int, stored: Conversation) -> None:
-        if not self._db.execute("DELETE FROM backlog.index_rows WHERE id = ? AND command IS NULL", (row_id,)).rowcount:
-            self._add_to_backlog("delete", row_id, index_columns(stored))
+        self._index.remove(row_id, stored)
         conversation_rows.delete(self._db, row_id)
 
-    def clear(self) -> None:
-        """Remove all derived rows, unless one of them is the last copy of its conversation."""
-        orphan = self._db.execute(
-            """SELECT conversation_id FROM conversations c WHERE NOT EXISTS (SELECT 1 FROM records r
-               WHERE r.conversation_id = c.conversation_id AND r.provider = c.provider AND r.status = 'version')"""
-        ).fetchone()
-        if orphan:
-            message = (
-                f"Conversation {orphan[0]} has lost its raw record. Import its export again or restore a backup first."
-            )
-            raise StorageError("archive.record-missing", message)
-        self._db.execute("INSERT INTO search (search) VALUES ('delete-all')")
-        for table in (*conversation_rows.CHILD_TABLES, "conversations"):
-            self._db.execute(f"DELETE FROM {table}")
+    def finish(self) -> None:
+        self.derive_scheduled()
+        self._index.flush()
 
-    def flush_index(self) -> None:
-        rows = "SELECT * FROM backlog.index_rows ORDER BY id, command DESC"
-        self._db.execute(f"INSERT INTO search (search, rowid, {_INDEX_COLUMNS}) {rows}")
-        self._db.execute("DELETE FROM backlog.index_rows")
-        self._backlog_characters = 0
+    def _merge(self, key: Key) -> Merge:
+        """Read the conversation's versions, and reclassify those that the current reader takes for something else."""
+        self._scheduled.pop(key, None)
+        merge, refused = Merge(), []
+        for (digest, format_name), raw in records.versions(self._db, key):
+            try:
+                version = self._readers.parse(raw, format_name)
+            except NoConversationError:
+                records.reclassify(self._db, digest, "side", key, None)
+            except UnreadableError:
+                refused.append(digest)
+            else:
+                if version.key != key:
+                    self._file_under(version, digest)
+                    runs.copy_labels(self._db, key, version.key)
+                    continue
+                merge.add(digest, version)
+                if format_name is None:
+                    records.reclassify(self._db, digest, "version", key, version.format)
+        if refused:
+            self._keep_earlier_reading(key, merge, refused)
+        return merge
+
+    def _file_under(self, version: Conversation, digest: bytes) -> None:
+        records.reclassify(self._db, digest, "version", version.key, version.format)
+        runs.label_as_imported(self._db, version.key, digest)
+        self.schedule(version.key)
+
+    def _keep_earlier_reading(self, key: Key, merge: Merge, refused: list[bytes]) -> None:
+        """If a reader refuses a record that an earlier one could read, the messages from that reading must stay."""
+        earlier = self._earlier(key)
+        if earlier and any(message.text or message.attachments for message in earlier.messages):
+            merge.add(max(refused), replace(earlier, provisional=earlier.provisional or bool(merge.records.headers)))
+            return
+        for digest in refused:
+            records.reclassify(self._db, digest, "unreadable", key, None)
+
+    def _write_merged(self, merge: Merge) -> Derived:
+        newest, conversation = merged(self._db, merge)
+        return self._write(conversation_rows.prepare(conversation), newest)
 
     def _write(self, prepared: Prepared, newest: bytes) -> Derived:
-        conversation, notices = prepared.conversation, prepared.conversation.notices
-        known = conversation_rows.find(self._db, conversation.provider, conversation.id)
-        if known is not None:
-            stored = conversation_rows.load(self._db, known)
-            if stored == conversation:
-                self._db.execute("UPDATE conversations SET newest_record = ? WHERE id = ?", (newest, known))
-                return Derived(known, conversation.kind, "unchanged", notices)
-            self.remove(known, stored)
-        row_id = conversation_rows.insert(self._db, prepared, newest, known)
-        self._add_to_backlog(None, row_id, prepared.index_columns)
-        return Derived(row_id, conversation.kind, "new" if known is None else "updated", notices)
+        conversation = prepared.conversation
+        reader = self._readers.reader_stamp(conversation.provider)
+        row_id = conversation_rows.find(self._db, *conversation.key)
+        stored = None if row_id is None else conversation_rows.load(self._db, row_id)
+        change: Change = "new" if stored is None else "unchanged" if stored == conversation else "updated"
+        if row_id and change == "unchanged":
+            statement = "UPDATE conversations SET newest_record = ?, reader = ? WHERE id = ?"
+            self._db.execute(statement, (newest, reader, row_id))
+        else:
+            if row_id and stored:
+                self.remove(row_id, stored)
+            row_id = conversation_rows.insert(self._db, prepared, newest, reader, row_id)
+            self._index.add(row_id, prepared.index_columns)
+        derived = Derived(row_id, conversation.kind, change, conversation.notices)
+        if (first := self.derived.get(conversation.key)) is None or first.change == "unchanged":
+            self.derived[conversation.key] = derived
+        return derived
 
-    def _add_to_backlog(self, command: Literal["delete"] | None, row_id: int, columns: tuple[str, ...]) -> None:
-        self._db.execute("INSERT INTO backlog.index_rows VALUES (?, ?, ?, ?, ?, ?, ?)", (command, row_id, *columns))
-        self._backlog_characters += sum(map(len, columns))
-        if self._backlog_characters > _INDEX_BACKLOG_CHARACTERS:
-            self.flush_index()
+
+@contextmanager
+def deriving(store: Store, earlier: Callable[[Key], Conversation | None] | None = None) -> Iterator[Deriver]:
+    """A write transaction in which raw records, derived rows and the index change together or not at all.
+
+    `earlier` looks up a conversation as it was last derived, if that is not in this store.
+    """
+    deriver = Deriver(store, earlier or (lambda key: conversation_rows.load_by_key(store.db, key)))
+    with transaction(store.db):
+        yield deriver
+        deriver.finish()
 
 
 def prepare_alone(version: Conversation) -> Prepared:
-    """The rows of a conversation that has no other version, as most have not."""
+    """The rows of a conversation that has no other version, which is the usual case."""
     arrange(version)
     return conversation_rows.prepare(version)
 
 
-@contextmanager
-def deriving(db: sqlite3.Connection, parse: Parser) -> Iterator[Deriver]:
-    """A write transaction in which raw records, derived rows and the index change together or not at all."""
-    _attach_backlog(db)
-    with transaction(db):
-        deriver = Deriver(db, parse)
-        yield deriver
-        deriver.flush_index()
-
-
-def _attach_backlog(db: sqlite3.Connection) -> None:
-    """Index rows wait in memory, to be written by one statement.
-
-    FTS5 starts a new segment whenever other writes come between its own, and one statement runs to its end
-    without taking turns with other Python threads.
-    """
-    if not db.execute("SELECT 1 FROM pragma_database_list WHERE name = 'backlog'").fetchall():
-        db.execute("ATTACH ':memory:' AS backlog")
-        db.execute(f"CREATE TABLE backlog.index_rows (command, id, {_INDEX_COLUMNS}, UNIQUE (id, command DESC))")
-
-
-def merged_from_raw(
-    db: sqlite3.Connection, parse: Parser, provider: str, conversation_id: str
-) -> tuple[bytes, Conversation]:
-    """What the stored versions add up to, and the digest of the newest one."""
-    newest, conversation = merge(
-        (digest, parse(raw)) for digest, raw in records.versions(db, provider, conversation_id)
-    )
-    _finish(db, conversation)
+def merged(db: sqlite3.Connection, merge: Merge) -> tuple[bytes, Conversation]:
+    """The newest version's digest, and the arranged conversation with the files that side data links to it."""
+    newest, conversation = merge.result()
+    arrange(conversation)
+    if links := assets.links_of(db, conversation.key):
+        _attach(conversation, links)
     return newest, conversation
 
 
-def _finish(db: sqlite3.Connection, conversation: Conversation) -> None:
-    """Arrange the tree, and add the files that an export's library ties to the conversation."""
-    arrange(conversation)
-    links = assets.links_of(db, conversation.provider, conversation.id)
-    if not links:
-        return
+def _attach(conversation: Conversation, links: list[tuple[str, str]]) -> None:
     by_id = {message.id: message for message in conversation.messages}
     attached = conversation.asset_ids()
     for message_id, asset_id in links:

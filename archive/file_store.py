@@ -7,7 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import filetype
+
 from moorage.archive.database import archive_lock
+from moorage.archive.store import Store
 from moorage.core.errors import StorageError
 from moorage.core.home import Home
 from moorage.core.private_files import draft, publish
@@ -24,8 +27,6 @@ class StoredFile(NamedTuple):
 
 def store(home: Home, blocks: Iterable[bytes]) -> StoredFile:
     """Write a file durably. Its path comes from its content alone, never from a name that it arrived with."""
-    import filetype
-
     digest, size, head = hashlib.sha256(), 0, b""
     with draft(home.scratch) as (file, draft_path):
         for block in blocks:
@@ -41,7 +42,7 @@ def store(home: Home, blocks: Iterable[bytes]) -> StoredFile:
 
 
 def sweep_scratch(home: Home) -> None:
-    """Delete the drafts that killed commands left, unless another command is at work and may own them."""
+    """Delete the drafts that killed commands left, unless another command is running and may own them."""
     if any(home.scratch.glob("*")):
         with suppress(StorageError), archive_lock(home, exclusive=True, wait=0):
             for path in home.scratch.glob("*"):
@@ -52,9 +53,9 @@ def register(db: sqlite3.Connection, file: StoredFile) -> None:
     db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", file)
 
 
-def find_intact(db: sqlite3.Connection, home: Home, sha256: str) -> StoredFile | None:
-    row = db.execute("SELECT * FROM files WHERE sha256 = ?", (sha256,)).fetchone()
-    return StoredFile(*row) if row and is_intact(home.files / row["path"], sha256) else None
+def find_intact(archive: Store, sha256: str) -> StoredFile | None:
+    row = archive.db.execute("SELECT * FROM files WHERE sha256 = ?", (sha256,)).fetchone()
+    return StoredFile(*row) if row and is_intact(archive.home.files / row["path"], sha256) else None
 
 
 def is_intact(path: Path, sha256: str) -> bool:

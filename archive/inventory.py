@@ -4,26 +4,24 @@ import sqlite3
 from collections.abc import Mapping
 
 from moorage.archive import tombstones
+from moorage.archive.model import Key
 
 # The update time in a list differs from the record's own by up to 1.5 s.
 _LIST_TIME_TOLERANCE = 2
 
 
 def wanted(db: sqlite3.Connection, provider: str, listed: Mapping[str, float | None], *, files: bool) -> list[str]:
-    """Of the listed ids and update times, those that are missing, out of date, or have files nobody has tried for."""
+    """The listed ids that are missing or out of date, or that have files which no sender has tried to fetch."""
     query = """SELECT updated_at, EXISTS (
                    SELECT 1 FROM attachments a WHERE a.conversation = c.id AND NOT EXISTS (
                        SELECT 1 FROM asset_facts f WHERE f.asset_id = a.asset_id AND f.fact IN ('sha256', 'tried'))
-               ) AS untried, EXISTS (
-                   SELECT 1 FROM records JOIN runs USING (run_id)
-                   WHERE digest = newest_record AND json_extract(report, '$.method') = 'session'
-               ) AS only_turns FROM conversations c WHERE conversation_id = ? AND provider = ?"""
+               ) AS untried, provisional FROM conversations c WHERE conversation_id = ? AND provider = ?"""
 
     def is_wanted(conversation_id: str, updated_at: float | None) -> bool:
         row = db.execute(query, (conversation_id, provider)).fetchone()
         if row is None:
-            return not tombstones.holds(db, conversation_id)
+            return not tombstones.is_forgotten(db, Key(provider, conversation_id))
         behind = updated_at is None or updated_at - (row["updated_at"] or 0) > _LIST_TIME_TOLERANCE
-        return behind or bool(row["only_turns"]) or (files and bool(row["untried"]))
+        return behind or bool(row["provisional"]) or (files and bool(row["untried"]))
 
     return [conversation_id for conversation_id, updated_at in listed.items() if is_wanted(conversation_id, updated_at)]

@@ -1,9 +1,9 @@
-"""Folds the versions of a conversation into one. The result depends on the set of versions, never on their order."""
+"""Merges the versions of a conversation into one. The result depends on the set of versions, never on their order."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import chain, zip_longest
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from moorage.archive.model import Conversation, Message
 
@@ -14,68 +14,81 @@ Links = dict[str, dict[str | None, tuple[bool, Rank]]]
 Copy = tuple[Rank, Message]
 
 
-def merge(versions: Iterable[tuple[bytes, Conversation]]) -> tuple[bytes, Conversation]:
-    """The union of (raw digest, version) pairs, with the digest of the newest one."""
-    turns: list[tuple[bytes, Conversation]] = []
+@dataclass(slots=True)
+class _Union:
+    """What matters of each version. Equal copies of a message are kept once, so it grows with the conversation."""
 
-    def imported() -> Iterator[tuple[bytes, Conversation]]:
-        for digest, version in versions:
-            if version.provisional:
-                turns.append((digest, version))
-            else:
-                yield digest, version
+    # Each version without its messages.
+    headers: dict[Rank, Conversation] = field(default_factory=dict)
+    copies: dict[str, list[Copy]] = field(default_factory=dict)
+    links: Links = field(default_factory=dict)
 
-    rest = imported()
-    if (first := next(rest, None)) is None:
-        return _union(turns)
-    digest, merged = _union(chain([first], rest))
-    if turns:
-        _add_turns(merged, _union(turns)[1])
-    return digest, merged
+    def add(self, digest: bytes, version: Conversation) -> None:
+        rank = (version.updated_at or 0, len(version.messages), -version.flaws, digest)
+        self.headers[rank] = replace(version, messages=[], notices=[])
+        trust = (not version.links_guessed, rank)
+        for message in version.messages:
+            claims = self.links.setdefault(message.id, {})
+            claims[message.parent_id] = max(trust, claims.get(message.parent_id, trust))
+            copies, reading = self.copies.setdefault(message.id, []), _reading(message)
+            same = next((at for at, (_, other) in enumerate(copies) if _reading(other) == reading), None)
+            if same is None:
+                copies.append((rank, message))
+            elif rank > copies[same][0]:
+                copies[same] = (rank, message)
+
+    def result(self) -> tuple[bytes, Conversation]:
+        newest_first = [self.headers[rank] for rank in sorted(self.headers, reverse=True)]
+        messages = {
+            node: replace(_best_copy(copies), parent_id=_best_parent(node, self.links), on_path=False)
+            for node, copies in self.copies.items()
+        }
+        merged = replace(
+            newest_first[0],
+            messages=list(messages.values()),
+            title=next((version.title for version in newest_first if version.title), None),
+            created_at=min((version.created_at for version in newest_first if version.created_at), default=None),
+            project_id=next((version.project_id for version in newest_first if version.project_id), None),
+            gpt_id=next((version.gpt_id for version in newest_first if version.gpt_id), None),
+            current_id=_current_leaf(newest_first, messages),
+            notices=[],
+        )
+        return max(self.headers)[-1], merged
 
 
-def _add_turns(merged: Conversation, turns: Conversation) -> None:
-    """The update time stays the site's own, since that is what tells a sender whether to fetch the chat again."""
+@dataclass(slots=True)
+class Merge:
+    """The versions of one conversation that have been added so far."""
+
+    records: _Union = field(default_factory=_Union)
+    provisional: _Union = field(default_factory=_Union)
+
+    def __bool__(self) -> bool:
+        return bool(self.records.headers or self.provisional.headers)
+
+    def add(self, digest: bytes, version: Conversation) -> None:
+        (self.provisional if version.provisional else self.records).add(digest, version)
+
+    def result(self) -> tuple[bytes, Conversation]:
+        """The digest of the newest version, and the merged conversation."""
+        if not self.records.headers:
+            return self.provisional.result()
+        digest, merged = self.records.result()
+        if self.provisional.headers:
+            _fill_gaps(merged, self.provisional.result()[1])
+        return digest, merged
+
+
+def _fill_gaps(merged: Conversation, turns: Conversation) -> None:
+    """The update time stays the site's own, because a sender uses it to decide whether to fetch the chat again."""
     known = {message.id for message in merged.messages}
     merged.messages += [message for message in turns.messages if message.id not in known]
     if turns.current_id not in known and (turns.updated_at or 0) > (merged.updated_at or 0):
         merged.current_id = turns.current_id
 
 
-def _union(versions: Iterable[tuple[bytes, Conversation]]) -> tuple[bytes, Conversation]:
-    headers: list[tuple[Rank, Conversation]] = []
-    copies: dict[str, dict[object, Copy]] = defaultdict(dict)
-    links: Links = defaultdict(dict)
-    for digest, version in versions:
-        rank = (version.updated_at or 0, len(version.messages), -version.flaws, digest)
-        headers.append((rank, replace(version, messages=[])))
-        trust = (not version.links_guessed, rank)
-        for message in version.messages:
-            claims = links[message.id]
-            claims[message.parent_id] = max(trust, claims.get(message.parent_id, trust))
-            # Equal copies are held once, so memory follows the conversation and not its number of versions.
-            reading = (message.text, message.source_text, _detail(message), message.hidden, message.model)
-            held = copies[message.id].get(reading)
-            if held is None or rank > held[0]:
-                copies[message.id][reading] = (rank, message)
-
-    headers.sort(key=lambda header: header[0], reverse=True)
-    newest_first = [header for _, header in headers]
-    messages = {
-        node: replace(_best_copy(list(held.values())), parent_id=_best_parent(node, links))
-        for node, held in copies.items()
-    }
-    merged = replace(
-        newest_first[0],
-        messages=list(messages.values()),
-        title=next((version.title for version in newest_first if version.title), None),
-        created_at=min((version.created_at for version in newest_first if version.created_at), default=None),
-        project_id=next((version.project_id for version in newest_first if version.project_id), None),
-        gpt_id=next((version.gpt_id for version in newest_first if version.gpt_id), None),
-        current_id=_current_leaf(newest_first, messages),
-        notices=[],
-    )
-    return headers[0][0][-1], merged
+def _reading(message: Message) -> object:
+    return message.text, message.source_text, _detail(message), message.hidden, message.model
 
 
 def _source(message: Message) -> str:
@@ -88,7 +101,7 @@ def _detail(message: Message) -> int:
 
 
 def _is_poorer_copy(message: Message, best: Message) -> bool:
-    """It reads differently only for lack of metadata, and holds no edit of the user's."""
+    """Whether it differs only because it lacks metadata, and holds no edit by the user."""
     return _source(message) == _source(best) and _detail(message) < _detail(best) and not message.earlier_texts
 
 
@@ -118,7 +131,7 @@ def _best_parent(node: str, links: Links) -> str | None:
 
 
 def _lies_below(lower: str, upper: str | None, links: Links) -> bool:
-    # Both are walked up in step: one is nearly always a few links above the other, and a full walk is long.
+    # Walk up from both at once, because one is nearly always a few links above the other and a full walk is long.
     for above_lower, above_upper in zip_longest(_ancestors(lower, links), _ancestors(upper, links), fillvalue=""):
         if above_lower == upper:
             return True

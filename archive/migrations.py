@@ -181,5 +181,33 @@ def m001_first_schema(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [m001_first_schema]
+# The empty defaults make every conversation outdated, so renewal.py fills in the new columns. A tombstone of format 1
+# does not say which provider it was for, and gets an empty one.
+_READER_VERSIONS = """
+ALTER TABLE records ADD COLUMN format TEXT;
+ALTER TABLE conversations ADD COLUMN reader TEXT NOT NULL DEFAULT '';
+ALTER TABLE conversations ADD COLUMN provisional INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE readers (
+    provider TEXT PRIMARY KEY,
+    stamp TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE old_forgotten AS SELECT * FROM forgotten;
+DROP TABLE forgotten;
+CREATE TABLE forgotten (
+    digest BLOB NOT NULL,
+    conversation_digest BLOB NOT NULL,
+    provider TEXT NOT NULL,
+    PRIMARY KEY (digest, conversation_digest, provider)
+) WITHOUT ROWID;
+INSERT INTO forgotten SELECT digest, conversation_digest, '' FROM old_forgotten;
+DROP TABLE old_forgotten
+"""
+
+
+def m002_reader_versions(db: sqlite3.Connection) -> None:
+    for statement in _READER_VERSIONS.split(";"):
+        db.execute(statement)
+
+
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [m001_first_schema, m002_reader_versions]
 PRIMARY_TABLES = ("runs", "run_warnings", "records", "accounts", "files", "asset_facts", "asset_links", "forgotten")

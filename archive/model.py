@@ -1,8 +1,7 @@
-"""A conversation as one record tells it, or as all of its records tell it together."""
+"""A conversation, as read from one raw record or merged from all of its records."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 ROLES = ("user", "assistant", "tool", "system")
 
@@ -24,7 +23,7 @@ class Citation(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """Something the user should hear about a conversation."""
+    """A warning for the user about a conversation."""
 
     code: str
     message: str
@@ -46,8 +45,8 @@ class Message:
     part_of: str | None = None
     earlier_texts: tuple[str, ...] = ()
     on_path: bool = False
-    # The text before metadata was applied, and how many details it added beside files and sources.
-    # Slim exports drop metadata, and these two let the merge tell a poorer copy from a changed one.
+    # The text before metadata was applied, and the number of details other than files and sources that the metadata
+    # added. Slim exports drop metadata, and these two let the merge distinguish a poorer copy from an edited one.
     source_text: str | None = field(default=None, compare=False)
     detail: int = field(default=0, compare=False)
 
@@ -72,16 +71,47 @@ class Conversation:
     loose_attachments: tuple[Attachment, ...] = ()
     # The record names no parents, so its links come from the order of its messages.
     links_guessed: bool = field(default=False, compare=False)
-    # Read off a live page by the session runtime, so it fills gaps and overrides nothing.
-    provisional: bool = field(default=False, compare=False)
-    # Answers caught while they were being written, and garbled bytes. Of two equally new versions, the sounder wins.
+    # It was read from a live page and not from the site's own record, so it only fills gaps in other versions.
+    provisional: bool = False
+    # The name of the format that the record was read as.
+    format: str | None = field(default=None, compare=False)
+    # Counts unfinished answers and garbled bytes. Of two equally new versions, the one with fewer flaws wins.
     flaws: int = field(default=0, compare=False)
     notices: list[Notice] = field(default_factory=list, compare=False)
+
+    @property
+    def key(self) -> "Key":
+        return Key(self.provider, self.id)
 
     def asset_ids(self) -> set[str]:
         in_messages = (file for message in self.messages for file in message.attachments)
         return {file.asset_id for file in (*in_messages, *self.loose_attachments)}
 
 
-# Reads a raw record. The importer supplies it, because the archive knows no provider's format.
-Parser = Callable[[bytes], Conversation]
+class Key(NamedTuple):
+    """What identifies a conversation."""
+
+    provider: str
+    conversation_id: str
+
+
+class UnreadableError(Exception):
+    """A record cannot be understood. The message completes the sentence "... was not read, because"."""
+
+
+class NoConversationError(UnreadableError):
+    """A record is understood, but holds no conversation. `reason` describes such records, in the plural."""
+
+    def __init__(self, reason: Notice) -> None:
+        super().__init__("it holds no conversation")
+        self.reason = reason
+
+
+class Readers(Protocol):
+    """Turns raw records into conversations. The importer supplies this, because the archive knows no format."""
+
+    def parse(self, raw: bytes, format_name: str | None) -> Conversation:
+        """Raises `UnreadableError`. The format is detected from the content only if it has no name yet."""
+
+    def reader_stamp(self, provider: str) -> str:
+        """The version of the provider's reader, followed by those of the libraries that affect its output."""

@@ -1,4 +1,4 @@
-"""Raw records: every distinct one is kept byte for byte, compressed, with the run that brought it."""
+"""Raw records: every distinct one is kept byte for byte, compressed, with the id of the import that added it."""
 
 import hashlib
 import sqlite3
@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 
 import zstandard
 
+from moorage.archive.model import Key
 from moorage.core.errors import StorageError
 
 # A version of a conversation; other data from an export; or bytes that could not be understood.
 Status = Literal["version", "side", "unreadable"]
-_VERSIONS = "FROM records WHERE conversation_id = ? AND provider = ? AND status = 'version'"
+_VERSIONS = "FROM records WHERE provider = ? AND conversation_id = ? AND status = 'version'"
 
 
 class RawRecord(NamedTuple):
@@ -23,7 +24,23 @@ class RawRecord(NamedTuple):
     source: str
     run_id: str
     size: int
+    # Only a version has one, and a version from format 1 has none until it is first read.
+    format: str | None
     body: bytes
+
+
+class StoredVersion(NamedTuple):
+    digest: bytes
+    format: str | None
+
+
+class DamagedRecordError(StorageError):
+    def __init__(self, digest: bytes) -> None:
+        message = (
+            f"Raw record {digest.hex()[:16]} is damaged. Import the export that it came from again, "
+            "or restore a backup: either one repairs it."
+        )
+        super().__init__("archive.record-damaged", message)
 
 
 def digest_of(raw: bytes) -> bytes:
@@ -36,42 +53,39 @@ def compress(raw: bytes) -> bytes:
 
 
 def expand(digest: bytes, body: bytes) -> bytes:
-    """The record's bytes, proven against its digest."""
+    """The record's bytes, checked against its digest."""
     try:
         raw = zstandard.decompress(body)
         if digest_of(raw) == digest:
             return raw
     except (zstandard.ZstdError, MemoryError):
         pass
-    message = (
-        f"Raw record {digest.hex()[:16]} is damaged. Import the export that it came from again, "
-        "or restore a backup: either one repairs it."
-    )
-    raise StorageError("archive.record-damaged", message)
+    raise DamagedRecordError(digest)
 
 
 def insert(db: sqlite3.Connection, record: RawRecord) -> None:
-    """Add a record. One that is already there keeps its first run, and takes the new reading and bytes."""
+    """Add a record. If it is already stored, it keeps its source and run, and the rest is replaced."""
     db.execute(
-        """INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (digest) DO UPDATE SET
-           status = excluded.status, provider = excluded.provider, conversation_id = excluded.conversation_id,
-           body_crc = excluded.body_crc, body = excluded.body""",
-        (*record[:-1], zlib.crc32(record.body), record.body),
+        f"""INSERT INTO records ({", ".join(RawRecord._fields)}, body_crc) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (digest) DO UPDATE SET
+            status = excluded.status, provider = excluded.provider, conversation_id = excluded.conversation_id,
+            format = excluded.format, body_crc = excluded.body_crc, body = excluded.body""",
+        (*record, zlib.crc32(record.body)),
     )
 
 
-def all_digests(db: sqlite3.Connection) -> set[bytes]:
-    return {digest for (digest,) in db.execute("SELECT digest FROM records")}
+def reclassify(db: sqlite3.Connection, digest: bytes, status: Status, key: Key, format_name: str | None) -> None:
+    """Record what the current reader makes of a stored record."""
+    db.execute(
+        "UPDATE records SET status = ?, provider = ?, conversation_id = ?, format = ? WHERE digest = ?",
+        (status, *key, format_name, digest),
+    )
 
 
-def all_conversation_ids(db: sqlite3.Connection) -> set[str]:
-    return {conversation_id for (conversation_id,) in db.execute("SELECT conversation_id FROM records")}
+def intact_version(db: sqlite3.Connection, digest: bytes) -> tuple[int, Key, str] | None:
+    """The row id, key and kind of the conversation, if this record is stored as a version of it and is undamaged.
 
-
-def held_version(db: sqlite3.Connection, digest: bytes) -> tuple[int, str, str, str] | None:
-    """Row, provider, id and kind of the conversation that this record is an intact, stored version of.
-
-    The body's checksum tells damage at a fifth of the cost of unpacking it.
+    The body's checksum detects damage at a fifth of the cost of decompressing it.
     """
     row = db.execute(
         """SELECT c.id, c.provider, c.conversation_id, c.kind, r.body_crc, CAST(r.body AS BLOB) AS body
@@ -79,44 +93,51 @@ def held_version(db: sqlite3.Connection, digest: bytes) -> tuple[int, str, str, 
            WHERE r.digest = ? AND r.status = 'version'""",
         (digest,),
     ).fetchone()
-    return row[:4] if row and zlib.crc32(row["body"] or b"") == row["body_crc"] else None
+    if row is None or zlib.crc32(row["body"] or b"") != row["body_crc"]:
+        return None
+    return row["id"], Key(row["provider"], row["conversation_id"]), row["kind"]
 
 
-def has_versions(db: sqlite3.Connection, provider: str, conversation_id: str) -> bool:
-    return db.execute(f"SELECT 1 {_VERSIONS}", (conversation_id, provider)).fetchone() is not None
+def has_versions(db: sqlite3.Connection, key: Key) -> bool:
+    return db.execute(f"SELECT 1 {_VERSIONS}", key).fetchone() is not None
 
 
-def versions(db: sqlite3.Connection, provider: str, conversation_id: str) -> Iterator[tuple[bytes, bytes]]:
-    """(digest, bytes) of each version of a conversation."""
-    rows = db.execute(f"SELECT digest, body {_VERSIONS}", (conversation_id, provider))
-    return ((digest, expand(digest, body)) for digest, body in rows)
+def versions(db: sqlite3.Connection, key: Key) -> Iterator[tuple[StoredVersion, bytes]]:
+    """Each version of a conversation with its bytes. The caller may reclassify them as it goes."""
+    listed = [StoredVersion(*row) for row in db.execute(f"SELECT digest, format {_VERSIONS}", key)]
+    return ((version, read(db, version.digest)) for version in listed)
 
 
 def read(db: sqlite3.Connection, digest: bytes) -> bytes:
-    return expand(digest, db.execute("SELECT body FROM records WHERE digest = ?", (digest,)).fetchone()[0])
+    row = db.execute("SELECT body FROM records WHERE digest = ?", (digest,)).fetchone()
+    if row is None:
+        raise DamagedRecordError(digest)
+    return expand(digest, row[0])
 
 
-def newest(db: sqlite3.Connection, row_id: int) -> bytes:
-    return read(db, db.execute("SELECT newest_record FROM conversations WHERE id = ?", (row_id,)).fetchone()[0])
+def load(db: sqlite3.Connection, digest: bytes) -> RawRecord:
+    query = f"SELECT {', '.join(RawRecord._fields)} FROM records WHERE digest = ?"
+    return RawRecord(*db.execute(query, (digest,)).fetchone())
 
 
-def unreadable_digests(db: sqlite3.Connection) -> list[bytes]:
-    return [row[0] for row in db.execute("SELECT digest FROM records WHERE status = 'unreadable'")]
+def newest(db: sqlite3.Connection, row_id: int) -> StoredVersion:
+    query = "SELECT digest, format FROM conversations c JOIN records ON digest = newest_record WHERE c.id = ?"
+    return StoredVersion(*db.execute(query, (row_id,)).fetchone())
 
 
-def is_version(db: sqlite3.Connection, digest: bytes) -> bool:
-    return db.execute("SELECT 1 FROM records WHERE digest = ? AND status = 'version'", (digest,)).fetchone() is not None
+def other_than_versions(db: sqlite3.Connection) -> list[bytes]:
+    """The digests of side data and unreadable records."""
+    return [row[0] for row in db.execute("SELECT digest FROM records WHERE status != 'version'")]
 
 
-def conversation_keys(db: sqlite3.Connection) -> list[tuple[str, str]]:
-    """(provider, conversation id) of everything that has a version, in the order of arrival."""
+def version_of(db: sqlite3.Connection, digest: bytes) -> Key | None:
+    """The conversation that this record is stored as a version of."""
+    query = "SELECT provider, conversation_id FROM records WHERE digest = ? AND status = 'version'"
+    row = db.execute(query, (digest,)).fetchone()
+    return Key(*row) if row else None
+
+
+def conversation_keys(db: sqlite3.Connection) -> list[Key]:
+    """Every conversation that has a version, in the order of arrival."""
     query = "SELECT provider, conversation_id FROM records WHERE status = 'version' GROUP BY 2, 1 ORDER BY min(rowid)"
-    return [(provider, conversation_id) for provider, conversation_id in db.execute(query)]
-
-
-def promote(db: sqlite3.Connection, digest: bytes, provider: str, conversation_id: str) -> None:
-    """Mark a record that was unreadable as a version of this conversation."""
-    db.execute(
-        "UPDATE records SET status = 'version', provider = ?, conversation_id = ? WHERE digest = ?",
-        (provider, conversation_id, digest),
-    )
+    return [Key(*row) for row in db.execute(query)]

@@ -1,9 +1,10 @@
-"""The log of import runs: where each one's input came from, and what became of it."""
+"""The log of imports: where each one's input came from, what it added, and its account label."""
 
 import json
 import sqlite3
 
 from moorage.archive.database import damaged
+from moorage.archive.model import Key
 from moorage.archive.views import RunReport, RunWarning
 from moorage.core.errors import NotFoundError
 from moorage.core.times import parse_time
@@ -25,8 +26,26 @@ def save(db: sqlite3.Connection, report: RunReport, saved_warnings: int) -> None
     )
 
 
-def label(db: sqlite3.Connection, provider: str, conversation_id: str, account: str) -> None:
-    db.execute("INSERT OR IGNORE INTO accounts VALUES (?, ?, ?)", (provider, conversation_id, account))
+def label(db: sqlite3.Connection, key: Key, account: str) -> None:
+    db.execute("INSERT OR IGNORE INTO accounts VALUES (?, ?, ?)", (*key, account))
+
+
+def label_as_imported(db: sqlite3.Connection, key: Key, digest: bytes) -> None:
+    """Give the conversation the account label of the import that added this record."""
+    query = "SELECT json_extract(report, '$.account') FROM records JOIN runs USING (run_id) WHERE digest = ?"
+    if (row := db.execute(query, (digest,)).fetchone()) and row[0]:
+        label(db, key, row[0])
+
+
+def copy_labels(db: sqlite3.Connection, source: Key, target: Key) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO accounts SELECT ?, ?, account FROM accounts WHERE provider = ? AND conversation_id = ?",
+        (*target, *source),
+    )
+
+
+def remove_labels(db: sqlite3.Connection, key: Key) -> None:
+    db.execute("DELETE FROM accounts WHERE provider = ? AND conversation_id = ?", key)
 
 
 def all_reports(db: sqlite3.Connection) -> list[RunReport]:

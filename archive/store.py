@@ -1,21 +1,43 @@
 """An open archive."""
 
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Self
 
-from moorage.archive.database import archive_lock, open_database, snapshot, storage_errors
-from moorage.archive.model import Parser
+from moorage.archive.database import archive_lock, snapshot, storage_errors
+from moorage.archive.model import Readers
 from moorage.core.home import Home
+from moorage.core.sites import SITES
 
 
 class Store:
     """A home, a connection to its database, and the readers that turn its raw records into conversations."""
 
-    def __init__(self, home: Home, parse: Parser) -> None:
+    def __init__(self, home: Home, db: sqlite3.Connection, load_readers: Callable[[], Readers]) -> None:
         self.home = home
-        self.db = open_database(home)
-        self.parse = parse
+        self.db = db
+        self._load_readers = load_readers
+
+    @cached_property
+    def readers(self) -> Readers:
+        """They are loaded on first use, because a search does not need them."""
+        return self._load_readers()
+
+    def has_older_readings(self) -> bool:
+        """Whether a reader's version has changed since the records were last read. It does not load the readers."""
+        versions = {provider: stamp.split()[0] for provider, stamp in self.reader_stamps().items()}
+        current = {name: str(site.reader_version) for name, site in SITES.items()}
+        return versions != current and self.db.execute("SELECT 1 FROM records").fetchone() is not None
+
+    def reader_stamps(self) -> dict[str, str]:
+        """For each provider, the stamp of the reader that last went through all the records."""
+        return dict(self.db.execute("SELECT provider, stamp FROM readers").fetchall())
+
+    def on(self, db: sqlite3.Connection) -> "Store":
+        """The same home and readers with another database, such as a temporary copy."""
+        return Store(self.home, db, self._load_readers)
 
     def close(self) -> None:
         self.db.close()

@@ -3,14 +3,12 @@
 import sqlite3
 
 from moorage.archive import assets, conversation_rows
-from moorage.archive.filters import Filters
+from moorage.archive.filters import NEWEST_FIRST, Filters
 from moorage.archive.model import Message
 from moorage.archive.store import Store
 from moorage.archive.views import ConversationView, Listing, MessageView, Summary
 from moorage.core.sites import SITES
 from moorage.core.times import iso_time
-
-NEWEST_FIRST = "c.updated_at DESC, c.conversation_id"
 
 
 def matching_rows(db: sqlite3.Connection, filters: Filters) -> list[int]:

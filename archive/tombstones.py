@@ -5,35 +5,55 @@ import re
 import sqlite3
 from collections.abc import Iterable
 
-# A shorter id, or one without a digit, could turn up in other text by chance.
-_TELLING_ID = re.compile(rb"(?<![\w-])(?=[A-Za-z_-]*+\d)[\w-]{12,128}(?![\w-])")
+from moorage.archive.model import Key
+
+# Tombstones from format 1 have no provider, and apply to all of them.
+ANY_PROVIDER = ""
+# A shorter id, or one without a digit, could appear in other text by chance.
+_DISTINCTIVE_ID = re.compile(rb"(?<![\w-])(?=[A-Za-z_-]*+\d)[\w-]{12,128}(?![\w-])")
+_FOR_PROVIDER = f"(:provider IS NULL OR provider IN (:provider, '{ANY_PROVIDER}'))"
 
 
-def holds(db: sqlite3.Connection, identifier: str) -> bool:
+def is_forgotten(db: sqlite3.Connection, key: Key) -> bool:
+    """A conversation that the archive has cannot be the one that a tombstone without a provider was for."""
+    query = f"""SELECT 1 FROM forgotten WHERE digest = :digest AND conversation_digest = :digest AND {_FOR_PROVIDER}
+                AND NOT EXISTS (SELECT 1 FROM conversations WHERE conversation_id = :id AND provider = :provider)"""
+    values = {"digest": digest(key.conversation_id), "id": key.conversation_id, "provider": key.provider}
+    return db.execute(query, values).fetchone() is not None
+
+
+def contains(db: sqlite3.Connection, identifier: str, provider: str | None = None) -> bool:
     """`identifier` is the id of a conversation, a message or a file, or the digest of a raw record."""
-    return db.execute("SELECT 1 FROM forgotten WHERE digest = ?", (digest(identifier),)).fetchone() is not None
+    query = f"SELECT 1 FROM forgotten WHERE digest = :digest AND {_FOR_PROVIDER}"
+    return db.execute(query, {"digest": digest(identifier), "provider": provider}).fetchone() is not None
 
 
-def cover(db: sqlite3.Connection, raw: bytes, conversation_id: str | None) -> bool:
-    """Whether side data or a broken record is about a forgotten conversation. Its own id may be cut off."""
-    if db.execute("SELECT 1 FROM forgotten").fetchone() is None:
+def exist(db: sqlite3.Connection) -> bool:
+    return db.execute("SELECT 1 FROM forgotten").fetchone() is not None
+
+
+def mentions_forgotten(db: sqlite3.Connection, raw: bytes, provider: str | None, conversation_id: str | None) -> bool:
+    """Whether side data or a broken record is about a forgotten conversation, even if its own id was cut off."""
+    if not exist(db):
         return False
-    names = {hashlib.sha256(raw).hexdigest(), conversation_id, *telling_ids(raw)}
-    return any(holds(db, name) for name in names if name)
+    names = {hashlib.sha256(raw).hexdigest(), conversation_id, *distinctive_ids(raw)}
+    return any(contains(db, name, provider) for name in names if name)
 
 
-def telling_ids(raw: bytes) -> set[str]:
-    return {found.decode() for found in _TELLING_ID.findall(raw)}
+def distinctive_ids(raw: bytes) -> set[str]:
+    return {found.decode() for found in _DISTINCTIVE_ID.findall(raw)}
 
 
-def add(db: sqlite3.Connection, conversation_id: str, its_identifiers: Iterable[str]) -> None:
-    owner = digest(conversation_id)
-    rows = [(digest(identifier), owner) for identifier in (conversation_id, *its_identifiers)]
-    db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", rows)
+def add(db: sqlite3.Connection, key: Key, its_identifiers: Iterable[str]) -> None:
+    owner = digest(key.conversation_id)
+    rows = [(digest(identifier), owner, key.provider) for identifier in (key.conversation_id, *its_identifiers)]
+    db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?, ?)", rows)
 
 
-def lift(db: sqlite3.Connection, conversation_id: str) -> bool:
-    return db.execute("DELETE FROM forgotten WHERE conversation_digest = ?", (digest(conversation_id),)).rowcount > 0
+def remove(db: sqlite3.Connection, provider: str | None, conversation_id: str) -> bool:
+    """Returns whether the conversation had been forgotten."""
+    statement = f"DELETE FROM forgotten WHERE conversation_digest = :digest AND {_FOR_PROVIDER}"
+    return db.execute(statement, {"digest": digest(conversation_id), "provider": provider}).rowcount > 0
 
 
 def digest(identifier: str) -> bytes:

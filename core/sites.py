@@ -79,6 +79,10 @@ def site_title(provider: str) -> str:
     return SITES[provider].title if provider in SITES else provider
 
 
+def reader_version(provider: str) -> int:
+    return SITES[provider].reader_version if provider in SITES else 1
+
+
 def _segments_as_a_browser_reads_them(path: str) -> list[str]:
     segments: list[str] = []
     for segment in re.sub(r"[\t\r\n]", "", path).split("/")[1:]:

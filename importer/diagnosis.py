@@ -1,10 +1,11 @@
-"""Says what a file without conversations is, and what to give instead."""
+"""Explains why a file holds no conversations, and says which file to give instead."""
 
 import re
 
 from moorage.archive.upkeep import backup
 from moorage.importer.entries import LOOKS_LIKE_A_RECORD
-from moorage.importer.member_roles import is_named_for_conversations
+from moorage.importer.members import should_hold_conversations
+from moorage.importer.providers import PROVIDERS
 from moorage.importer.reading.containers import Member
 from moorage.importer.reading.json_stream import as_utf8
 
@@ -36,11 +37,11 @@ def what_they_are(members: list[Member], label: str) -> str:
     """For input in which nothing at all could be imported."""
     if named := [member for member in members if member.named]:
         return " ".join(map(what_it_is, named[:_NAMES_SHOWN]))
-    if expected := next(filter(is_named_for_conversations, members), None):
+    if expected := next((member for member in members if should_hold_conversations(member.path)), None):
         return what_it_is(expected)
     for member in members:
         if member.name == backup.MANIFEST:
-            return f"{label} is a moorage backup. Give it to `moorage restore`."
+            return f"{label} is a moorage backup. Use `moorage restore` for it."
         is_text = member.name.lower().endswith((".html", ".json"))
         if is_text and (known := _known_mistake(member, member.head().decode(errors="replace"))):
             return known
@@ -54,21 +55,5 @@ def some_names(members: list[Member]) -> str:
 
 
 def _known_mistake(member: Member, text: str) -> str | None:
-    if text.lstrip().startswith("<"):
-        if member.name.replace(" ", "") == "MyActivity.html" or "mdl-" in text or "My Activity" in text:
-            return (
-                f"{member.label} is Google Takeout's HTML. Export again from Takeout: under My Activity, "
-                "choose Gemini Apps, and set the format of activity records to JSON."
-            )
-        if member.name == "chat.html" or "jsonData" in text or "ChatGPT Data Export" in text:
-            return (
-                f"{member.label} is the viewer page of a ChatGPT export. "
-                "Give the export's ZIP instead, or the conversations.json that came with this page."
-            )
-    elif '"data_files"' in text:
-        # Its links give access to the export, so they are never repeated.
-        return (
-            f"{member.label} is Claude's list of download links, and holds no chats. Open it, follow the link for "
-            "conversations-000.zip in a browser that is signed in to Claude, and import that ZIP."
-        )
-    return None
+    findings = (provider.diagnose(member.name, text.lstrip()) for provider in PROVIDERS.values())
+    return next((f"{member.label} {finding}" for finding in findings if finding), None)

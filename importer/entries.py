@@ -8,17 +8,17 @@ from typing import NamedTuple
 from moorage.archive import records
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.deriving import prepare_alone
-from moorage.archive.model import Conversation, Notice
+from moorage.archive.model import Conversation, Key, NoConversationError, Notice, UnreadableError
 from moorage.importer import providers
-from moorage.importer.providers import gemini
-from moorage.importer.providers.fields import first_string, obj
+from moorage.importer.providers.fields import obj
+from moorage.importer.providers.provider import own_id
 from moorage.importer.reading import limits
-from moorage.importer.reading.decoding import TOO_DEEP, UnreadableError, decode, why_invalid
+from moorage.importer.reading.decoding import TOO_DEEP, decode, why_invalid
 from moorage.importer.reading.json_stream import Item, read_items
 
-_OTHER_ACTIVITY = Notice("not-a-prompt", "Gemini activity that is no prompt, such as feedback. It is kept raw.")
 _ID_IN_BROKEN_JSON = re.compile(rb'"conversation_id"\s*:\s*"([\w-]{1,128})"')
-LOOKS_LIKE_A_RECORD = re.compile(rb'"(?:mapping|chat_messages|responses|safeHtmlItem)"\s*:')
+_TYPICAL_KEYS = "|".join(key for provider in providers.PROVIDERS.values() for key in provider.typical_keys)
+LOOKS_LIKE_A_RECORD = re.compile(rf'"(?:{_TYPICAL_KEYS})"\s*:'.encode())
 _REASONS = {
     "cut-off": "the file ends inside it",
     "too-deep": TOO_DEEP,
@@ -26,12 +26,11 @@ _REASONS = {
 }
 
 
-class Held(NamedTuple):
-    """These very bytes are in the archive already."""
+class AlreadyStored(NamedTuple):
+    """A record whose exact bytes are already in the archive."""
 
     row_id: int
-    provider: str
-    conversation_id: str
+    key: Key
     kind: str
 
 
@@ -41,14 +40,17 @@ class Version(NamedTuple):
     compressed: bytes
     conversation: Conversation
     notices: list[Notice]
+    # The conversation's rows, if the archive has no other version of it.
     alone: Prepared | None
 
 
-class Aside(NamedTuple):
-    """No conversation, and no fault. It counts as skipped if it has a reason, and is kept raw if it has bytes."""
+class SideData(NamedTuple):
+    """A valid entry that holds no conversation. It counts as skipped if it has a reason, and any bytes are kept."""
 
     raw: bytes
     reason: Notice | None
+    provider: str | None = None
+    conversation_id: str | None = None
 
 
 class Unreadable(NamedTuple):
@@ -61,8 +63,8 @@ class Unreadable(NamedTuple):
     conversation_id: str | None = None
 
 
-Entry = Held | Version | Aside | Unreadable
-_EMPTY_ENTRY = Aside(b"", Notice("empty-entries", "entries that hold nothing."))
+Entry = AlreadyStored | Version | SideData | Unreadable
+_EMPTY_ENTRY = SideData(b"", Notice("empty-entries", "entries that hold nothing."))
 
 
 class NoExportError(Exception):
@@ -72,29 +74,29 @@ class NoExportError(Exception):
         self.damage = damage
 
 
-class Holdings:
-    """Tells which records the archive has. Asking it about each would cost a first import a twentieth of its time."""
+class KnownRecords:
+    """Looks up what the archive already has, through a connection of its own."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._digests = records.all_digests(db)
-        self.conversation_ids = records.all_conversation_ids(db)
 
-    def find(self, digest: bytes) -> Held | None:
-        held = digest in self._digests and records.held_version(self._db, digest)
-        return Held(*held) if held else None
+    def find(self, digest: bytes) -> AlreadyStored | None:
+        found = records.intact_version(self._db, digest)
+        return AlreadyStored(*found) if found else None
+
+    def has_versions(self, key: Key) -> bool:
+        return records.has_versions(self._db, key)
 
 
-def read_entries(holdings: Holdings, blocks: Iterable[bytes], *, is_shard: bool) -> Iterator[Entry]:
-    """Nothing is given until one record shows that this is an export, so other JSON never reaches the archive.
+def read_entries(known_records: KnownRecords, blocks: Iterable[bytes], *, expected: bool) -> Iterator[Entry]:
+    """Yield nothing until one record shows that this is an export, so that other JSON never reaches the archive.
 
-    A shard may consist of empty entries alone.
+    A member that is `expected` to hold conversations may also consist of empty entries alone.
     """
-    entries = (
-        _classify(holdings, item, number) for number, item in enumerate(read_items(blocks, providers.is_record), 1)
-    )
+    items = enumerate(read_items(blocks, providers.is_record), 1)
+    entries = (_classify(known_records, item, number) for number, item in items)
     leading: list[Entry] = []
-    strangers = stranger_bytes = 0
+    unknown = unknown_bytes = 0
     for entry in entries:
         leading.append(entry)
         if _shows_an_export(entry):
@@ -102,13 +104,13 @@ def read_entries(holdings: Holdings, blocks: Iterable[bytes], *, is_shard: bool)
             yield from entries
             return
         if isinstance(entry, Unreadable):
-            strangers += 1
-            stranger_bytes += len(entry.item.raw)
-        too_many = strangers > limits.LEADING_STRANGERS or len(leading) > 100 * limits.LEADING_STRANGERS
-        if too_many or stranger_bytes > limits.LEADING_STRANGER_BYTES:
+            unknown += 1
+            unknown_bytes += len(entry.item.raw)
+        too_many = unknown > limits.MAX_UNKNOWN_RECORDS or len(leading) > 100 * limits.MAX_UNKNOWN_RECORDS
+        if too_many or unknown_bytes > limits.MAX_UNKNOWN_BYTES:
             break
     else:
-        if is_shard and leading and all(entry == _EMPTY_ENTRY for entry in leading):
+        if expected and leading and all(entry == _EMPTY_ENTRY for entry in leading):
             yield from leading
             return
     raise NoExportError(next(filter(None, map(_damage, leading)), None))
@@ -117,7 +119,7 @@ def read_entries(holdings: Holdings, blocks: Iterable[bytes], *, is_shard: bool)
 def _shows_an_export(entry: Entry) -> bool:
     if isinstance(entry, Unreadable):
         return entry.familiar
-    return not isinstance(entry, Aside) or entry.reason == _OTHER_ACTIVITY
+    return not isinstance(entry, SideData) or entry.provider is not None
 
 
 def _damage(entry: Entry) -> str | None:
@@ -131,32 +133,32 @@ def _damage(entry: Entry) -> str | None:
     return f"the record at byte {offset:,} was not read, because {entry.reason}"
 
 
-def _classify(holdings: Holdings, item: Item, number: int) -> Entry:
+def _classify(known_records: KnownRecords, item: Item, number: int) -> Entry:
     if item.fault:
         found = _ID_IN_BROKEN_JSON.search(item.raw)
         reason = why_invalid(item.raw, item.offset) if item.fault == "malformed" else _REASONS[item.fault]
         return Unreadable(item, number, reason, False, None, found[1].decode() if found else None)
     if item.key is not None:
-        return Aside(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
+        return SideData(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
     digest = records.digest_of(item.raw)
-    if held := holdings.find(digest):
-        return held
-    value = None
+    if stored := known_records.find(digest):
+        return stored
+    value = known = None
     try:
         value = decode(item.raw)
         if value is None or value == {}:
             return _EMPTY_ENTRY
-        if gemini.is_activity(obj(value)) and gemini.is_other_activity(obj(value)):
-            return Aside(item.raw, _OTHER_ACTIVITY)
-        conversation = providers.read(value, item.raw)
-    except UnreadableError as error:
         known = providers.format_of(value)
-        header = obj(obj(value).get("conversation") or obj(value).get("listed") or value)
-        conversation_id = first_string(header, "conversation_id", "id", "uuid")
+        conversation = providers.read(known, value, item.raw)
+    except UnreadableError as error:
+        provider = providers.PROVIDER_OF.get(known.name) if known else None
+        conversation_id = (known.conversation_id if known else own_id)(obj(value))
+        if isinstance(error, NoConversationError):
+            return SideData(item.raw, error.reason, provider, conversation_id)
         if value is None:
             item = item._replace(fault="too-deep" if str(error) == TOO_DEEP else "malformed")
-        return Unreadable(item, number, str(error), known is not None, known and known.provider, conversation_id)
-    # What arranging notices holds for this version alone, and a merge may not find it again.
+        return Unreadable(item, number, str(error), known is not None, provider, conversation_id)
+    # The reader's notices are kept apart from those of arranging the tree, which a merge may make obsolete.
     notices, conversation.notices = conversation.notices, []
-    alone = None if conversation.id in holdings.conversation_ids else prepare_alone(conversation)
+    alone = None if known_records.has_versions(conversation.key) else prepare_alone(conversation)
     return Version(digest, len(item.raw), records.compress(item.raw), conversation, notices, alone)

@@ -1,48 +1,49 @@
-"""Stores a run's records, a batch to a transaction.
+"""Stores the records of an import, with one transaction for each batch.
 
 Indexing and syncing a batch take as long as reading one, and SQLite does both without Python's lock. So a second
 thread ends each transaction while the next batch is read.
 """
 
-import sqlite3
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from moorage.archive import assets, records, runs, tombstones
 from moorage.archive.deriving import Change, Deriver, deriving
-from moorage.archive.model import Notice
+from moorage.archive.model import Key, Notice
+from moorage.archive.store import Store
 from moorage.core.errors import StorageError
-from moorage.importer import providers
-from moorage.importer.entries import Aside, Entry, Held, Unreadable, Version
+from moorage.importer.entries import AlreadyStored, Entry, SideData, Unreadable, Version
 from moorage.importer.report import Tally
 
-# Large enough to make commits cheap; small enough to bound memory and to let another import take its turn.
-# The first batch is small, so that the second thread starts soon, and each is twice the one before.
+# A batch is large enough to make commits cheap, and small enough to bound memory and to let another import take its
+# turn. Larger batches cost memory and are no faster.
+# The first batch is small, so that the second thread starts soon. Each later one is twice as large, up to the limit.
 _FIRST_BATCH_BYTES = 1024 * 1024
 _BATCH_BYTES = 8 * 1024 * 1024
 _BATCH_ENTRIES = 2000
 _FORGOTTEN = Notice(
-    "forgotten", "conversations that you had moorage forget. `moorage forget --undo ID` lets one back in."
+    "forgotten", "conversations that you erased with `forget`. Use `moorage forget --undo ID` to allow one again."
 )
 
 
 class RecordIntake:
-    def __init__(self, db: sqlite3.Connection, tally: Tally) -> None:
+    def __init__(self, store: Store, tally: Tally) -> None:
         self.row_ids: set[int] = set()
-        # Whether anything was a conversation, if only a forgotten or a broken one.
+        # Whether the input held any conversation, including forgotten and broken ones.
         self.saw_conversations = False
-        self._db = db
+        self._store = store
+        self._db = store.db
         self._tally = tally
         self._batch: list[tuple[str, Entry]] = []
         self._batch_bytes = 0
-        self._most_bytes = _FIRST_BATCH_BYTES
+        self._batch_limit = _FIRST_BATCH_BYTES
         self._committer = ThreadPoolExecutor(1, "commit")
         self._commit: Future[None] | None = None
 
     @contextmanager
     def adding(self) -> Iterator[None]:
-        """Call `add` in this block, and leave the connection alone. When it ends, all that was added is on disk."""
+        """Call `add` in this block, and do not use the connection. When it ends, everything added is on disk."""
         with self._committer:
             yield
             self._store_batch()
@@ -51,9 +52,9 @@ class RecordIntake:
     def add(self, source: str, entries: Iterable[Entry]) -> None:
         for entry in entries:
             self._batch.append((source, entry))
-            self.saw_conversations |= not isinstance(entry, Aside)
+            self.saw_conversations |= not isinstance(entry, SideData)
             self._batch_bytes += _size(entry)
-            if self._batch_bytes > self._most_bytes or len(self._batch) >= _BATCH_ENTRIES:
+            if self._batch_bytes > self._batch_limit or len(self._batch) >= _BATCH_ENTRIES:
                 self._store_batch()
 
     def _await_commit(self) -> None:
@@ -62,18 +63,18 @@ class RecordIntake:
 
     def _store_batch(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, [], 0
-        self._most_bytes = min(2 * self._most_bytes, _BATCH_BYTES)
+        self._batch_limit = min(2 * self._batch_limit, _BATCH_BYTES)
         self._await_commit()
         with ExitStack() as transaction:
-            deriver = transaction.enter_context(deriving(self._db, providers.parse))
+            deriver = transaction.enter_context(deriving(self._store))
             for source, entry in batch:
                 match entry:
-                    case Held():
+                    case AlreadyStored():
                         self._count(*entry, "unchanged")
                     case Version():
                         self._store_version(deriver, source, entry)
-                    case Aside(raw, reason):
-                        self.keep(raw, "side", source)
+                    case SideData(raw, reason, provider, conversation_id):
+                        self.keep(raw, "side", source, conversation_id, provider)
                         if reason:
                             self._tally.skip(reason)
                     case Unreadable():
@@ -89,25 +90,25 @@ class RecordIntake:
         conversation_id: str | None = None,
         provider: str | None = None,
     ) -> bool:
-        """Store bytes that make no conversation. False if they belong to a forgotten one. Call inside a transaction."""
-        if tombstones.cover(self._db, raw, conversation_id):
+        """Store bytes that are not a conversation, inside a transaction. Returns False if they were forgotten."""
+        if tombstones.mentions_forgotten(self._db, raw, provider, conversation_id):
             return False
         digest = records.digest_of(raw)
-        if raw and not records.is_version(self._db, digest):
+        if raw and not records.version_of(self._db, digest):
             origin = (provider, conversation_id, source, self._tally.report["runId"])
-            records.insert(self._db, records.RawRecord(digest, status, *origin, len(raw), records.compress(raw)))
+            records.insert(self._db, records.RawRecord(digest, status, *origin, len(raw), None, records.compress(raw)))
             self._tally.report["otherRecords"] += status == "side"
         return True
 
     def _store_version(self, deriver: Deriver, source: str, entry: Version) -> None:
         version = entry.conversation
-        if tombstones.holds(self._db, version.id):
+        if tombstones.is_forgotten(self._db, version.key):
             # A later version can have files that the forgotten one lacked.
-            tombstones.add(self._db, version.id, assets.unattached(self._db, version.asset_ids()))
+            tombstones.add(self._db, version.key, assets.unattached(self._db, version.asset_ids()))
             self._tally.skip(_FORGOTTEN)
             return
         origin = (version.provider, version.id, source, self._tally.report["runId"])
-        record = records.RawRecord(entry.digest, "version", *origin, entry.size, entry.compressed)
+        record = records.RawRecord(entry.digest, "version", *origin, entry.size, version.format, entry.compressed)
         try:
             derived = deriver.add_version(record, version, entry.alone)
         except StorageError as error:
@@ -116,7 +117,7 @@ class RecordIntake:
             self._tally.warn("stored-record-damaged", error.message, version.id)
             return
         self._tally.notice(entry.notices + derived.notices, version.id)
-        self._count(derived.row_id, version.provider, version.id, version.kind, derived.change)
+        self._count(derived.row_id, version.key, version.kind, derived.change)
 
     def _store_unreadable(self, source: str, entry: Unreadable) -> None:
         raw, offset, fault, key = entry.item
@@ -137,11 +138,11 @@ class RecordIntake:
         elif kept:
             self._tally.warn("record-unreadable", f"{what} It is kept raw.", entry.conversation_id, incomplete=True)
 
-    def _count(self, row_id: int, provider: str, conversation_id: str, kind: str, change: Change) -> None:
+    def _count(self, row_id: int, key: Key, kind: str, change: Change) -> None:
         report = self._tally.report
         self.row_ids.add(row_id)
         if report["account"]:
-            runs.label(self._db, provider, conversation_id, report["account"])
+            runs.label(self._db, key, report["account"])
         if kind == "chat":
             self._tally.count(change)
         else:
@@ -150,11 +151,11 @@ class RecordIntake:
 
 def _size(entry: Entry) -> int:
     match entry:
-        case Held():
+        case AlreadyStored():
             return 0
         case Version():
             return entry.size
-        case Aside(raw):
+        case SideData(raw):
             return len(raw)
         case Unreadable(item):
             return len(item.raw)

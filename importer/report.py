@@ -1,4 +1,4 @@
-"""The account of one run, kept up to date as it goes, so that even a killed run says how far it came."""
+"""The report of one import. It is saved as the import goes on, so that a killed one still says how far it got."""
 
 import sqlite3
 import time
@@ -14,10 +14,10 @@ from moorage.core.sanitising import one_line
 from moorage.core.times import iso_time
 from moorage.importer.reading import limits
 
-Fate = Literal["new", "updated", "unchanged", "skipped", "failed"]
+Outcome = Literal["new", "updated", "unchanged", "skipped", "failed"]
 # Warnings that mean some of the input is not in the archive, not even raw.
 _LOSSES = frozenset({"cut-off", "container-damaged", "member-missing", "member-unreadable", "record-too-large"})
-# These notices carry only a name, and are summed up by it.
+# The message of these notices is only a name. Those with the same name are counted in one warning.
 _UNKNOWN = {"unknown-content-type": "content type", "unknown-role": "role"}
 
 
@@ -52,9 +52,9 @@ class Tally:
         self._first_with: dict[Notice, str] = {}
         self._skipped: Counter[Notice] = Counter()
 
-    def count(self, fate: Fate) -> None:
+    def count(self, outcome: Outcome) -> None:
         self.report["conversations"]["found"] += 1
-        self.report["conversations"][fate] += 1
+        self.report["conversations"][outcome] += 1
 
     def skip(self, reason: Notice) -> None:
         self.count("skipped")

@@ -1,60 +1,120 @@
-"""An export's JSON members that hold no conversations: the catalogues of its files, and account data."""
+"""Reads the members of an export that hold no conversations: attachments, side files and the manifest."""
 
-import sqlite3
-from collections.abc import Iterator
+import hashlib
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import PurePosixPath
 
-from moorage.archive import assets, conversation_rows, tombstones
-from moorage.archive.deriving import deriving
-from moorage.importer import providers
-from moorage.importer.asset_ids import asset_id_of_member, conversation_of_member
-from moorage.importer.member_roles import FILES_TRIED, LIBRARY, NAME_MAP
-from moorage.importer.providers.fields import Record, first_string, obj, string
-from moorage.importer.reading.containers import Member
-from moorage.importer.reading.decoding import UnreadableError, decode
+from moorage.archive import assets, conversation_rows, file_store, tombstones
+from moorage.archive.database import transaction
+from moorage.archive.deriving import Deriver, deriving
+from moorage.archive.model import Key, UnreadableError
+from moorage.archive.store import Store
+from moorage.core.private_files import disk_full
+from moorage.core.quantities import counted
+from moorage.importer import members
+from moorage.importer.providers.fields import JsonObject, obj
+from moorage.importer.providers.provider import ExportedFile, Manifest, SideFile, SideRow
+from moorage.importer.reading.containers import Member, printable
+from moorage.importer.reading.decoding import decode
 from moorage.importer.reading.json_stream import read_items
 from moorage.importer.record_intake import RecordIntake
 from moorage.importer.report import Tally
 
+_GET_THE_REST = "If the export has more parts, import those. Otherwise download it again."
+
 
 class SideFiles:
-    def __init__(self, db: sqlite3.Connection, tally: Tally, intake: RecordIntake) -> None:
-        self._db = db
+    def __init__(self, store: Store, tally: Tally, intake: RecordIntake) -> None:
+        self.stored_assets: set[str] = set()
+        self._store = store
+        self._db = store.db
         self._tally = tally
         self._intake = intake
-        self._relinked: set[str] = set()
 
-    def read(self, member: Member) -> None:
-        """Keep a member row by row, so that `forget` can take out the rows about one conversation."""
-        with self._transaction():
-            for raw, row in self._rows(member):
-                if member.name == NAME_MAP:
-                    for path, name in row.items():
-                        self._note(asset_id_of_member(path) or path, "name", string(name))
-                elif member.name == FILES_TRIED:
-                    self._read_files_tried(row)
-                elif member.name == LIBRARY:
-                    self._read_library_row(raw, row, member.label)
-                else:
-                    self._intake.keep(raw, "side", member.label, first_string(row, "conversation_id"))
+    def read(self, member: Member, provider: str, side_file: SideFile) -> None:
+        """Each row is stored as a record of its own, so that `forget` can erase the rows about one conversation."""
+        with self._transaction() as deriver:
+            for raw, value in self._rows(member):
+                row = side_file.read_row(value)
+                self._note_files(deriver, provider, row)
+                if row.keep_raw and not any(assets.is_forgotten(self._db, file.asset_id) for file in row.files):
+                    self._intake.keep(raw, "side", member.label, row.conversation_id, provider)
+                key = Key(provider, row.conversation_id or "")
+                if side_file.marks_files_tried and (row_id := conversation_rows.find(self._db, *key)):
+                    assets.mark_tried(self._db, row_id)
 
-    def link_by_folder(self, members: list[Member]) -> None:
-        with self._transaction():
-            for member in members:
-                conversation_id, asset_id = conversation_of_member(member.path), asset_id_of_member(member.path)
-                if conversation_id and asset_id:
-                    self._link(conversation_id, "", asset_id)
+    def link_by_path(self, listed: list[Member]) -> None:
+        """Attach the files whose path names a conversation."""
+        with self._transaction() as deriver:
+            for member in listed:
+                for provider, file in members.possible_files(member.path):
+                    if file.conversation_id:
+                        self._link(deriver, Key(provider, file.conversation_id), "", file.asset_id)
+
+    def as_attachment(self, member: Member) -> ExportedFile | None:
+        possible = sorted((file for _, file in members.possible_files(member.path)), key=lambda file: not file.certain)
+        return next((file for file in possible if file.certain or assets.is_attached(self._db, file.asset_id)), None)
+
+    def store_attachment(self, file: ExportedFile, size: int, blocks: Callable[[], Iterator[bytes]]) -> None:
+        if assets.is_forgotten(self._db, file.asset_id):
+            return
+        home, stored = self._store.home, None
+        if assets.has_bytes(self._db, file.asset_id):
+            # These are most likely the same bytes again, which need not be written.
+            digest = hashlib.sha256()
+            for block in blocks():
+                digest.update(block)
+            stored = file_store.find_intact(self._store, digest.hexdigest())
+        if stored is None:
+            if shutil.disk_usage(home.root).free < size:
+                raise disk_full(home.root)
+            stored = file_store.store(home, blocks())
+        with transaction(self._db):
+            file_store.register(self._db, stored)
+            assets.note(self._db, file.asset_id, "sha256", stored.sha256)
+            if file.name:
+                assets.note(self._db, file.asset_id, "member_name", file.name)
+        self.stored_assets.add(file.asset_id)
+
+    def check_manifest(self, member: Member, manifest: Manifest, given: list[Member]) -> None:
+        """Look for the listed members in all of the input, because an export can come in several parts."""
+        warn = self._tally.warn
+        try:
+            items = list(read_items(member.blocks(), lambda _: False))
+            listed = manifest.listed(obj(decode(items[0].raw if items else b"")))
+        except UnreadableError:
+            warn("manifest-unreadable", f"{member.label} is not valid JSON, so completeness was not checked.")
+            return
+        sizes = defaultdict(set)
+        for other in given:
+            sizes[other.name].add(other.size)
+        absent, resized = [], []
+        for path, size in listed:
+            name = PurePosixPath(printable(path)).name
+            if name not in sizes and members.should_hold_conversations(name):
+                warn("member-missing", f"{member.label} lists {name}, which is missing. {_GET_THE_REST}")
+            elif name not in sizes:
+                absent.append(name)
+            elif size is not None and size not in sizes[name]:
+                resized.append(name)
+        for code, names, fault in (
+            ("listed-files-missing", absent, "that the input lacks"),
+            ("listed-size-differs", resized, "with a different size from the one in the input"),
+        ):
+            if names:
+                message = f"{member.label} lists {counted(len(names), 'file')} {fault}, such as {', '.join(names[:3])}."
+                warn(code, f"{message} {_GET_THE_REST}", incomplete=True)
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self._relinked.clear()
-        with deriving(self._db, providers.parse) as deriver:
-            yield
-            for conversation_id in self._relinked:
-                deriver.derive("chatgpt", conversation_id)
+    def _transaction(self) -> Iterator[Deriver]:
+        with deriving(self._store) as deriver:
+            yield deriver
             self._tally.save(self._db)
 
-    def _rows(self, member: Member) -> Iterator[tuple[bytes, Record]]:
+    def _rows(self, member: Member) -> Iterator[tuple[bytes, JsonObject]]:
         for item in read_items(member.blocks(), lambda _: True):
             try:
                 yield item.raw, obj(decode(item.raw))
@@ -64,31 +124,18 @@ class SideFiles:
                 message = f"{member.label} is not valid JSON from byte {item.offset:,}.{kept} Download it again."
                 self._tally.warn("side-file-unreadable", message, incomplete=True)
 
-    def _read_library_row(self, raw: bytes, row: Record, source: str) -> None:
-        conversation_id = first_string(row, "origination_thread_id")
-        if asset_id := first_string(row, "file_id"):
-            if conversation_id:
-                self._link(conversation_id, string(row.get("origination_message_id")), asset_id)
-            if assets.is_forgotten(self._db, asset_id):
-                return
-            self._note(asset_id, "name", string(row.get("file_name")))
-            self._note(asset_id, "media_type", string(row.get("mime_type")))
-        self._intake.keep(raw, "side", source, conversation_id)
+    def _note_files(self, deriver: Deriver, provider: str, row: SideRow) -> None:
+        for file in row.files:
+            if row.conversation_id and file.message_id is not None:
+                self._link(deriver, Key(provider, row.conversation_id), file.message_id, file.asset_id)
+            if not assets.is_forgotten(self._db, file.asset_id):
+                if file.name:
+                    assets.note(self._db, file.asset_id, "name", file.name)
+                if file.media_type:
+                    assets.note(self._db, file.asset_id, "media_type", file.media_type)
 
-    def _link(self, conversation_id: str, message_id: str, asset_id: str) -> None:
-        if tombstones.holds(self._db, conversation_id):
-            tombstones.add(self._db, conversation_id, assets.unattached(self._db, [asset_id]))
-            return
-        is_news = assets.link(self._db, "chatgpt", conversation_id, message_id, asset_id)
-        if is_news and conversation_rows.find(self._db, "chatgpt", conversation_id):
-            self._relinked.add(conversation_id)
-
-    def _read_files_tried(self, row: Record) -> None:
-        for asset_id, name in obj(row.get("names")).items():
-            self._note(asset_id, "name", string(name))
-        if row_id := conversation_rows.find(self._db, "chatgpt", string(row.get("conversation_id"))):
-            assets.mark_tried(self._db, row_id)
-
-    def _note(self, asset_id: str, fact: assets.Fact, value: str) -> None:
-        if value and not assets.is_forgotten(self._db, asset_id):
-            assets.note(self._db, asset_id, fact, value)
+    def _link(self, deriver: Deriver, key: Key, message_id: str, asset_id: str) -> None:
+        if tombstones.is_forgotten(self._db, key):
+            tombstones.add(self._db, key, assets.unattached(self._db, [asset_id]))
+        elif assets.link(self._db, key, message_id, asset_id) and conversation_rows.find(self._db, *key):
+            deriver.schedule(key)

@@ -1,19 +1,18 @@
 """The archive, for Python programs and for the CLI. Results are the same dictionaries that `--json` prints.
 
-Whatever writes is imported where it is used, so that a search does not wait for the importer to load.
+A method that writes imports its module when it is called, so that a search does not wait for that code to load.
 """
 
 import os
-from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime, time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, Self, Unpack
 
 from moorage.api.opening import open_store
 from moorage.archive import conversation_rows, lookup, overview, runs, summaries, tombstones
 from moorage.archive.database import storage_errors
-from moorage.archive.filters import Filters
-from moorage.archive.model import ROLES, ConversationKind
+from moorage.archive.filters import FilterArguments, Filters, check_choice
+from moorage.archive.model import ROLES, Key
 from moorage.archive.overview import Activity, FilterValues
 from moorage.archive.search import ranking
 from moorage.archive.search.ranking import Sort
@@ -23,39 +22,31 @@ from moorage.core.errors import InputError, NotFoundError
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 from moorage.core.sanitising import encodable
-from moorage.core.sites import SITES
 from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:
     from moorage.archive.upkeep.backup import BackedUp
     from moorage.archive.upkeep.forget import Forgotten
+    from moorage.archive.upkeep.reindex import Reindexed
     from moorage.archive.upkeep.restore import Restored
     from moorage.archive.upkeep.verify import Verdict
-    from moorage.importer.reindexing import Reindexed
 
 StrPath = str | os.PathLike[str]
-
-
-class FilterArguments(TypedDict, total=False):
-    provider: str | None
-    account: str | None
-    project: str | None
-    model: str | None
-    since: date | str | None
-    until: date | str | None
-    kind: str | None
 
 
 class Archive:
     """One home's archive. Use it from one thread, and close it, or use it in a `with` block."""
 
-    def __init__(self, home: StrPath | None = None) -> None:
-        self._store = open_store(Home(home))
+    def __init__(self, home: StrPath | None = None, *, progress: Progress = no_progress) -> None:
+        self._store = open_store(Home(home), progress)
 
     @classmethod
-    def open(cls, home: StrPath | None = None) -> Self:
-        """Open the archive in `home`, else in `MOORAGE_HOME`, else in the user's data folder; create it if need be."""
-        return cls(home)
+    def open(cls, home: StrPath | None = None, *, progress: Progress = no_progress) -> Self:
+        """Open or create the archive in `home`, else in `MOORAGE_HOME`, else in the user's data folder.
+
+        After an update of moorage, stored records may first be read again. `progress` follows that work.
+        """
+        return cls(home, progress=progress)
 
     def close(self) -> None:
         self._store.close()
@@ -85,17 +76,21 @@ class Archive:
         offset: int = 0,
         **filters: Unpack[FilterArguments],
     ) -> SearchResults:
-        """Ranked conversations, or with `sort="date"` the newest first. `everything` adds instructions and memory."""
+        """The best matches first, or with `sort="date"` the newest.
+
+        `everything` also searches custom instructions, memory and projects.
+        """
         if role is not None:
-            _check_choice("ranking.bad-role", "role", role, ROLES)
-        _check_choice("ranking.bad-sort", "order", sort, ranking.SORTS)
+            check_choice("search.bad-role", "role", role, ROLES)
+        check_choice("search.bad-sort", "order", sort, ranking.SORTS)
         _check_paging(limit, offset)
+        if everything:
+            filters.setdefault("kind", None)
         with self._store.reading():
-            chosen = _filters(filters)
             return ranking.search(
                 self._store.db,
                 _text(query),
-                chosen,
+                Filters(**filters),
                 role=role,
                 everything=everything,
                 sort=sort,
@@ -120,12 +115,12 @@ class Archive:
         """Summaries, newest first."""
         _check_paging(limit, offset)
         with self._store.reading():
-            return summaries.listing(self._store.db, _filters(filters), limit, offset)
+            return summaries.listing(self._store.db, Filters(**filters), limit, offset)
 
     def iterate(self, *, everything: bool = False, **filters: Unpack[FilterArguments]) -> Iterator[ConversationView]:
         """Each conversation with its messages, newest first, one in memory at a time."""
         listed = self.conversations(**filters)["conversations"]
-        return self._views([(one["provider"], one["conversationId"]) for one in listed], everything)
+        return self._views([Key(one["provider"], one["conversationId"]) for one in listed], everything)
 
     def __iter__(self) -> Iterator[ConversationView]:
         return self.iterate()
@@ -138,10 +133,10 @@ class Archive:
     def activity(self, **filters: Unpack[FilterArguments]) -> list[Activity]:
         """How many answers each model gave in each month."""
         with self._store.reading():
-            return overview.activity(self._store.db, _filters(filters))
+            return overview.activity(self._store.db, Filters(**filters))
 
     def filter_values(self) -> FilterValues:
-        """The providers, accounts, projects and models that there are to filter by."""
+        """The providers, accounts, projects and models that can be used as filters."""
         with self._store.reading():
             return overview.filter_values(self._store.db)
 
@@ -155,34 +150,31 @@ class Archive:
             return runs.one_report(self._store.db, _text(run_id))
 
     def verify(self, progress: Progress = no_progress) -> "Verdict":
-        """Check all digests and the index. Damage does not raise: see `ok` and `problems`."""
+        """Check all digests and the index. Damage does not raise an error: see `ok` and `problems`."""
         from moorage.archive.upkeep.verify import verify
-        from moorage.importer.providers import parse
 
         with storage_errors(self._store.home):
-            return verify(self._store.db, self._store.home, parse, progress)
+            return verify(self._store, progress)
 
     def reindex(self, progress: Progress = no_progress) -> "Reindexed":
         """Rebuild all messages and the index from the raw records."""
-        from moorage.importer.reindexing import reindex
+        from moorage.archive.upkeep.reindex import reindex
 
-        with storage_errors(self._store.home):
-            return reindex(self._store.db, self._store.home, progress)
+        return reindex(self._store, progress)
 
     def backup(self, path: StrPath, progress: Progress = no_progress) -> "BackedUp":
         """Write the whole archive to one verified file."""
         from moorage.archive.upkeep.backup import back_up
 
         with storage_errors(self._store.home):
-            return back_up(self._store.home, Path(path).absolute(), progress)
+            return back_up(self._store, Path(path).absolute(), progress)
 
     def restore(self, path: StrPath, progress: Progress = no_progress) -> "Restored":
         """Merge a backup into the archive."""
         from moorage.archive.upkeep.restore import restore
-        from moorage.importer.providers import parse
 
         with storage_errors(self._store.home):
-            return restore(self._store.db, self._store.home, parse, Path(path), progress)
+            return restore(self._store, Path(path), progress)
 
     def export(
         self,
@@ -196,15 +188,15 @@ class Archive:
         """Write the named conversations, or all, that pass the filters. `everything` is as for `get`."""
         from moorage.exports.run import export
 
-        _check_choice("export.bad-format", "format", format, FORMATS)
+        check_choice("export.bad-format", "format", format, FORMATS)
         if conversations:
             filters.setdefault("kind", None)
         with self._store.reading():
-            row_ids = summaries.matching_rows(self._store.db, _filters(filters))
+            row_ids = summaries.matching_rows(self._store.db, Filters(**filters))
             if named := {lookup.resolve(self._store.db, _text(conversation)) for conversation in conversations}:
                 row_ids = [row_id for row_id in row_ids if row_id in named]
             if not row_ids:
-                message = "No conversation fits, so nothing was written. Try the same filters with `moorage list`."
+                message = "No conversation matches, so nothing was written. Try the same filters with `moorage list`."
                 raise NotFoundError("export.nothing", message)
             out = os.fspath(path)
             return export(self._store, row_ids, format, out, everything=everything, progress=progress)
@@ -221,26 +213,18 @@ class Archive:
 
     def forget(self, *conversations: str, progress: Progress = no_progress) -> "Forgotten":
         """Erase every trace, without asking. Later imports leave these conversations out."""
-        from moorage.api.receiver_client import discard_stages
-        from moorage.api.session_archive import erase_sessions
-        from moorage.archive.upkeep.forget import forget
-        from moorage.importer.providers import parse
+        from moorage.api.forgetting import forget_everywhere
 
-        with storage_errors(self._store.home):
-            forgotten = forget(self._store.db, self._store.home, parse, [*map(_text, conversations)], progress)
-            discard_stages(self._store.home)
-            forgotten["sessions"], unsearched = erase_sessions(lambda _, key: tombstones.holds(self._store.db, key))
-        forgotten["mayRemain"] += [f"The damaged session store {path}." for path in unsearched]
-        return forgotten
+        return forget_everywhere(self._store, [*map(_text, conversations)], progress)
 
     def allow_again(self, conversation: str) -> None:
         """Let later imports bring back a forgotten conversation, named by its full id or URL."""
-        with storage_errors(self._store.home):
-            if not tombstones.lift(self._store.db, lookup.split_reference(_text(conversation))[1]):
+        with self._store.writing():
+            if not tombstones.remove(self._store.db, *lookup.split_reference(_text(conversation))):
                 message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
                 raise NotFoundError("conversation.not-found", message)
 
-    def _views(self, keys: list[tuple[str, str]], everything: bool) -> Iterator[ConversationView]:
+    def _views(self, keys: list[Key], everything: bool) -> Iterator[ConversationView]:
         for key in keys:
             with self._store.reading():
                 # None if it has been forgotten since the iteration began.
@@ -257,49 +241,7 @@ def _text(value: str) -> str:
     return encodable(value)
 
 
-def _name(value: str | None) -> str | None:
-    return None if value is None else _text(value)
-
-
-def _check_choice(code: str, noun: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(code, f"{value!r} is no {noun}. Use one of {', '.join(choices)}.")
-
-
 def _check_paging(limit: int | None, offset: int) -> None:
     for name, number in (("limit", limit or 0), ("offset", offset)):
         if number < 0:
             raise InputError(f"paging.bad-{name}", f"The {name} is {number}. Give 0 or more.")
-
-
-def _filters(arguments: FilterArguments) -> Filters:
-    if unknown := arguments.keys() - FilterArguments.__annotations__.keys():
-        raise TypeError(f"unknown filter {min(unknown)!r}")
-    provider = arguments.get("provider")
-    if provider is not None:
-        _check_choice("filter.bad-provider", "provider", provider, list(SITES))
-    if (kind := arguments.get("kind", "chat")) is not None:
-        _check_choice("filter.bad-kind", "kind", kind, get_args(ConversationKind))
-    return Filters(
-        provider=provider,
-        account=_name(arguments.get("account")),
-        project=_name(arguments.get("project")),
-        model=_name(arguments.get("model")),
-        since=_moment(arguments.get("since"), time.min),
-        until=_moment(arguments.get("until"), time.max),
-        kind=kind,
-    )
-
-
-def _moment(value: date | str | None, time_of_day: time) -> float | None:
-    """A date stands for its whole day, in UTC."""
-    if isinstance(value, str):
-        try:
-            value = (date if len(value) <= len("2026-01-31") else datetime).fromisoformat(value)
-        except ValueError:
-            message = f"{value!r} is no date. Write it as 2026-01-31, or with a time as 2026-01-31T09:00:00Z."
-            raise InputError("filter.bad-time", message) from None
-    if value is None:
-        return None
-    moment = value if isinstance(value, datetime) else datetime.combine(value, time_of_day)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,15 +1,32 @@
 """Opens a home's archive with the importer's readers."""
 
-from moorage.archive.model import Conversation
+from contextlib import suppress
+
+from moorage.archive.database import open_database, storage_errors
+from moorage.archive.model import Readers
 from moorage.archive.store import Store
+from moorage.core.errors import StorageError
 from moorage.core.home import Home
+from moorage.core.progress import Progress, no_progress
 
 
-def open_store(home: Home) -> Store:
-    return Store(home, _parse)
+def open_store(home: Home, progress: Progress = no_progress) -> Store:
+    """If a reader has improved since the archive was last used, its conversations are first derived again."""
+    store = Store(home, open_database(home), _load_readers)
+    try:
+        # On a full disk or with damaged rows, the older rows must stay readable, and `reindex` must be able to start.
+        with suppress(StorageError), storage_errors(home):
+            if store.has_older_readings():
+                from moorage.archive.renewal import renew
+
+                renew(store, progress)
+    except BaseException:
+        store.close()
+        raise
+    return store
 
 
-def _parse(raw: bytes) -> Conversation:
-    from moorage.importer.providers import parse
+def _load_readers() -> Readers:
+    from moorage.importer import providers
 
-    return parse(raw)
+    return providers

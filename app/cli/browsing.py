@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from moorage.archive.model import ROLES
+from moorage.archive.search.ranking import SORTS
 from moorage.cli.completion import complete_conversation
-from moorage.cli.console import Command, emit, filter_options, home, open_archive, tell, text, wants_json
+from moorage.cli.console import Command, emit, home, open_archive, tell, text, wants_json
+from moorage.cli.filter_options import filter_options, given
 from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import one_line, sanitise
 
@@ -22,13 +25,12 @@ _COUNT = click.IntRange(min=0)
 
 @click.command("list", cls=Command)
 @filter_options
-@click.option("--kind", type=click.Choice(["chat", "project", "memory"]), default="chat", help="What to list.")
-@click.option("--limit", type=_COUNT, metavar="N", help="At most this many. Default: all.")
-@click.option("--offset", type=_COUNT, metavar="N", default=0, help="Pass over this many first.")
+@click.option("--limit", type=_COUNT, metavar="N", help="Show at most this many results. Default: all.")
+@click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip this many results.")
 def list_(**options: Any) -> None:
     """List conversations, newest first."""
     with open_archive() as archive:
-        listing = archive.conversations(**options)
+        listing = archive.conversations(**given(options))
         emit(listing, _listing_lines)
         if not listing["total"]:
             _point_out_if_empty(archive)
@@ -36,8 +38,8 @@ def list_(**options: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("conversation", type=text, shell_complete=complete_conversation)
-@click.option("--all", "everything", is_flag=True, help="Also every branch, hidden message and earlier text.")
-@click.option("--no-pager", is_flag=True, help="Print it all at once, however long.")
+@click.option("--all", "everything", is_flag=True, help="Include other branches, hidden messages and old texts.")
+@click.option("--no-pager", is_flag=True, help="Print everything at once, without a pager.")
 def show(conversation: str, everything: bool, no_pager: bool) -> None:
     """Print a conversation as the site shows it.
 
@@ -72,20 +74,25 @@ class _SearchCommand(Command):
 @click.command(cls=_SearchCommand)
 @click.argument("query", nargs=-1, required=True, type=text)
 @filter_options
-@click.option("--role", type=click.Choice(["user", "assistant", "tool", "system"]), help="Only in these messages.")
-@click.option("--all", "everything", is_flag=True, help="Also custom instructions, memory and projects.")
-@click.option("--sort", type=click.Choice(["relevance", "date"]), default="relevance", help="Best or newest first.")
-@click.option("--limit", type=_COUNT, metavar="N", default=20, show_default=True, help="At most this many.")
-@click.option("--offset", type=_COUNT, metavar="N", default=0, help="Pass over this many first.")
+@click.option("--role", type=click.Choice(ROLES), help="Search only the messages of this role.")
+@click.option("--all", "everything", is_flag=True, help="Also search custom instructions, memory and projects.")
+@click.option(
+    "--sort",
+    type=click.Choice(SORTS),
+    default="relevance",
+    help="Best matches first, or newest first.",
+)
+@click.option("--limit", type=_COUNT, metavar="N", default=20, show_default=True, help="Show at most this many.")
+@click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip this many results.")
 def search(query: tuple[str, ...], **options: Any) -> None:
-    """Find conversations that hold all the words.
+    """Find conversations that contain all the words.
 
     \b
     moorage search sourdough starter
     moorage search '"exact phrase" prefix* this OR that -without'
     """
     with open_archive() as archive:
-        found = archive.search(" ".join(query), **options)
+        found = archive.search(" ".join(query), **given(options))
         emit(found, search_lines)
         if not found["total"]:
             _point_out_if_empty(archive)
@@ -93,7 +100,7 @@ def search(query: tuple[str, ...], **options: Any) -> None:
 
 @click.command(cls=Command)
 def stats() -> None:
-    """Say how much the archive holds."""
+    """Show how much the archive holds."""
     with open_archive() as archive:
         emit(archive.stats(), _stats_lines)
 
@@ -103,7 +110,7 @@ def summary_line(summary: "Summary", matches: Sequence[tuple[int, int]] = ()) ->
     title = " ".join(_marked(title, matches, bold=True).split()) if matches else click.style(one_line(title), bold=True)
     day = (summary["updatedAt"] or "")[:10]
     conversation_id = click.style(one_line(summary["conversationId"]), dim=True)
-    return f"{conversation_id}  {day:<10}  {summary['provider']:<7}  {title}"
+    return f"{conversation_id}  {day:<10}  {one_line(summary['provider']):<7}  {title}"
 
 
 def search_lines(found: "SearchResults") -> Iterator[str]:
@@ -119,7 +126,7 @@ def search_lines(found: "SearchResults") -> Iterator[str]:
 
 def _point_out_if_empty(archive: "Archive") -> None:
     if not wants_json() and not archive.conversations(limit=0, kind=None)["total"]:
-        tell(f"The archive in {home().root} is empty. Begin with `moorage import EXPORT.zip`.")
+        tell(f"The archive in {home().root} is empty. Start with `moorage import EXPORT.zip`.")
 
 
 def _count_line(shown: int, total: int) -> str:
@@ -129,7 +136,7 @@ def _count_line(shown: int, total: int) -> str:
 
 
 def _marked(text: str, matches: Sequence[tuple[int, int]], *, bold: bool | None = None) -> str:
-    """A pipe gets no colour, so there a match stands between « and »."""
+    """Matches are coloured on a terminal, and put between « and » in a pipe."""
     at, pieces = 0, []
     for start, end in matches:
         match = sanitise(text[start:end])
@@ -145,7 +152,7 @@ def _listing_lines(listing: "Listing") -> Iterator[str]:
 
 
 def _stats_lines(stats: "Stats") -> Iterator[str]:
-    providers = ", ".join(f"{provider} {number:,}" for provider, number in stats["providers"].items())
+    providers = ", ".join(f"{one_line(provider)} {number:,}" for provider, number in stats["providers"].items())
     rows = {
         "Conversations": f"{stats['conversations']:,}" + (f" ({providers})" if providers else ""),
         "Messages": f"{stats['messages']:,}",

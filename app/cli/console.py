@@ -1,4 +1,4 @@
-"""What all commands share: `--home` and `--json`, the filter options, output, and progress bars."""
+"""What all commands share: `--home` and `--json`, output, and progress bars."""
 
 import os
 import sys
@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from moorage.cli.completion import Completer, filter_completer
 from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 from moorage.core.sanitising import as_json, encodable, sanitise
-from moorage.core.sites import SITES
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
@@ -45,7 +43,7 @@ class Command(click.Command):
 
 
 class Group(click.Group):
-    """Takes the shared options too, so that they may stand before or after a command's name."""
+    """Takes the shared options too, so that they can come before or after a command's name."""
 
     command_class = Command
 
@@ -55,12 +53,12 @@ class Group(click.Group):
 
 
 def text(value: object) -> str:
-    """The type of free text. A shell can pass bytes that are no text, which SQLite could not bind."""
+    """The type of free text. A shell can pass bytes that are not valid UTF-8, which SQLite could not bind."""
     return encodable(str(value))
 
 
 def option_group(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
-    """One decorator for several, which the help lists in this order."""
+    """Combine several option decorators into one. The help lists the options in this order."""
 
     def decorate(function: Function) -> Function:
         for option in reversed(options):
@@ -68,20 +66,6 @@ def option_group(*options: Callable[[Any], Any]) -> Callable[[Function], Functio
         return function
 
     return decorate
-
-
-def filter_options(function: Function) -> Function:
-    def named(name: str, metavar: str, help: str, complete: Completer) -> Callable[[Function], Function]:
-        return click.option(f"--{name}", type=text, metavar=metavar, help=help, shell_complete=complete)
-
-    return option_group(
-        click.option("--provider", type=click.Choice(list(SITES)), help="Only this site."),
-        named("account", "LABEL", "Only what was imported under this label.", filter_completer("accounts")),
-        named("project", "NAME", "Only this project (name or id) or GPT (id).", filter_completer("projects")),
-        named("model", "MODEL", "Only chats in which this model answered.", filter_completer("models")),
-        click.option("--since", type=text, metavar="DATE", help="Only chats active on or after this day (UTC)."),
-        click.option("--until", type=text, metavar="DATE", help="Only chats begun on or before this day (UTC)."),
-    )(function)
 
 
 def home() -> Home:
@@ -95,11 +79,12 @@ def wants_json() -> bool:
 def open_archive() -> "Archive":
     from moorage.api.archive import Archive
 
-    return Archive.open(home().root)
+    with progress_bar("Updating the archive for this version of moorage") as progress:
+        return Archive.open(home().root, progress=progress)
 
 
 def colour_choice() -> bool | None:
-    """For click: False under NO_COLOR, else None, which leaves it to whether there is a terminal."""
+    """False if NO_COLOR is set. Otherwise None, with which click uses colour only on a terminal."""
     return False if os.environ.get("NO_COLOR") else None
 
 
@@ -116,7 +101,7 @@ def tell(message: str) -> None:
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
-    """A bar on a terminal's stderr, which appears only once the work has proved to be long."""
+    """A progress bar on stderr, if that is a terminal. It does not appear for short jobs."""
     if not sys.stderr.isatty():
         yield no_progress
         return

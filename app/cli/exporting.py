@@ -6,7 +6,16 @@ from typing import Any
 import click
 
 from moorage.cli.completion import complete_conversation
-from moorage.cli.console import DONE_IN_PART, Command, emit, filter_options, open_archive, progress_bar, tell, text
+from moorage.cli.console import (
+    DONE_IN_PART,
+    Command,
+    emit,
+    open_archive,
+    progress_bar,
+    tell,
+    text,
+)
+from moorage.cli.filter_options import filter_options, given
 from moorage.core.quantities import counted
 from moorage.core.sanitising import one_line, sanitise
 from moorage.exports.report import FORMATS, Exported, Format
@@ -35,7 +44,7 @@ def export(conversations: tuple[str, ...], format: Format, out: str, **options: 
     moorage export --format parquet --out chats.parquet --all
     """
     with open_archive() as archive, progress_bar("Exporting") as progress:
-        result = archive.export(format, out, *conversations, progress=progress, **options)
+        result = archive.export(format, out, *conversations, progress=progress, **given(options))
     emit(result, _result_lines)
     for warning in _warnings(result):
         tell(f"Warning: {warning}")

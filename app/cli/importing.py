@@ -22,8 +22,8 @@ _WARNINGS_SHOWN = 10
 def import_(paths: tuple[str, ...], account: str | None) -> int:
     """Import exports: files, ZIPs or folders.
 
-    The provider is told by the content. Nothing is ever deleted, so exports may come in any order, and more than once.
-    Exit status 3 means that part of the input could not be read; the report says which.
+    The provider is detected from the content. An import never deletes anything, so you can import exports in any
+    order, and more than once. Exit status 3 means that part of the input could not be read; the report says which.
     """
     # An import makes millions of short-lived objects and no cycles, so frequent collections would find nothing.
     gc.set_threshold(100_000)
@@ -48,9 +48,9 @@ def runs(run_id: str | None) -> None:
 
 def report_lines(report: "RunReport") -> Iterator[str]:
     counts = report["conversations"]
-    headline = {"complete": "Import complete", "partial": "Import done in part", "failed": "Import failed"}
+    headline = {"complete": "Import complete", "partial": "Import incomplete", "failed": "Import failed"}
     state = headline[report["outcome"]] if report["finishedAt"] else "Import not finished (still running, or stopped)"
-    yield f"{click.style(state, bold=True)}: {counted(counts['found'], 'conversation')} found: {fates_text(counts)}."
+    yield f"{click.style(state, bold=True)}: {counted(counts['found'], 'conversation')} found: {outcomes_text(counts)}."
     stored, unavailable = report["attachments"]["stored"], report["attachments"]["unavailable"]
     if stored or unavailable:
         yield f"Attachments: {stored:,} stored, {unavailable:,} unavailable (their bytes were not in the input)."
@@ -59,8 +59,8 @@ def report_lines(report: "RunReport") -> Iterator[str]:
         yield f"Also kept: {', '.join(counted(number, noun) for noun, number in kept.items() if number)}."
 
 
-def fates_text(counts: Mapping[str, object]) -> str:
-    return ", ".join(f"{number:,} {fate}" for fate, number in counts.items() if fate != "found")
+def outcomes_text(counts: Mapping[str, object]) -> str:
+    return ", ".join(f"{number:,} {outcome}" for outcome, number in counts.items() if outcome != "found")
 
 
 def _tell_warnings(report: "RunReport") -> None:
@@ -93,7 +93,7 @@ def _run_lines(report: "RunReport") -> Iterator[str]:
 
 def _table_lines(reports: "list[RunReport]") -> Iterator[str]:
     if not reports:
-        yield "Nothing has been imported yet. Begin with `moorage import EXPORT.zip`."
+        yield "Nothing has been imported yet. Start with `moorage import EXPORT.zip`."
     for report in reports:
         counts = report["conversations"]
         sources = one_line(", ".join(source["path"] for source in report["sources"]))

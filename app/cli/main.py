@@ -56,7 +56,8 @@ class _LazyGroup(Group):
 def cli() -> None:
     """Keep your AI chat history on your own disk.
 
-    Begin with `moorage import EXPORT.zip`, or with `moorage extension` and `moorage serve` to fetch it from ChatGPT.
+    Start with `moorage import EXPORT.zip`. To copy your history straight from ChatGPT instead, run
+    `moorage extension` and then `moorage serve`.
     """
 
 

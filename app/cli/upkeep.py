@@ -9,7 +9,7 @@ import click
 from moorage.cli.browsing import summary_line
 from moorage.cli.completion import complete_conversation
 from moorage.cli.console import Command, colour_choice, emit, open_archive, progress_bar, text
-from moorage.cli.importing import fates_text
+from moorage.cli.importing import outcomes_text
 from moorage.core.errors import InputError
 from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import sanitise
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 def verify() -> int:
     """Check that everything stored is intact.
 
-    Raw records and files are checked against their digests, and messages and index against the raw records.
+    Raw records and files are checked against their digests. Messages and the search index are checked against the
+    raw records.
     """
     with open_archive() as archive, progress_bar("Verifying") as progress:
         verdict = archive.verify(progress)
@@ -63,8 +64,8 @@ def restore(path: str) -> None:
     with open_archive() as archive, progress_bar("Restoring") as progress:
         result = archive.restore(path, progress)
     counts = result["conversations"]
-    fates = fates_text(counts)
-    line = f"Restored {counted(counts['found'], 'conversation')} ({fates}) and {counted(result['files'], 'file')}."
+    outcomes = outcomes_text(counts)
+    line = f"Restored {counted(counts['found'], 'conversation')} ({outcomes}) and {counted(result['files'], 'file')}."
     emit(result, lambda _: [line])
 
 
@@ -72,8 +73,8 @@ def restore(path: str) -> None:
 @click.argument(
     "conversations", metavar="CONVERSATION...", nargs=-1, required=True, type=text, shell_complete=complete_conversation
 )
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
-@click.option("--undo", is_flag=True, help="Let later imports bring these back. Takes full ids or URLs.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
+@click.option("--undo", is_flag=True, help="Let later imports bring these back. Give full ids or URLs.")
 def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
     """Erase every trace of conversations. Later imports leave them out."""
     with open_archive() as archive:
@@ -82,10 +83,10 @@ def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
                 archive.allow_again(conversation)
             emit({"ok": True}, lambda _: ["The next import that holds them will bring them back."])
             return
-        doomed = archive.to_forget(*conversations)
-        if doomed and not yes:
-            click.echo("\n".join(map(summary_line, doomed)), err=True, color=colour_choice())
-            click.echo(f"Erase {counted(len(doomed), 'conversation')} for good? [y/N] ", nl=False, err=True)
+        to_delete = archive.to_forget(*conversations)
+        if to_delete and not yes:
+            click.echo("\n".join(map(summary_line, to_delete)), err=True, color=colour_choice())
+            click.echo(f"Erase {counted(len(to_delete), 'conversation')} permanently? [y/N] ", nl=False, err=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise InputError("forget.not-confirmed", "Nothing was erased. Answer y, or pass --yes.")
         with progress_bar("Erasing") as progress:
@@ -95,6 +96,7 @@ def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
 
 def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
     yield from (sanitise(problem["message"]) for problem in verdict["problems"])
+    yield from (sanitise(f"Note: {warning['message']}") for warning in verdict["warnings"])
     checked = (
         f"{counted(verdict['rawRecords'], 'raw record')}, {counted(verdict['files'], 'file')}, "
         f"{counted(verdict['conversations'], 'conversation')} and the index"

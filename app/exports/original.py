@@ -1,9 +1,11 @@
 """Writes conversations as the provider's own JSON array, from each one's newest raw record."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import IO
 
 from moorage.archive import conversation_rows, records
+from moorage.archive.model import UnreadableError
 from moorage.archive.store import Store
 
 
@@ -12,8 +14,11 @@ def write_original(store: Store, row_ids: Iterable[int], file: IO[bytes]) -> int
     fuller = 0
     file.write(b"[")
     for done, row_id in enumerate(row_ids):
-        raw = records.newest(store.db, row_id)
+        newest = records.newest(store.db, row_id)
+        raw = records.read(store.db, newest.digest)
         file.write(b",\n" + raw if done else raw)
-        fuller += len(store.parse(raw).messages) < len(conversation_rows.load(store.db, row_id).messages)
+        with suppress(UnreadableError):
+            in_record = store.readers.parse(raw, newest.format).messages
+            fuller += len(in_record) < len(conversation_rows.load(store.db, row_id).messages)
     file.write(b"]\n")
     return fuller

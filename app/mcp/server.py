@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Unpack
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -12,10 +12,10 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from moorage.api.archive import Archive
+from moorage.archive.filters import FILTERS, FilterArguments
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
 from moorage.core.sanitising import one_line
-from moorage.core.sites import SITES
 from moorage.core.version import VERSION
 from moorage.mcp.paging import DEFAULT_PAGE_SIZE, PageSize, entries_of, page_of_entries, position_of
 from moorage.mcp.sending import SendingTools
@@ -32,22 +32,16 @@ _SENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempoten
 _COLLECTS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=True)
 _SUMMARY_KEYS = ("conversationId", "provider", "url", "createdAt", "updatedAt", "messageCount", "accounts")
 
-Provider = Annotated[str | None, Field(description=f"Only this site's: {', '.join(SITES)}.")]
-Account = Annotated[str | None, Field(description="Only what was imported under this account label.")]
-Project = Annotated[str | None, Field(description="Only this project, by name or id.")]
-Model = Annotated[str | None, Field(description="Only chats in which this model answered, such as gpt-5.")]
-Since = Annotated[str | None, Field(description="Only chats active on or after this day, as 2026-01-31 (UTC).")]
-Until = Annotated[str | None, Field(description="Only chats begun on or before this day.")]
-Limit = Annotated[int, Field(ge=1, le=50, description="At most this many conversations.")]
-Offset = Annotated[int, Field(ge=0, description="Pass over this many conversations first.")]
+Limit = Annotated[int, Field(ge=1, le=50, description="Return at most this many conversations.")]
+Offset = Annotated[int, Field(ge=0, description="Skip this many conversations.")]
 
 
 def mcp_server(home: Home, *, allow_send: bool) -> MCPServer:
     server: MCPServer = MCPServer("moorage", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
     reading, sending = _ReadingTools(home), SendingTools(home)
     tools: list[tuple[Callable[..., Any], str, ToolAnnotations]] = [
-        (reading.search_conversations, "Search chat history", _READS),
-        (reading.list_conversations, "List conversations", _READS),
+        (_with_filters(reading.search_conversations), "Search chat history", _READS),
+        (_with_filters(reading.list_conversations), "List conversations", _READS),
         (reading.read_conversation, "Read a conversation", _READS),
     ]
     if allow_send:
@@ -75,8 +69,26 @@ def _with_tool_errors(tool: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def _with_filters(tool: Callable[..., Json]) -> Callable[..., Json]:
+    """The SDK reads a tool's arguments from its signature, so each filter is spelt out in place of `**filters`."""
+
+    @wraps(tool)
+    def call(**arguments: object) -> Json:
+        # Agents often send an empty string for a filter that they do not want.
+        return tool(**{name: value for name, value in arguments.items() if value or name not in FILTERS})
+
+    signature = inspect.signature(tool)
+    parameters = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
+    for name, rule in FILTERS.items():
+        choices = f" One of: {', '.join(rule.choices)}." if rule.choices else ""
+        hint = Annotated[str | None, Field(description=rule.description + choices)]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint))
+    vars(call)["__signature__"] = signature.replace(parameters=parameters)
+    return call
+
+
 class _ReadingTools:
-    """Each call opens the archive anew, since it runs in a thread of its own."""
+    """Each call opens the archive again, because it runs in its own thread."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -84,34 +96,22 @@ class _ReadingTools:
     def search_conversations(
         self,
         query: Annotated[str, Field(description='Words, "an exact phrase", prefix*, this OR that, -without.')],
-        provider: Provider = None,
-        account: Account = None,
-        project: Project = None,
-        model: Model = None,
-        since: Since = None,
-        until: Until = None,
         role: Annotated[
-            Literal["user", "assistant", "tool"] | None, Field(description="Only in the messages of this role.")
+            Literal["user", "assistant", "tool"] | None, Field(description="Search only the messages of this role.")
         ] = None,
         sort: Annotated[Literal["relevance", "date"], Field(description="Best first, or newest first.")] = "relevance",
         limit: Limit = 10,
         offset: Offset = 0,
+        **filters: Unpack[FilterArguments],
     ) -> Json:
-        """Find the user's past AI chats that hold all the words, in any of their messages or in the title.
+        """Find the user's past AI chats that contain all the words, in any of their messages or in the title.
 
         It matches words, not meanings, and ignores case and accents: use a few distinctive ones, and try synonyms.
         `total` counts all matches. Each result has a few hits with short snippets; to read on, give its conversationId
         and a hit's messageId to read_conversation.
         """
         with Archive.open(self._home.root) as archive:
-            found = archive.search(
-                query,
-                role=role,
-                sort=sort,
-                limit=limit,
-                offset=offset,
-                **_filters(provider, account, project, model, since, until),
-            )
+            found = archive.search(query, role=role, sort=sort, limit=limit, offset=offset, **filters)
         results = [
             _brief(result) | {"hits": [{k: v for k, v in hit.items() if k != "matches"} for hit in result["hits"]]}
             for result in found["results"]
@@ -120,22 +120,13 @@ class _ReadingTools:
 
     def list_conversations(
         self,
-        provider: Provider = None,
-        account: Account = None,
-        project: Project = None,
-        model: Model = None,
-        since: Since = None,
-        until: Until = None,
         limit: Limit = 20,
         offset: Offset = 0,
+        **filters: Unpack[FilterArguments],
     ) -> Json:
-        """List the user's past AI chats, newest first, with titles and dates. `total` counts all that fit."""
+        """List the user's past AI chats, newest first, with titles and dates. `total` counts all matches."""
         with Archive.open(self._home.root) as archive:
-            found = archive.conversations(
-                limit=limit,
-                offset=offset,
-                **_filters(provider, account, project, model, since, until),
-            )
+            found = archive.conversations(limit=limit, offset=offset, **filters)
         listed = [_brief(summary) for summary in found["conversations"]]
         return {"total": found["total"], "conversations": listed, "next": _next_offset(offset + limit, found["total"])}
 
@@ -149,9 +140,9 @@ class _ReadingTools:
         messages_before: Annotated[
             int, Field(ge=0, description="Start this many messages earlier, such as 1 for the question to an answer.")
         ] = 0,
-        offset: Annotated[int, Field(ge=0, description="Where in a long first message to go on, from `next`.")] = 0,
+        offset: Annotated[int, Field(ge=0, description="Where to continue in a long first message, from `next`.")] = 0,
         everything: Annotated[
-            bool, Field(description="Also other branches, and hidden reasoning and tool steps.")
+            bool, Field(description="Include other branches, and hidden reasoning and tool steps.")
         ] = False,
         max_characters: PageSize = DEFAULT_PAGE_SIZE,
     ) -> Json:
@@ -178,12 +169,6 @@ class _ReadingTools:
             "messages": messages,
             "next": rest and same | rest | {"messages_before": 0},
         }
-
-
-def _filters(*values: str | None) -> dict[str, Any]:
-    """Agents often send an empty string for a filter that they do not want."""
-    names = ("provider", "account", "project", "model", "since", "until")
-    return {name: value for name, value in zip(names, values, strict=True) if value}
 
 
 def _brief(summary: Mapping[str, Any]) -> Json:

@@ -2,14 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal, get_args
 
 from moorage.archive import conversation_rows, summaries
 from moorage.archive.filters import Filters
 from moorage.archive.model import Message
+from moorage.archive.search import index
 from moorage.archive.search.index import column_of, searchable_text
-from moorage.archive.search.query import Query, expression, parse_query
+from moorage.archive.search.query import Query, parse_query
 from moorage.archive.search.snippets import Highlighter
 from moorage.archive.views import Hit, SearchResult, SearchResults
 from moorage.core.errors import InputError
@@ -18,11 +18,8 @@ Sort = Literal["relevance", "date"]
 SORTS = get_args(Sort)
 MAX_QUERY_CHARACTERS = 2000
 _HITS_PER_CONVERSATION = 3
-# Up to this many conversations are read faster than a large index lists the words with a short prefix.
+# Reading this many conversations is faster than asking a large index for every word with a short prefix.
 _FEW_ENOUGH_TO_READ = 700
-# Weights of the title, user, assistant, tool and system columns. BM25 discounts a match by the length of the whole
-# conversation, so the title needs this much to count in a long one.
-_RELEVANCE = "bm25(search, 500.0, 2.0, 1.0, 0.3, 0.3)"
 
 
 def search(
@@ -36,13 +33,13 @@ def search(
     limit: int,
     offset: int,
 ) -> SearchResults:
-    """`everything` adds custom instructions, memory and projects, which would otherwise match in every chat."""
+    """`everything` adds custom instructions and injected memory, which would otherwise match in every chat."""
     if len(typed) > MAX_QUERY_CHARACTERS:
         message = f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters. Search for a part of it."
         raise InputError("search.query-too-long", message)
     query = parse_query(typed)
     columns = (role,) if role else ("title", "user", "assistant", "tool", *(("system",) if everything else ()))
-    row_ids = _matching_rows(db, query, columns, replace(filters, kind=None) if everything else filters, sort)
+    row_ids = _matching_rows(db, query, columns, filters, sort)
     highlighter = Highlighter(query)
     results = []
     for row_id in row_ids[offset:][:limit]:
@@ -56,35 +53,18 @@ def search(
 def _matching_rows(
     db: sqlite3.Connection, query: Query, columns: tuple[str, ...], filters: Filters, sort: Sort
 ) -> list[int]:
-    """A prefix such as `t*` tells nothing about relevance, and ranking by it reads a tenth of the index twice."""
+    """A prefix such as `t*` says nothing about relevance, and ranking by it would read a tenth of the index twice."""
     vague = [group for group in query.groups if any(term.is_short_prefix() for term in group)]
-    telling = [group for group in query.groups if group not in vague]
-    if not vague or not telling:
-        return _ask_index(db, query, columns, filters, "date" if vague else sort)
-    row_ids = _ask_index(db, Query(telling, query.excluded), columns, filters, sort)
+    specific = [group for group in query.groups if group not in vague]
+    by_relevance = sort == "relevance"
+    if not vague or not specific:
+        return index.matching_rows(db, query, columns, filters, by_relevance=by_relevance and not vague)
+    row_ids = index.matching_rows(db, Query(specific, query.excluded), columns, filters, by_relevance=by_relevance)
     if len(row_ids) <= _FEW_ENOUGH_TO_READ:
         highlighter = Highlighter(Query(vague, []))
         return [row_id for row_id in row_ids if highlighter.finds_all_in(_texts(db, row_id, columns))]
-    passing = set(_ask_index(db, Query(vague, []), columns, filters, "date"))
+    passing = set(index.matching_rows(db, Query(vague, []), columns, filters, by_relevance=False))
     return [row_id for row_id in row_ids if row_id in passing]
-
-
-def _ask_index(
-    db: sqlite3.Connection, query: Query, columns: tuple[str, ...], filters: Filters, sort: Sort
-) -> list[int]:
-    where, values = filters.where()
-    if query.groups:
-        values["terms"] = expression(query.groups, query.excluded, columns)
-        # CROSS JOIN keeps the index as the outer loop; the other way round runs the match once per conversation.
-        rows = "search(:terms) CROSS JOIN conversations c ON c.id = search.rowid"
-    elif query.excluded:
-        values["terms"] = expression([query.excluded], [], columns)
-        rows, where = "conversations c", f"{where} AND c.id NOT IN (SELECT rowid FROM search(:terms))"
-    else:
-        return []
-    ranking = f"{_RELEVANCE}," if sort == "relevance" and query.groups else ""
-    statement = f"SELECT c.id FROM {rows} WHERE {where} ORDER BY {ranking} {summaries.NEWEST_FIRST}"
-    return [row_id for (row_id,) in db.execute(statement, values)]
 
 
 def _messages(db: sqlite3.Connection, row_id: int, columns: tuple[str, ...]) -> Iterator[Message]:
@@ -98,7 +78,7 @@ def _texts(db: sqlite3.Connection, row_id: int, columns: tuple[str, ...]) -> Ite
 
 
 def _hits(messages: Iterator[Message], highlighter: Highlighter) -> list[Hit]:
-    """The first matching messages, the transcript's before others. One with a word not yet shown always gets in."""
+    """The first matching messages, transcript first. Prefer those that match a term no earlier hit shows."""
     matching: list[tuple[Message, bool]] = []
     seen: set[int] = set()
     for message in messages:

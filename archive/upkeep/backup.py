@@ -6,19 +6,17 @@ A backup is a plain ZIP: `archive.sqlite3` with the primary tables, `files/<path
 
 import hashlib
 import json
-import sqlite3
 import time
 import zipfile
-from contextlib import closing
 from pathlib import Path
 from typing import IO, TypedDict
 
-from moorage.archive.database import archive_lock, connect, migrate
-from moorage.archive.migrations import PRIMARY_TABLES
+from moorage.archive.store import Store
+from moorage.archive.upkeep.primary_copy import primary_copy
 from moorage.archive.upkeep.verify import check_records
 from moorage.core.errors import InputError, StorageError
 from moorage.core.home import Home
-from moorage.core.private_files import draft, output_file
+from moorage.core.private_files import output_file
 from moorage.core.progress import Progress
 from moorage.core.times import iso_time
 
@@ -36,15 +34,16 @@ class BackedUp(TypedDict):
     files: int
 
 
-def back_up(home: Home, target: Path, progress: Progress) -> BackedUp:
+def back_up(store: Store, target: Path, progress: Progress) -> BackedUp:
+    home = store.home
     _refuse_to_overwrite_other_files(target)
-    with archive_lock(home, exclusive=False), draft(home.scratch) as (_, copy_path):
-        with closing(connect(copy_path)) as copy:
-            conversations = _copy_primary_tables(copy, copy_path, home)
-            problems = list(check_records(copy))
-            if damaged := next(filter(None, problems), None):
-                raise StorageError("backup.source-damaged", f"No backup was made. {damaged['message']}")
-            files = dict(copy.execute("SELECT 'files/' || path, sha256 FROM files").fetchall())
+    with store.writing(), primary_copy(store, home.scratch) as copy:
+        conversations = store.db.execute("SELECT count(*) FROM conversations WHERE kind = 'chat'").fetchone()[0]
+        problems = list(check_records(copy.db))
+        if damaged := next(filter(None, problems), None):
+            raise StorageError("backup.source-damaged", f"No backup was made. {damaged['message']}")
+        files = dict(copy.db.execute("SELECT 'files/' || path, sha256 FROM files").fetchall())
+        copy_path = Path(copy.db.execute("SELECT file FROM pragma_database_list").fetchone()[0])
         with copy_path.open("rb") as file:
             digests = {DATABASE: hashlib.file_digest(file, "sha256").hexdigest(), **files}
         with output_file(target) as file:
@@ -68,21 +67,8 @@ def _refuse_to_overwrite_other_files(target: Path) -> None:
             # The manifest is the first member, so even a cut-off backup is known by its first bytes.
             if MANIFEST.encode() in file.read(64):
                 return
-    message = f"{target} exists and is no moorage backup, so it is left alone. Give the name of a new file."
+    message = f"{target} already exists and is not a moorage backup, so it was kept. Give the name of a new file."
     raise InputError("backup.target-exists", message)
-
-
-def _copy_primary_tables(copy: sqlite3.Connection, copy_path: Path, home: Home) -> int:
-    copy.execute("PRAGMA journal_mode = MEMORY")
-    migrate(copy, copy_path)
-    copy.execute("ATTACH ? AS live", (str(home.database),))
-    # A deferred transaction only reads the live archive, so imports go on meanwhile.
-    copy.execute("BEGIN")
-    for table in PRIMARY_TABLES:
-        copy.execute(f"INSERT INTO main.{table} SELECT * FROM live.{table}")
-    conversations: int = copy.execute("SELECT count(*) FROM live.conversations WHERE kind = 'chat'").fetchone()[0]
-    copy.execute("COMMIT")
-    return conversations
 
 
 def _write(file: IO[bytes], home: Home, copy_path: Path, digests: dict[str, str], progress: Progress) -> None:

@@ -9,16 +9,17 @@ from pathlib import PurePosixPath
 from typing import TypedDict
 
 from moorage.archive import assets, conversation_rows, lookup, records, tombstones
-from moorage.archive.database import archive_lock
 from moorage.archive.deriving import deriving
-from moorage.archive.model import Conversation, Parser
+from moorage.archive.model import Conversation, UnreadableError
+from moorage.archive.search import index
+from moorage.archive.store import Store
 from moorage.core.errors import NotFoundError, StorageError
 from moorage.core.home import Home
 from moorage.core.progress import Progress
 from moorage.core.quantities import counted
 
 # A shorter start could be that of any record.
-_SHORTEST_TELLING_START = 40
+_SHORTEST_DISTINCTIVE_START = 40
 _UNCLAIMED_FILES = """files WHERE sha256 NOT IN
     (SELECT value FROM asset_facts JOIN attachments USING (asset_id) WHERE fact = 'sha256')"""
 
@@ -35,35 +36,35 @@ class Forgotten(TypedDict):
 
 
 def rows_to_forget(db: sqlite3.Connection, references: list[str]) -> dict[int, str]:
-    """Each row, with what it was called. One that is gone is no error: after a kill, a rerun has to finish the job."""
+    """Each row id with its reference. One that is already forgotten is skipped, so that a killed `forget` can rerun."""
     rows = {}
     for reference in references:
         try:
             rows[lookup.resolve(db, reference)] = reference
         except NotFoundError as error:
-            is_gone = tombstones.holds(db, lookup.split_reference(reference)[1]) or tombstones.holds(
-                db, _as_typed(reference)
-            )
+            provider, conversation_id = lookup.split_reference(reference)
+            is_gone = any(tombstones.contains(db, name, provider) for name in (conversation_id, _as_typed(reference)))
             if error.code == "conversation.ambiguous" or not is_gone:
                 raise
     return rows
 
 
-def forget(db: sqlite3.Connection, home: Home, parse: Parser, references: list[str], progress: Progress) -> Forgotten:
-    with archive_lock(home, exclusive=True):
+def forget(store: Store, references: list[str], progress: Progress) -> Forgotten:
+    db = store.db
+    with store.writing(exclusive=True):
         records_before = _count(db, "records")
-        with deriving(db, parse) as deriver:
-            called = rows_to_forget(db, references)
-            stored = {row_id: conversation_rows.load(db, row_id) for row_id in called}
+        with deriving(store) as deriver:
+            named = rows_to_forget(db, references)
+            stored = {row_id: conversation_rows.load(db, row_id) for row_id in named}
             for row_id, conversation in stored.items():
                 deriver.remove(row_id, conversation)
-                tombstones.add(db, conversation.id, [_as_typed(called[row_id])])
+                tombstones.add(db, conversation.key, [_as_typed(named[row_id])])
             for conversation in stored.values():
-                _erase_primary_rows(db, parse, conversation)
+                _erase_primary_rows(store, conversation)
             db.execute("DELETE FROM files WHERE sha256 NOT IN (SELECT value FROM asset_facts WHERE fact = 'sha256')")
             copies = _branched_copies(db, list(stored.values()))
-        files = _delete_unused_files(db, home)
-        _scrub(db, home, progress)
+        files = _delete_unused_files(db, store.home)
+        _scrub(db, store.home, progress)
     return {
         "ok": True,
         "conversations": len(stored),
@@ -81,19 +82,20 @@ def _as_typed(reference: str) -> str:
     return f"typed {reference}"
 
 
-def _erase_primary_rows(db: sqlite3.Connection, parse: Parser, conversation: Conversation) -> None:
-    asset_ids = conversation.asset_ids()
+def _erase_primary_rows(store: Store, conversation: Conversation) -> None:
+    db, asset_ids = store.db, conversation.asset_ids()
     raw_versions = []
-    # A damaged record must not stand in the way of erasing it.
+    # A damaged record must not prevent erasing its conversation.
     with suppress(StorageError):
-        for _, raw in records.versions(db, conversation.provider, conversation.id):
+        for version, raw in records.versions(db, conversation.key):
             raw_versions.append(raw)
-            asset_ids |= parse(raw).asset_ids()
+            with suppress(UnreadableError):
+                asset_ids |= store.readers.parse(raw, version.format).asset_ids()
     asset_ids = assets.unattached(db, asset_ids)
-    message_ids = tombstones.telling_ids(" ".join(message.id for message in conversation.messages).encode())
-    tombstones.add(db, conversation.id, asset_ids | message_ids)
+    message_ids = tombstones.distinctive_ids(" ".join(message.id for message in conversation.messages).encode())
+    tombstones.add(db, conversation.key, asset_ids | message_ids)
     strays = _stray_records(db, raw_versions)
-    tombstones.add(db, conversation.id, (digest.hex() for digest in strays))
+    tombstones.add(db, conversation.key, (digest.hex() for digest in strays))
 
     db.executemany("DELETE FROM records WHERE digest = ?", [(digest,) for digest in strays])
     db.executemany("DELETE FROM asset_facts WHERE asset_id = ?", [(asset_id,) for asset_id in asset_ids])
@@ -106,14 +108,16 @@ def _erase_primary_rows(db: sqlite3.Connection, parse: Parser, conversation: Con
 def _stray_records(db: sqlite3.Connection, raw_versions: list[bytes]) -> list[bytes]:
     """Side data and broken records that are about what was forgotten, such as its cut-off copy or its canvas."""
     strays = []
-    for row in db.execute("SELECT digest, conversation_id, source, body FROM records WHERE status != 'version'"):
+    for row in db.execute(
+        "SELECT digest, provider, conversation_id, source, body FROM records WHERE status != 'version'"
+    ):
         raw = b""
         with suppress(StorageError):
             raw = records.expand(row["digest"], row["body"])
         canvas_id = PurePosixPath(row["source"]).stem.encode() if "textdocs/" in row["source"] else None
         is_canvas = canvas_id and any(canvas_id in version for version in raw_versions)
-        is_start = len(raw) > _SHORTEST_TELLING_START and any(version.startswith(raw) for version in raw_versions)
-        if is_canvas or is_start or tombstones.cover(db, raw, row["conversation_id"]):
+        is_start = len(raw) > _SHORTEST_DISTINCTIVE_START and any(version.startswith(raw) for version in raw_versions)
+        if is_canvas or is_start or tombstones.mentions_forgotten(db, raw, row["provider"], row["conversation_id"]):
             strays.append(row["digest"])
     return strays
 
@@ -140,9 +144,9 @@ def _delete_unused_files(db: sqlite3.Connection, home: Home) -> int:
 
 
 def _scrub(db: sqlite3.Connection, home: Home, progress: Progress) -> None:
-    """Deleted text lives on in index segments, in free pages and in the write-ahead log."""
+    """Deleted text remains in index segments, in free pages and in the write-ahead log."""
     progress(1, 4)
-    db.execute("INSERT INTO search (search) VALUES ('optimize')")
+    index.scrub(db)
     progress(2, 4)
     db.execute("VACUUM")
     progress(3, 4)

@@ -7,18 +7,19 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
 from moorage.archive import assets, file_store, records, tombstones
-from moorage.archive.database import archive_lock, connect, migrate
+from moorage.archive.database import connect, migrate
 from moorage.archive.deriving import deriving
-from moorage.archive.model import Parser
+from moorage.archive.model import Key, UnreadableError
+from moorage.archive.renewal import renew
+from moorage.archive.store import Store
 from moorage.archive.upkeep.backup import DATABASE, FORMAT, MANIFEST
 from moorage.core.errors import InputError, StorageError
-from moorage.core.home import Home
 from moorage.core.private_files import draft
 from moorage.core.progress import Progress
 
@@ -32,12 +33,13 @@ class Restored(TypedDict):
     files: int
 
 
-def restore(db: sqlite3.Connection, home: Home, parse: Parser, source: Path, progress: Progress) -> Restored:
+def restore(store: Store, source: Path, progress: Progress) -> Restored:
+    renew(store, progress)
     try:
         with (
             zipfile.ZipFile(source) as backup,
-            archive_lock(home, exclusive=False),
-            draft(home.scratch) as (file, copy_path),
+            store.writing(),
+            draft(store.home.scratch) as (file, copy_path),
         ):
             manifest = _read_manifest(backup, source)
             digest = hashlib.sha256()
@@ -50,10 +52,10 @@ def restore(db: sqlite3.Connection, home: Home, parse: Parser, source: Path, pro
             with closing(connect(copy_path)) as saved:
                 saved.execute("PRAGMA journal_mode = MEMORY")
                 migrate(saved, source)
-                return _merge(db, home, parse, saved, backup, progress)
+                return _merge(store, saved, backup, progress)
     except _UNREADABLE as error:
         message = (
-            f"{source} is damaged or is no backup ({error}). Nothing was restored. "
+            f"{source} is damaged or is not a backup ({error}). Nothing was restored. "
             "Give a file that `moorage backup` wrote."
         )
         raise InputError("restore.bad-backup", message) from error
@@ -61,7 +63,7 @@ def restore(db: sqlite3.Connection, home: Home, parse: Parser, source: Path, pro
 
 def _read_manifest(backup: zipfile.ZipFile, source: Path) -> dict[str, object]:
     if MANIFEST not in backup.namelist():
-        message = f"{source} is a ZIP, but no moorage backup. If it is an export, use `moorage import`."
+        message = f"{source} is a ZIP, but not a moorage backup. If it is an export, use `moorage import`."
         raise InputError("restore.bad-backup", message)
     manifest: dict[str, object] = json.loads(backup.read(MANIFEST))
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
@@ -69,62 +71,66 @@ def _read_manifest(backup: zipfile.ZipFile, source: Path) -> dict[str, object]:
     return manifest
 
 
-def _merge(
-    db: sqlite3.Connection,
-    home: Home,
-    parse: Parser,
-    saved: sqlite3.Connection,
-    backup: zipfile.ZipFile,
-    progress: Progress,
-) -> Restored:
-    keys = records.conversation_keys(saved)
+def _merge(store: Store, saved: sqlite3.Connection, backup: zipfile.ZipFile, progress: Progress) -> Restored:
+    db = store.db
     counts = Counter(dict.fromkeys(("new", "updated", "unchanged", "skipped"), 0))
-    with deriving(db, parse) as deriver:
-        _merge_rows(db, saved)
-        for done, (provider, conversation_id) in enumerate(keys):
+    with deriving(store) as deriver:
+        _merge_log_and_links(db, saved)
+        keys = records.conversation_keys(saved)
+        for done, key in enumerate(keys):
             progress(done, len(keys))
-            if tombstones.holds(db, conversation_id):
+            if _skip_if_forgotten(store, saved, key):
                 counts["skipped"] += 1
-                asset_ids = _assets_of(saved, parse, provider, conversation_id)
-                tombstones.add(db, conversation_id, assets.unattached(db, asset_ids))
                 continue
-            derived = deriver.derive(provider, conversation_id)
-            counts[derived.change] += derived.kind == "chat"
-        # Another archive may have linked a file to a conversation that only this one holds.
-        for provider, conversation_id in saved.execute("SELECT DISTINCT provider, conversation_id FROM asset_links"):
-            if records.has_versions(db, provider, conversation_id):
-                deriver.derive(provider, conversation_id)
-        files = _merge_files(db, home, saved, backup, progress)
+            for version, _ in records.versions(saved, key):
+                records.insert(db, records.load(saved, version.digest))
+            deriver.derive(key)
+        for digest in records.other_than_versions(saved):
+            record, raw = records.load(saved, digest), records.read(saved, digest)
+            if stored_as := records.version_of(db, digest):
+                # Only the bytes are taken, in case this archive's are damaged.
+                records.insert(db, records.load(db, digest)._replace(body=record.body))
+                deriver.schedule(stored_as)
+            elif not tombstones.mentions_forgotten(db, raw, record.provider, record.conversation_id):
+                records.insert(db, record)
+                deriver.retry(digest)
+        # The other archive may have linked a file to a conversation that only this one has.
+        for row in saved.execute("SELECT DISTINCT provider, conversation_id FROM asset_links"):
+            if records.has_versions(db, Key(*row)):
+                deriver.schedule(Key(*row))
+        deriver.derive_scheduled()
+        files = _merge_files(store, saved, backup, progress)
         _merge_tombstones(db, saved)
+    in_backup = {records.version_of(db, digest) for (digest,) in saved.execute("SELECT digest FROM records")}
+    counts.update(one.change for key, one in deriver.derived.items() if one.kind == "chat" and key in in_backup)
     return {"ok": True, "conversations": {"found": counts.total(), **counts}, "files": files}
 
 
-def _merge_rows(db: sqlite3.Connection, saved: sqlite3.Connection) -> None:
-    def kept(table: str) -> Iterator[sqlite3.Row]:
-        rows = saved.execute(f"SELECT * FROM {table}")
-        return (row for row in rows if not tombstones.holds(db, row["conversation_id"] or ""))
-
+def _merge_log_and_links(db: sqlite3.Connection, saved: sqlite3.Connection) -> None:
     db.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?)", saved.execute("SELECT * FROM runs"))
-    for table, columns in (("run_warnings", 5), ("accounts", 3), ("asset_links", 4)):
-        db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})", list(kept(table)))
-    for row in kept("records"):
-        record = records.RawRecord(*(row[field] for field in records.RawRecord._fields))
-        raw = records.expand(record.digest, record.body)
-        demotes = record.status != "version" and records.is_version(db, record.digest)
-        is_forgotten = record.status != "version" and tombstones.cover(db, raw, record.conversation_id)
-        if not demotes and not is_forgotten:
-            records.insert(db, record)
+    for row in saved.execute("SELECT * FROM run_warnings"):
+        if not tombstones.contains(db, row["conversation_id"] or ""):
+            db.execute("INSERT OR IGNORE INTO run_warnings VALUES (?, ?, ?, ?, ?)", row)
+    for table in ("accounts", "asset_links"):
+        for row in saved.execute(f"SELECT * FROM {table}"):
+            if not tombstones.is_forgotten(db, Key(row["provider"], row["conversation_id"])):
+                db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
-def _assets_of(saved: sqlite3.Connection, parse: Parser, provider: str, conversation_id: str) -> set[str]:
-    versions = records.versions(saved, provider, conversation_id)
-    attached = {asset_id for _, raw in versions for asset_id in parse(raw).asset_ids()}
-    return attached | {asset_id for _, asset_id in assets.links_of(saved, provider, conversation_id)}
+def _skip_if_forgotten(store: Store, saved: sqlite3.Connection, key: Key) -> bool:
+    """The backup's versions can have files that the forgotten ones lacked, and those are forgotten too."""
+    if not tombstones.is_forgotten(store.db, key):
+        return False
+    asset_ids = {asset_id for _, asset_id in assets.links_of(saved, key)}
+    for version, raw in records.versions(saved, key):
+        with suppress(UnreadableError):
+            asset_ids |= store.readers.parse(raw, version.format).asset_ids()
+    tombstones.add(store.db, key, assets.unattached(store.db, asset_ids))
+    return True
 
 
-def _merge_files(
-    db: sqlite3.Connection, home: Home, saved: sqlite3.Connection, backup: zipfile.ZipFile, progress: Progress
-) -> int:
+def _merge_files(store: Store, saved: sqlite3.Connection, backup: zipfile.ZipFile, progress: Progress) -> int:
+    db = store.db
     wanted = set()
     for asset_id, fact, value in saved.execute("SELECT * FROM asset_facts"):
         if not assets.is_forgotten(db, asset_id):
@@ -134,8 +140,8 @@ def _merge_files(
     files = saved.execute("SELECT sha256, path FROM files").fetchall()
     for done, (sha256, path) in enumerate(files):
         progress(done, len(files))
-        if sha256 in wanted and not file_store.find_intact(db, home, sha256):
-            file = file_store.store(home, _blocks(backup, f"files/{path}"))
+        if sha256 in wanted and not file_store.find_intact(store, sha256):
+            file = file_store.store(store.home, _blocks(backup, f"files/{path}"))
             if file.sha256 != sha256:
                 raise zipfile.BadZipFile(f"files/{path} does not match its digest")
             file_store.register(db, file)
@@ -143,10 +149,15 @@ def _merge_files(
 
 
 def _merge_tombstones(db: sqlite3.Connection, saved: sqlite3.Connection) -> None:
-    """What the backup had forgotten stays forgotten, unless this archive holds it."""
-    held = {tombstones.digest(conversation_id) for _, conversation_id in records.conversation_keys(db)}
-    rows = [row for row in saved.execute("SELECT * FROM forgotten") if row["conversation_digest"] not in held]
-    db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", rows)
+    """What the backup had forgotten stays forgotten, unless this archive has that conversation."""
+    here = set(records.conversation_keys(db))
+    kept = {(key.provider, tombstones.digest(key.conversation_id)) for key in here}
+    # A tombstone without a provider was not for a conversation that the backup itself has.
+    only_here = here.difference(records.conversation_keys(saved))
+    kept |= {(tombstones.ANY_PROVIDER, tombstones.digest(key.conversation_id)) for key in only_here}
+    rows = saved.execute("SELECT * FROM forgotten")
+    wanted = [row for row in rows if (row["provider"], row["conversation_digest"]) not in kept]
+    db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?, ?)", wanted)
 
 
 def _blocks(backup: zipfile.ZipFile, name: str) -> Iterator[bytes]:

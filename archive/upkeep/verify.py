@@ -1,17 +1,20 @@
-"""Proves that everything stored is intact, and that the derived rows and the index follow from the raw records."""
+"""Checks that everything stored is intact, and that the derived rows and the index follow from the raw records."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain, zip_longest
+from contextlib import closing, suppress
+from itertools import chain
 from typing import TypedDict
 
 from moorage.archive import conversation_rows, file_store, records, runs
-from moorage.archive.database import damaged, snapshot
-from moorage.archive.deriving import merged_from_raw
+from moorage.archive.database import damaged
+from moorage.archive.deriving import merged
+from moorage.archive.merge import Merge
 from moorage.archive.migrations import MIGRATIONS, PRIMARY_TABLES
-from moorage.archive.model import Parser
-from moorage.archive.search.index import index_columns
+from moorage.archive.model import Conversation, Key, UnreadableError
+from moorage.archive.renewal import renew
+from moorage.archive.search.index import IndexCheck
+from moorage.archive.store import Store
 from moorage.core.errors import StorageError
 from moorage.core.home import Home
 from moorage.core.progress import Progress
@@ -30,25 +33,39 @@ class Verdict(TypedDict):
     files: int
     conversations: int
     problems: list[Problem]
+    # What is not damage, but could not be checked.
+    warnings: list[Problem]
 
 
-def verify(db: sqlite3.Connection, home: Home, parse: Parser, progress: Progress) -> Verdict:
-    with snapshot(db):
+def verify(store: Store, progress: Progress) -> Verdict:
+    db, home = store.db, store.home
+    warnings: list[Problem] = []
+    # If damage stops the renewal, the checks below report it.
+    with suppress(StorageError):
+        renew(store, progress, check_every_row=True)
+    with store.reading():
         if not _schema(db) >= _expected_schema():
             raise damaged(f"The schema of {home.database}")
         raw, files, conversations = (
             db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("records", "files", "conversations")
         )
-        # Rows read from unsound pages prove nothing.
+        # Rows that are read from damaged pages prove nothing.
         if not (problems := list(_page_problems(db)) or list(_type_problems(db))):
             # This raises if a report is garbled.
             runs.all_reports(db)
-            checks = chain(check_records(db), _check_files(db, home), _check_derived(db, parse))
+            checks = chain(check_records(db), _check_files(db, home), _check_derived(store, warnings))
             for done, problem in enumerate(checks):
                 progress(done, raw + files + conversations)
                 if problem:
                     problems.append(problem)
-    return {"ok": not problems, "rawRecords": raw, "files": files, "conversations": conversations, "problems": problems}
+    return {
+        "ok": not problems,
+        "rawRecords": raw,
+        "files": files,
+        "conversations": conversations,
+        "problems": problems,
+        "warnings": warnings,
+    }
 
 
 def _schema(db: sqlite3.Connection) -> set[tuple[str, str]]:
@@ -71,7 +88,7 @@ def _page_problems(db: sqlite3.Connection) -> Iterator[Problem]:
 
 
 def _type_problems(db: sqlite3.Connection) -> Iterator[Problem]:
-    """One flipped bit turns text into a blob, and SQLite's own check does not mind."""
+    """One flipped bit turns text into a blob, and SQLite's own check does not notice that."""
     for table in (*PRIMARY_TABLES, "conversations", *conversation_rows.CHILD_TABLES):
         columns = db.execute("SELECT name, lower(type) FROM pragma_table_info(?)", (table,))
         mistyped = " OR ".join(f"typeof({name}) NOT IN ('{declared}', 'null')" for name, declared in columns)
@@ -79,7 +96,7 @@ def _type_problems(db: sqlite3.Connection) -> Iterator[Problem]:
             yield Problem(code="database-damaged", message=damaged(f"The database's table of {table}").message)
 
 
-# Each check gives one value for each thing that it has looked at: None if that is sound.
+# Each check yields one value for each item that it has looked at: a problem, or None if the item is intact.
 
 
 def check_records(db: sqlite3.Connection) -> Iterator[Problem | None]:
@@ -101,53 +118,47 @@ def _check_files(db: sqlite3.Connection, home: Home) -> Iterator[Problem | None]
         yield Problem(code="file-damaged", message=message)
 
 
-def _check_derived(db: sqlite3.Connection, parse: Parser) -> Iterator[Problem | None]:
-    # The index holds no text to compare with, so a second one is built. It goes when the snapshot is rolled back.
-    definition = db.execute("SELECT sql FROM sqlite_master WHERE name = 'search'").fetchone()[0]
-    db.execute(definition.replace("search", "temp.expected", 1))
-    db.execute("INSERT INTO expected (expected, rank) VALUES ('hashsize', 33554432)")
-    unaccounted = set(records.conversation_keys(db))
-    rows = db.execute("SELECT id, provider, conversation_id, newest_record FROM conversations").fetchall()
-    for row_id, provider, conversation_id, newest in rows:
+def _check_derived(store: Store, warnings: list[Problem]) -> Iterator[Problem | None]:
+    db = store.db
+    index = IndexCheck(db)
+    with_records = set(records.conversation_keys(db))
+    for row in db.execute("SELECT id, provider, conversation_id, newest_record, reader FROM conversations").fetchall():
+        key = Key(row["provider"], row["conversation_id"])
+        name, has_records = f"Conversation {key.conversation_id}", key in with_records
+        with_records.discard(key)
         try:
-            stored = conversation_rows.load(db, row_id)
+            stored = conversation_rows.load(db, row["id"])
         except StorageError as error:
-            unaccounted.discard((provider, conversation_id))
-            yield Problem(code="conversation-differs", message=f"Conversation {conversation_id}: {error.message}")
+            yield Problem(code="conversation-differs", message=f"{name}: {error.message}")
             continue
-        db.execute(
-            "INSERT INTO expected (rowid, title, user, assistant, tool, system) VALUES (?, ?, ?, ?, ?, ?)",
-            (row_id, *index_columns(stored)),
-        )
-        if (provider, conversation_id) not in unaccounted:
-            message = f"Conversation {conversation_id} has no raw record. Import its export again, or restore a backup."
+        index.expect(row["id"], stored)
+        if not has_records:
+            message = f"{name} has no raw record. Import its export again, or restore a backup."
             yield Problem(code="record-missing", message=message)
-            continue
-        unaccounted.remove((provider, conversation_id))
-        try:
-            sound = merged_from_raw(db, parse, provider, conversation_id) == (newest, stored)
-            sound = sound and conversation_rows.has_its_counts(db, row_id, stored)
-        except StorageError:
-            # The damaged record has been reported by its own check.
-            sound = True
-        message = f"Conversation {conversation_id} differs from its raw records. {_REINDEX}"
-        yield None if sound else Problem(code="conversation-differs", message=message)
-    for _, conversation_id in sorted(unaccounted):
+        elif row["reader"] != store.readers.reader_stamp(key.provider):
+            message = f"{name} was not compared with its raw records, because it could not be updated first."
+            warnings.append(Problem(code="conversation-outdated", message=message))
+        else:
+            try:
+                agrees = _agrees_with_records(store, row, stored)
+            except records.DamagedRecordError:
+                # `check_records` has reported it.
+                continue
+            except UnreadableError as error:
+                message = f"{name} keeps its earlier text. This version cannot read one of its records: {error}."
+                warnings.append(Problem(code="record-no-longer-readable", message=message))
+                continue
+            message = f"{name} differs from its raw records. {_REINDEX}"
+            yield None if agrees else Problem(code="conversation-differs", message=message)
+    for _, conversation_id in sorted(with_records):
         yield Problem(code="conversation-missing", message=f"Conversation {conversation_id} is not listed. {_REINDEX}")
-    if not _index_is_as_expected(db):
+    if not index.passes():
         yield Problem(code="index-differs", message=f"The search index differs from the messages. {_REINDEX}")
 
 
-def _index_is_as_expected(db: sqlite3.Connection) -> bool:
-    db.execute("CREATE VIRTUAL TABLE temp.actual_terms USING fts5vocab (main, search, col)")
-    db.execute("CREATE VIRTUAL TABLE temp.expected_terms USING fts5vocab (temp, expected, col)")
-    try:
-        for tables in (("actual_terms", "expected_terms"), ("search_docsize", "expected_docsize")):
-            actual, expected = (map(tuple, db.execute(f"SELECT * FROM {table}")) for table in tables)
-            if any(one != other for one, other in zip_longest(actual, expected)):
-                return False
-    except sqlite3.DatabaseError as error:
-        if "CORRUPT" not in getattr(error, "sqlite_errorname", "CORRUPT"):
-            raise
-        return False
-    return True
+def _agrees_with_records(store: Store, row: sqlite3.Row, stored: Conversation) -> bool:
+    merge = Merge()
+    for version, raw in records.versions(store.db, stored.key):
+        merge.add(version.digest, store.readers.parse(raw, version.format))
+    same = merged(store.db, merge) == (row["newest_record"], stored)
+    return same and conversation_rows.counts_agree(store.db, row["id"], stored)

@@ -1,53 +1,41 @@
-"""Tells by its content which kind of record this is, and reads it. To add a provider, add its rows to FORMATS."""
+"""Detects the format of a record and reads it.
 
-from collections.abc import Callable
-from typing import NamedTuple
+To add a provider, write a module in this folder that defines `PROVIDER`, and add its row to `SITES` in core/sites.py.
+"""
 
-from moorage.archive.model import Conversation, Notice
-from moorage.importer.providers import claude, claude_side, gemini, grok, session_turn
-from moorage.importer.providers.chatgpt import conversation as chatgpt
-from moorage.importer.providers.fields import Record
-from moorage.importer.reading.decoding import UnreadableError, decode, is_utf8
+from functools import cache
+from importlib import import_module, metadata
 
+from moorage.archive.model import Conversation, Notice, UnreadableError
+from moorage.core.sites import SITES, reader_version
+from moorage.importer.providers import session_turn
+from moorage.importer.providers.provider import Format, Provider
+from moorage.importer.reading.decoding import decode, is_utf8
 
-class Format(NamedTuple):
-    # None if the record itself names it.
-    provider: str | None
-    fits: Callable[[Record], bool]
-    read: Callable[[Record], Conversation]
-
-
-FORMATS = (
-    Format("chatgpt", chatgpt.is_conversation, chatgpt.read_conversation),
-    Format("chatgpt", chatgpt.is_paginated, chatgpt.read_paginated),
-    Format("chatgpt", chatgpt.is_project, chatgpt.read_project),
-    Format("claude", claude.is_conversation, claude.read_conversation),
-    Format("claude", claude_side.is_design_chat, claude_side.read_design_chat),
-    Format("claude", claude_side.is_project, claude_side.read_project),
-    Format("claude", claude_side.is_memory, claude_side.read_memory),
-    Format("grok", grok.is_conversation, grok.read_conversation),
-    Format("gemini", gemini.is_activity, gemini.read_activity),
-    Format(None, session_turn.is_turn, session_turn.read_turn),
-)
+PROVIDERS: dict[str, Provider] = {name: import_module(f"{__name__}.{name}").PROVIDER for name in SITES}
+# A session's turn belongs to no provider's formats, because the record itself names the provider.
+PROVIDER_OF = {known.name: name for name, provider in PROVIDERS.items() for known in provider.formats}
+_FORMATS = {known.name: known for provider in PROVIDERS.values() for known in provider.formats}
+_FORMATS[session_turn.TURN.name] = session_turn.TURN
 _NOT_UTF8 = Notice(
     "not-utf8", "Some of its bytes are not UTF-8 and show as \ufffd. Import the file as it was downloaded."
 )
 
 
 def format_of(value: object) -> Format | None:
-    return next((known for known in FORMATS if known.fits(value)), None) if isinstance(value, dict) else None
+    return next((known for known in _FORMATS.values() if known.fits(value)), None) if isinstance(value, dict) else None
 
 
-def read(value: object, raw: bytes) -> Conversation:
+def read(known: Format | None, value: object, raw: bytes) -> Conversation:
     """`value` is what `raw` decodes to."""
-    known = format_of(value)
     if known is None or not isinstance(value, dict):
         raise UnreadableError("it is not a conversation in any known format")
     try:
         conversation = known.read(value)
     except (TypeError, AttributeError, LookupError, ValueError, ArithmeticError, RecursionError) as error:
-        # No vendor publishes a schema, and a shape that nobody foresaw must cost only its own record.
+        # No provider publishes a schema, and an unexpected shape must not stop the other records from being read.
         raise UnreadableError(f"it has a shape that moorage does not know ({type(error).__name__})") from error
+    conversation.format = known.name
     times = [message.created_at for message in conversation.messages if message.created_at]
     conversation.created_at = conversation.created_at or min(times, default=conversation.updated_at)
     conversation.updated_at = conversation.updated_at or max(times, default=conversation.created_at)
@@ -57,8 +45,15 @@ def read(value: object, raw: bytes) -> Conversation:
     return conversation
 
 
-def parse(raw: bytes) -> Conversation:
-    return read(decode(raw), raw)
+def parse(raw: bytes, format_name: str | None) -> Conversation:
+    value = decode(raw)
+    return read(_FORMATS.get(format_name) if format_name else format_of(value), value, raw)
+
+
+@cache
+def reader_stamp(provider: str) -> str:
+    libraries = PROVIDERS[provider].libraries if provider in PROVIDERS else ()
+    return " ".join([str(reader_version(provider)), *(f"{name}={metadata.version(name)}" for name in libraries)])
 
 
 def is_record(raw: bytes) -> bool:

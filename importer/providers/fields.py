@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from moorage.importer.reading.decoding import UnreadableError, decode_text
+from moorage.archive.model import UnreadableError
+from moorage.importer.reading.decoding import decode_text
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 _NOT_PROSE = frozenset({"content_type", "type", "id", "uuid", "data", "signature", "asset_pointer", "tool_use_id"})
 
 
-def obj(value: object) -> Record:
+def obj(value: object) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-def objects(value: object) -> list[Record]:
+def objects(value: object) -> list[JsonObject]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
@@ -24,7 +25,7 @@ def strings(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
-def first_string(record: Record, *keys: str) -> str | None:
+def first_string(record: JsonObject, *keys: str) -> str | None:
     for key in keys:
         value = record.get(key)
         if value and isinstance(value, str):
@@ -38,7 +39,7 @@ def role_of(value: object) -> str:
     return "user" if name == "human" else name
 
 
-def required_id(record: Record, *keys: str) -> str:
+def required_id(record: JsonObject, *keys: str) -> str:
     found = first_string(record, *keys)
     if found is None:
         raise UnreadableError(f"it has no {' or '.join(keys)}")

@@ -2,12 +2,12 @@
 
 import re
 
-from moorage.archive.model import Attachment, Citation, Conversation, Message
+from moorage.archive.model import Attachment, Citation, Conversation, Message, UnreadableError
 from moorage.archive.tree import newest_leaf
 from moorage.core.times import parse_time
 from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import (
-    Record,
+    JsonObject,
     embedded,
     first_string,
     obj,
@@ -17,18 +17,19 @@ from moorage.importer.providers.fields import (
     string,
     strings,
 )
+from moorage.importer.providers.provider import SHORTEST_FILE_ID, ExportedFile, Format, Provider, own_id
 from moorage.importer.providers.threads import Step, chained, with_steps
-from moorage.importer.reading.decoding import UnreadableError
 
 _CARD = re.compile(r"<grok:render\b([^<>]*?)(?:/>|>.*?(?:</grok:render>|\Z))", re.DOTALL)
 _ARTIFACT = re.compile(r"<xaiArtifact\b([^<>]*)>(.*?)(?:</xaiArtifact>|\Z)", re.DOTALL)
+_ASSET_MEMBER = re.compile(r"prod-mc-asset-server/+([^/]+)/content$")
 
 
-def is_conversation(record: Record) -> bool:
+def is_conversation(record: JsonObject) -> bool:
     return isinstance(record.get("conversation"), dict) and "responses" in record
 
 
-def read_conversation(record: Record) -> Conversation:
+def read_conversation(record: JsonObject) -> Conversation:
     header = record["conversation"]
     if not isinstance(record["responses"], list):
         raise UnreadableError("its responses is not a list")
@@ -54,7 +55,7 @@ def read_conversation(record: Record) -> Conversation:
     )
 
 
-def _messages(key: str, parent: str | None, source: Record) -> list[Message]:
+def _messages(key: str, parent: str | None, source: JsonObject) -> list[Message]:
     message = Message(key, parent, "user", string(source.get("message")), created_at=_time(source.get("create_time")))
     message.attachments = tuple(Attachment(asset_id) for asset_id in strings(source.get("file_attachments")))
     if role_of(source.get("sender")) != "user":
@@ -89,3 +90,18 @@ def _time(value: object) -> float | None:
     for key in ("$date", "$numberLong"):
         value = obj(value).get(key, value)
     return parse_time(value)
+
+
+def _exported_file(path: str) -> ExportedFile | None:
+    found = _ASSET_MEMBER.search(path)
+    return ExportedFile(found[1], len(found[1]) >= SHORTEST_FILE_ID) if found else None
+
+
+PROVIDER = Provider(
+    formats=(
+        Format("grok-conversation", is_conversation, read_conversation, lambda record: own_id(record["conversation"])),
+    ),
+    typical_keys=("responses",),
+    conversation_files=re.compile(r"(^|/)prod-grok-backend\.json$"),
+    exported_file=_exported_file,
+)

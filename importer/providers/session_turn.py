@@ -2,17 +2,18 @@
 
 from moorage.archive.model import Conversation, Message
 from moorage.core.times import parse_time
-from moorage.importer.providers.fields import Record, first_string, required_id, string
+from moorage.importer.providers.fields import JsonObject, first_string, required_id, string
+from moorage.importer.providers.provider import Format
 
 FORMAT = "moorage-session-turn-v1"
 _TITLE_LENGTH = 80
 
 
-def is_turn(record: Record) -> bool:
+def is_turn(record: JsonObject) -> bool:
     return record.get("format") == FORMAT
 
 
-def read_turn(record: Record) -> Conversation:
+def read_turn(record: JsonObject) -> Conversation:
     parent, prompt = first_string(record, "parentId"), first_string(record, "prompt")
     messages = []
     # Another program's session keeps no prompt.
@@ -36,3 +37,6 @@ def read_turn(record: Record) -> Conversation:
         links_guessed=True,
         provisional=True,
     )
+
+
+TURN = Format("session-turn", is_turn, read_turn, lambda record: first_string(record, "conversationId"))

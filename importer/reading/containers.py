@@ -1,6 +1,5 @@
 """Opens files, folders and ZIPs, nested ones too, into one flat list of members. Nothing is unpacked by name."""
 
-import copy
 import os
 import re
 import shutil
@@ -21,9 +20,8 @@ from moorage.core.private_files import disk_full, make_folder
 from moorage.core.progress import Progress
 from moorage.core.quantities import size_text
 from moorage.core.sanitising import one_line
-from moorage.importer.asset_ids import is_surely_an_asset
-from moorage.importer.reading import limits, zip_salvage
-from moorage.importer.reading.inflating import BLOCK_BYTES, InflateError, Inflater, checked
+from moorage.importer.reading import limits, zip_entries
+from moorage.importer.reading.inflating import BLOCK_BYTES, InflateError
 
 _BLOCKS_AHEAD = 12
 _JUNK = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$|desktop\.ini$)")
@@ -44,9 +42,9 @@ class Member:
     path: str
     size: int
     source: Callable[[], Iterator[bytes]]
-    # The user named this very file, so it is not to be passed over.
+    # The user named this file, so skipping it needs a warning.
     named: bool = False
-    # A ZIP whose members are listed too. It may yet be somebody's upload.
+    # A ZIP whose members are listed too. It may still turn out to be an attachment.
     opened: bool = False
 
     @property
@@ -80,13 +78,18 @@ class Contents:
     members: list[Member] = field(default_factory=list)
     # Containers that could be read only in part, each as a sentence.
     damage: list[str] = field(default_factory=list)
-    # ZIPs that lack a sound directory, but none of their members.
+    # ZIPs whose directory is damaged but whose members were all found.
     recovered: list[str] = field(default_factory=list)
 
 
-def open_paths(paths: dict[Path, str], home: Home, stack: ExitStack, progress: Progress) -> Contents:
-    """`paths` maps each path to its name in messages. The members can be read until `stack` closes."""
-    opener = _Opener(home, stack, progress)
+def open_paths(
+    paths: dict[Path, str], is_attachment: Callable[[str], bool], home: Home, stack: ExitStack, progress: Progress
+) -> Contents:
+    """`paths` maps each path to its name in messages. The members can be read until `stack` closes.
+
+    A ZIP whose path `is_attachment` is the user's own upload, and is not opened.
+    """
+    opener = _Opener(is_attachment, home, stack, progress)
     for path, label in paths.items():
         try:
             opener.add_path(path, label)
@@ -99,12 +102,13 @@ def open_paths(paths: dict[Path, str], home: Home, stack: ExitStack, progress: P
 
 
 def printable(name: str) -> str:
-    """File names can hold bytes that are no text at all."""
+    """File names can hold control characters and bytes that are not valid text."""
     return one_line(name, 1000)
 
 
 class _Opener:
-    def __init__(self, home: Home, stack: ExitStack, progress: Progress) -> None:
+    def __init__(self, is_attachment: Callable[[str], bool], home: Home, stack: ExitStack, progress: Progress) -> None:
+        self._is_attachment = is_attachment
         self.contents = Contents()
         self._home = home
         self._stack = stack
@@ -144,7 +148,7 @@ class _Opener:
     def _add_file(self, path: Path, label: str, inner: str, *, named: bool) -> None:
         """Only ZIPs are held open: a shell pattern can name more files than a process may have open."""
         member = Member(label, inner, path.stat().st_size, partial(_path_blocks, path), named)
-        if _is_inner_zip(inner) or (named and not is_surely_an_asset(inner)):
+        if self._is_inner_zip(inner) or (named and not self._is_attachment(inner)):
             with path.open("rb") as file:
                 member = replace(member, opened=file.read(4) in _ZIP_STARTS)
         if member.opened:
@@ -158,9 +162,7 @@ class _Opener:
 
     def _add_zip(self, file: IO[bytes], label: str, depth: int) -> None:
         if depth > limits.ZIP_DEPTH:
-            message = (
-                f"{label} lies more than {limits.ZIP_DEPTH} ZIPs deep. Unpack the outer ones and give the inner one."
-            )
+            message = f"{label} is more than {limits.ZIP_DEPTH} ZIPs deep. Unpack the outer ones and try again."
             raise InputError("import.limit", message)
         members = [member for member in self._zip_members(file, label) if not _JUNK.search(member.path)]
         self._expansion_left -= sum(member.size for member in members)
@@ -172,7 +174,7 @@ class _Opener:
             )
             raise InputError("import.limit", message)
         for member in members:
-            if not _is_inner_zip(member.path):
+            if not self._is_inner_zip(member.path):
                 self.contents.members.append(member)
                 continue
             self.contents.members.append(replace(member, opened=True))
@@ -184,13 +186,11 @@ class _Opener:
     def _zip_members(self, file: IO[bytes], label: str) -> list[Member]:
         found: list[tuple[str, int, Callable[[], Iterator[bytes]]]]
         if archive := _open_by_directory(file):
-            found = [
-                (info.filename, info.file_size, partial(_zip_blocks, archive, info)) for info in archive.infolist()
-            ]
+            found = [(info.filename, info.file_size, partial(_zip_blocks, file, info)) for info in archive.infolist()]
         else:
             length = file.seek(0, os.SEEK_END)
-            entries, whole = zip_salvage.find_entries(file, length)
-            found = [(entry.name, entry.size, partial(zip_salvage.read_entry, file, entry)) for entry in entries]
+            entries, whole = zip_entries.find_entries(file, length)
+            found = [(entry.name, entry.size, partial(zip_entries.read_entry, file, entry)) for entry in entries]
             where = f", in or after {printable(entries[-1].name)}" if entries else ""
             broken = f"{label} is cut off or damaged: it ends at byte {length:,}{where}."
             if whole:
@@ -210,9 +210,8 @@ class _Opener:
             self.contents.damage.append(f"{label} could not be read to its end: {error}")
         return copy
 
-
-def _is_inner_zip(path: str) -> bool:
-    return path.lower().endswith(".zip") and not is_surely_an_asset(path)
+    def _is_inner_zip(self, path: str) -> bool:
+        return path.lower().endswith(".zip") and not self._is_attachment(path)
 
 
 def _open_by_directory(file: IO[bytes]) -> zipfile.ZipFile | None:
@@ -224,26 +223,19 @@ def _open_by_directory(file: IO[bytes]) -> zipfile.ZipFile | None:
     return archive if min((info.header_offset for info in archive.infolist()), default=0) == 0 else None
 
 
-def _zip_blocks(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
-    if info.flag_bits & zip_salvage.ENCRYPTED:
+def _zip_blocks(file: IO[bytes], info: zipfile.ZipInfo) -> Iterator[bytes]:
+    if info.flag_bits & zip_entries.ENCRYPTED:
         raise MemberError(f"it is encrypted. {_UNPACK_IT}")
-    # zipfile unpacks the other methods without any bound on memory, and no provider uses them.
+    # No provider uses the other methods.
     if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise MemberError(f"it is packed by a method other than deflate. {_UNPACK_IT}")
-    # Described as stored, and without a checksum, the member is given as it lies in the ZIP.
-    packed = copy.copy(info)
-    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, info.compress_size
-    del packed.CRC
-    with archive.open(packed) as file:
-        blocks: Iterator[bytes] = iter(partial(file.read, BLOCK_BYTES), b"")
-        if info.compress_type == zipfile.ZIP_DEFLATED:
-            blocks = Inflater().unpack(blocks)
-        blocks = filter(None, checked(blocks, info.file_size, info.CRC))
-        yield from _read_ahead(blocks) if info.file_size > BLOCK_BYTES else blocks
+    # zipfile's own reader is half as fast, and withholds the last readable block of a damaged member.
+    blocks = filter(None, zip_entries.read_entry(file, zip_entries.listed_entry(file, info)))
+    yield from _read_ahead(blocks) if info.file_size > BLOCK_BYTES else blocks
 
 
 def _read_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Unpacking needs no lock of Python's, so it goes on in a thread, further ahead with each block that is used."""
+    """Unpack in a thread, since zlib releases the GIL. The lead grows gradually, so that a peek stays cheap."""
     with ThreadPoolExecutor(1, "unpack") as unpacker:
         coming = deque([unpacker.submit(next, blocks, b"")])
         while block := coming.popleft().result():

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 import msgspec
 
+from moorage.archive.model import UnreadableError
 from moorage.importer.reading import limits
 
 _UNSTORABLE = re.compile(r"(\\\\)|\\u0000|[\ud800-\udfff]")
@@ -16,10 +17,6 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 _LEVELS_PEELED = 3
 _INVALID = "it is not valid JSON"
 TOO_DEEP = f"it nests deeper than the limit of {limits.JSON_DEPTH} levels"
-
-
-class UnreadableError(Exception):
-    """A record cannot be understood. The message completes the sentence "... was not read, because"."""
 
 
 def decode(raw: bytes) -> object:

@@ -1,4 +1,4 @@
-"""What the importer refuses. Each limit lies well above anything that a real export holds."""
+"""What the importer refuses. Each limit is well above anything that a real export holds."""
 
 RECORD_BYTES = 256 * 1024 * 1024
 JSON_DEPTH = 500
@@ -6,7 +6,7 @@ ZIP_DEPTH = 3
 # One layer of deflate cannot pass 1,032 to 1. More takes nested or overlapping members: a ZIP bomb.
 EXPANSION_RATIO = 1100
 EXPANSION_ALWAYS_ALLOWED = 1024**3
-# How much of a file may go by without one conversation before it counts as no export.
-LEADING_STRANGERS = 1000
-LEADING_STRANGER_BYTES = 64 * 1024 * 1024
+# A file is not an export if this much of it is read without finding a conversation.
+MAX_UNKNOWN_RECORDS = 1000
+MAX_UNKNOWN_BYTES = 64 * 1024 * 1024
 WARNINGS = 10_000

@@ -46,7 +46,7 @@ def test_filters_narrow_lists_and_searches_alike(filled, filters, expected):
 
 
 def test_ambiguous_date_is_refused(filled):
-    with pytest.raises(MoorageError, match="Write it as 2026-01-31"):
+    with pytest.raises(MoorageError, match="Use 2026-01-31"):
         filled.conversations(since="01/02/2024")
 
 

@@ -1,12 +1,43 @@
 """What users stored with a release opens whole. The files in format-N/ never change; a new format adds a folder."""
 
 import json
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
+
+import pytest
 
 from moorage import Archive, Sessions
 from moorage.archive.migrations import MIGRATIONS
 from support.export_files import save
 from support.export_records import PNG, chatgpt
+
+# Counts the steps of SQLite while an archive is opened, and is killed at the given one.
+OPEN_UNTIL_KILLED = """
+import os, signal, sqlite3, sys
+from moorage import Archive
+from moorage.archive import renewal
+home, last_step = sys.argv[1:]
+renewal._SECONDS_PER_BATCH = 0
+steps, connect = 0, sqlite3.connect
+def step():
+    global steps
+    steps += 1
+    if steps == int(last_step):
+        os.kill(os.getpid(), signal.SIGKILL)
+def counting_connect(*arguments, **settings):
+    db = connect(*arguments, **settings)
+    db.set_progress_handler(step, 10)
+    return db
+sqlite3.connect = counting_connect
+Archive(home).close()
+print(steps)
+"""
 
 
 def narrowed(now, then):
@@ -26,12 +57,19 @@ def assert_whole(archive, home, stored):
             assert Path(file["path"]).read_bytes() == PNG
             file["path"] = "HOME/" + Path(file["path"]).relative_to(home).as_posix()
     assert narrowed({"conversations": conversations, "runs": archive.runs()}, then) == then
-    assert archive.verify()["problems"] == []
+    verdict = archive.verify()
+    assert (verdict["problems"], verdict["warnings"]) == ([], [])
 
 
-def test_each_format_has_its_sample():
-    samples = {path.name for path in Path(__file__).parent.glob("format-*")}
-    assert samples == {f"format-{number}" for number in range(1, len(MIGRATIONS) + 1)}
+def schema(db):
+    return db.execute("SELECT name, sql FROM sqlite_master WHERE name NOT GLOB 'search_*' ORDER BY name").fetchall()
+
+
+def test_the_migration_steps_of_a_release_are_never_edited(stored, home):
+    with closing(sqlite3.connect(home / "archive.sqlite3")) as then, closing(sqlite3.connect(":memory:")) as now:
+        for step in MIGRATIONS[: then.execute("PRAGMA user_version").fetchone()[0]]:
+            step(now)
+        assert schema(now) == schema(then)
 
 
 def test_an_archive_opens_whole_and_rebuilds_to_the_same(stored, home):
@@ -39,6 +77,29 @@ def test_an_archive_opens_whole_and_rebuilds_to_the_same(stored, home):
         assert_whole(archive, home, stored)
         archive.reindex()
         assert_whole(archive, home, stored)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("stored", ["format-1"], indirect=True)
+def test_an_upgrade_that_is_killed_at_any_point_finishes_on_the_next_start(stored, home, tmp_path):
+    def open_copy_until(last_step):
+        copy = shutil.copytree(home, tmp_path / f"home{last_step}")
+        command = [sys.executable, "-c", OPEN_UNTIL_KILLED, copy, str(last_step)]
+        return copy, subprocess.run(command, capture_output=True, text=True)
+
+    steps = int(open_copy_until(0)[1].stdout)
+    versions_seen = set()
+    for last_step in range(1, steps, steps // 10):
+        copy, killed = open_copy_until(last_step)
+        assert killed.returncode == -signal.SIGKILL, killed.stderr
+        with closing(sqlite3.connect(copy / "archive.sqlite3")) as db:
+            versions_seen.add(db.execute("PRAGMA user_version").fetchone()[0])
+        with Archive.open(copy) as archive:
+            assert_whole(archive, copy, stored)
+            again = archive.import_paths(save(tmp_path / "again.json", [chatgpt("regret-1", "A secret.")]))
+            assert again["conversations"]["skipped"] == 1
+    assert versions_seen >= {1, len(MIGRATIONS)}
 
 
 def test_its_index_still_finds_and_still_lets_go(stored, home, tmp_path):
@@ -55,6 +116,8 @@ def test_a_backup_restores_whole(stored, tmp_path):
     with Archive.open(tmp_path / "other") as archive:
         archive.restore(stored / "backup.moorage")
         assert_whole(archive, tmp_path / "other", stored)
+        again = archive.import_paths(save(tmp_path / "again.json", [chatgpt("regret-1", "A secret.")]))
+        assert again["conversations"]["skipped"] == 1
 
 
 def test_a_session_store_opens_whole(stored, home):

@@ -12,8 +12,8 @@ from support.export_files import save, zipped
 
 
 class Bench(Archive):
-    def __init__(self, home):
-        super().__init__(home)
+    def __init__(self, home, **options):
+        super().__init__(home, **options)
         self.home = home
         self.downloads = home.with_name(f"{home.name}-downloads")
 

@@ -1,8 +1,11 @@
 """The query strings of the archive's routes. Their names are those of the CLI's options."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Self, cast
 
-from moorage.api.archive import Archive, FilterArguments
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from moorage.api.archive import Archive
+from moorage.archive.filters import FILTERS, FilterArguments
 from moorage.archive.search.ranking import Sort
 from moorage.archive.views import SearchResults
 
@@ -10,7 +13,7 @@ _MOST_PER_PAGE = 1000
 
 
 class Query(BaseModel):
-    # A misspelt filter would otherwise quietly give everything.
+    # A misspelt filter would otherwise be ignored, and match everything.
     model_config = ConfigDict(extra="forbid")
 
 
@@ -24,22 +27,17 @@ class Downloaded(Query):
 
 
 class Filtered(Query):
-    provider: str | None = None
-    account: str | None = None
-    project: str | None = None
-    model: str | None = None
-    since: str | None = None
-    until: str | None = None
+    """Takes each filter by its name, beside the declared fields."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="after")
+    def _refuse_unknown_names(self) -> Self:
+        Query.model_validate({name: value for name, value in self.filters().items() if name not in FILTERS})
+        return self
 
     def filters(self) -> FilterArguments:
-        return FilterArguments(
-            provider=self.provider,
-            account=self.account,
-            project=self.project,
-            model=self.model,
-            since=self.since,
-            until=self.until,
-        )
+        return cast(FilterArguments, self.model_extra)
 
 
 class Listed(Filtered):
@@ -47,7 +45,8 @@ class Listed(Filtered):
     offset: int = Field(0, ge=0, lt=2**31)
 
 
-class Searched(Listed, Read):
+class Searched(Listed):
+    all: bool = False
     q: str = ""
     role: str | None = None
     sort: Sort = "relevance"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from moorage.archive.model import Message, Notice
 from moorage.importer.providers import markdown
 from moorage.importer.providers.chatgpt.markers import resolve_markers
-from moorage.importer.providers.fields import Record, embedded, first_string, obj, objects, string
+from moorage.importer.providers.fields import JsonObject, embedded, first_string, obj, objects, string
 from moorage.importer.providers.threads import parents_first
 
 _CREATE, _UPDATE = "canmore.create_textdoc", "canmore.update_textdoc"
@@ -30,7 +30,7 @@ class _ReplayError(Exception):
     pass
 
 
-def replay_canvas(messages: list[Message], sources: dict[str, Record], notices: list[Notice]) -> None:
+def replay_canvas(messages: list[Message], sources: dict[str, JsonObject], notices: list[Notice]) -> None:
     """Turn each call that creates or updates a canvas into a visible message with the document as it then stood."""
     calls = {key for key, source in sources.items() if source.get("recipient") in (_CREATE, _UPDATE)}
     if not calls:
@@ -72,7 +72,7 @@ def replay_canvas(messages: list[Message], sources: dict[str, Record], notices: 
         message.detail += 1
 
 
-def _created(call: Record) -> _Canvas:
+def _created(call: JsonObject) -> _Canvas:
     if not isinstance(call.get("content"), str):
         raise _ReplayError("it holds no document")
     family, _, language = string(call.get("type")).partition("/")
@@ -84,7 +84,7 @@ class _Editor:
         self._seconds_left = _SECONDS_PER_RECORD
         self._characters_left = _MOST_CHARACTERS_PER_RECORD
 
-    def updated(self, canvas: _Canvas, call: Record) -> _Canvas:
+    def updated(self, canvas: _Canvas, call: JsonObject) -> _Canvas:
         updates = objects(call.get("updates"))
         if not updates:
             raise _ReplayError("it holds no update")

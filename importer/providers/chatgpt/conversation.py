@@ -1,19 +1,18 @@
 """ChatGPT's records: the mapping tree of exports and the backend, pages of a long chat, and projects."""
 
-from moorage.archive.model import Attachment, Conversation, Message, Notice
+from moorage.archive.model import Attachment, Conversation, Message, Notice, UnreadableError
 from moorage.core.times import parse_time
 from moorage.importer.providers.chatgpt.canvas import replay_canvas
 from moorage.importer.providers.chatgpt.message import read_message
-from moorage.importer.providers.fields import Record, first_string, obj, objects, required_id, string, strings
+from moorage.importer.providers.fields import JsonObject, first_string, obj, objects, required_id, string, strings
 from moorage.importer.providers.threads import chained
-from moorage.importer.reading.decoding import UnreadableError
 
 
-def is_conversation(record: Record) -> bool:
+def is_conversation(record: JsonObject) -> bool:
     return "mapping" in record and any(key in record for key in ("conversation_id", "current_node", "id", "title"))
 
 
-def read_conversation(record: Record) -> Conversation:
+def read_conversation(record: JsonObject) -> Conversation:
     mapping = record["mapping"]
     if not isinstance(mapping, dict):
         raise UnreadableError("its mapping holds no messages")
@@ -34,11 +33,11 @@ def read_conversation(record: Record) -> Conversation:
     return conversation
 
 
-def is_paginated(record: Record) -> bool:
+def is_paginated(record: JsonObject) -> bool:
     return record.get("format") == "chatgpt-pages-v1"
 
 
-def read_paginated(record: Record) -> Conversation:
+def read_paginated(record: JsonObject) -> Conversation:
     """A chat that the site would only give in pages, newest first. They name no parents."""
     pages = objects(record.get("pages"))
     if not pages or obj(pages[-1].get("page_info")).get("has_previous_page") is not False:
@@ -52,11 +51,11 @@ def read_paginated(record: Record) -> Conversation:
     return conversation
 
 
-def is_project(record: Record) -> bool:
+def is_project(record: JsonObject) -> bool:
     return "id" in obj(obj(record.get("gizmo")).get("gizmo"))
 
 
-def read_project(record: Record) -> Conversation:
+def read_project(record: JsonObject) -> Conversation:
     project = record["gizmo"]["gizmo"]
     files = tuple(
         Attachment(file_id, first_string(file, "name"))
@@ -76,7 +75,7 @@ def read_project(record: Record) -> Conversation:
     )
 
 
-def _conversation(header: Record, sources: dict[str, Record], parents: dict[str, str | None]) -> Conversation:
+def _conversation(header: JsonObject, sources: dict[str, JsonObject], parents: dict[str, str | None]) -> Conversation:
     notices: list[Notice] = []
     default_model = first_string(header, "default_model_slug")
     messages = [
@@ -103,7 +102,7 @@ def _conversation(header: Record, sources: dict[str, Record], parents: dict[str,
 class _Links:
     """A mapping's parent links, with the nodes that hold no message (such as the root) left out."""
 
-    def __init__(self, mapping: Record, sources: dict[str, Record]) -> None:
+    def __init__(self, mapping: JsonObject, sources: dict[str, JsonObject]) -> None:
         self._mapping = mapping
         self._sources = sources
         self._resolved: dict[str, str | None] = {}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from moorage.archive.model import Citation
 from moorage.importer.providers import markdown
-from moorage.importer.providers.fields import Record, embedded, first_string, obj, objects, string, strings
+from moorage.importer.providers.fields import JsonObject, embedded, first_string, obj, objects, string, strings
 
 _MARKER_CHARACTERS = "\ue200\ue201\ue202\ue203\ue204\ue205\ue206【"
 _TAG_STARTS = re.compile(r"<(?:Cite|FileCite|Entity|WritingBlock)\b")
@@ -34,7 +34,7 @@ class Resolved(NamedTuple):
     before_edits: str | None = None
 
 
-def resolve_markers(text: str, metadata: Record, role: str) -> Resolved:
+def resolve_markers(text: str, metadata: JsonObject, role: str) -> Resolved:
     if role == "user":
         # What a user typed stays as typed; only whole markers, pasted from an answer, are resolved.
         pasted = "\ue200" in text and "\ue201" in text
@@ -61,7 +61,7 @@ def _has_markup(text: str) -> bool:
     )
 
 
-def _writing_blocks(text: str, edits: Record) -> str:
+def _writing_blocks(text: str, edits: JsonObject) -> str:
     def content(found: re.Match[str]) -> str:
         block_id = markdown.tag_attributes(found[1] or found[3] or "").get("id", "")
         return (first_string(obj(edits.get(block_id)), "content") or found[2] or found[4] or "").strip()
@@ -69,7 +69,7 @@ def _writing_blocks(text: str, edits: Record) -> str:
     return _WRITING_BLOCK.sub(content, text)
 
 
-def _pages_of(reference: Record) -> list[Citation]:
+def _pages_of(reference: JsonObject) -> list[Citation]:
     grouped = objects(reference.get("items")) or objects(reference.get("fallback_items"))
     pages = (reference, *grouped, *objects(reference.get("sources")))
     return [source for page in pages if (source := markdown.citation(page.get("title"), page.get("url")))]
@@ -78,7 +78,7 @@ def _pages_of(reference: Record) -> list[Citation]:
 class _Sources:
     """What a message's metadata says its markers stand for."""
 
-    def __init__(self, metadata: Record) -> None:
+    def __init__(self, metadata: JsonObject) -> None:
         self._metadata = metadata
         self._references = objects(metadata.get("content_references"))
         # Offsets cannot be trusted (their unit, and even their string, vary), so markers are matched by their text.

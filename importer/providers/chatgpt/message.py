@@ -2,10 +2,10 @@
 
 from moorage.archive.model import ROLES, Attachment, Message, MessageKind, Notice
 from moorage.core.times import parse_time
-from moorage.importer.asset_ids import asset_id_of_pointer
+from moorage.importer.providers.chatgpt.files import asset_id_of_pointer
 from moorage.importer.providers.chatgpt.markers import resolve_markers
 from moorage.importer.providers.fields import (
-    Record,
+    JsonObject,
     all_text,
     embedded,
     first_string,
@@ -36,7 +36,7 @@ _INTERNAL_TYPES_OF_UNKNOWN_SHAPE = ("app_pairing_content", "tether_browsing_code
 
 
 def read_message(
-    key: str, parent: str | None, source: Record, default_model: str | None, notices: list[Notice]
+    key: str, parent: str | None, source: JsonObject, default_model: str | None, notices: list[Notice]
 ) -> list[Message]:
     """The message, after any hidden step that had to be split off it."""
     metadata = obj(source.get("metadata"))
@@ -78,7 +78,7 @@ def read_message(
     return with_steps(message, steps) if steps else [message]
 
 
-def _read_content(content: Record, notices: list[Notice]) -> tuple[MessageKind, str, list[Attachment]]:
+def _read_content(content: JsonObject, notices: list[Notice]) -> tuple[MessageKind, str, list[Attachment]]:
     content_type = string(content.get("content_type"))
     if content_type in ("text", "multimodal_text", ""):
         parts = content.get("parts")
@@ -112,7 +112,7 @@ def _read_parts(parts: list[object], notices: list[Notice]) -> tuple[str, list[A
     return texts[0] if len(texts) == 1 else paragraphs(*texts), files
 
 
-def _kind_in_context(kind: MessageKind, role: str, source: Record, metadata: Record) -> MessageKind:
+def _kind_in_context(kind: MessageKind, role: str, source: JsonObject, metadata: JsonObject) -> MessageKind:
     if kind == "context" or role in ("system", "developer") or metadata.get("is_user_system_message"):
         return "context"
     if role == "tool":
@@ -125,33 +125,33 @@ def _kind_in_context(kind: MessageKind, role: str, source: Record, metadata: Rec
     return kind
 
 
-def _pointed_at(part: Record) -> list[Attachment]:
+def _pointed_at(part: JsonObject) -> list[Attachment]:
     pointer = first_string(part, "asset_pointer")
     return [Attachment(asset_id_of_pointer(pointer), None, first_string(part, "mime_type"))] if pointer else []
 
 
-def _plots(metadata: Record) -> list[Attachment]:
+def _plots(metadata: JsonObject) -> list[Attachment]:
     outputs = objects(obj(metadata.get("aggregate_result")).get("messages"))
     return [Attachment(asset_id_of_pointer(url)) for output in outputs if (url := first_string(output, "image_url"))]
 
 
-def _images(content: Record) -> list[Record]:
+def _images(content: JsonObject) -> list[JsonObject]:
     return [part for part in objects(content.get("parts")) if part.get("content_type") == "image_asset_pointer"]
 
 
-def _is_generated_image(content: Record, text: str) -> bool:
+def _is_generated_image(content: JsonObject, text: str) -> bool:
     """Tool names are opaque, so go by the image. Pages that a tool has looked at come with their text."""
     images = _images(content)
     made = any(obj(image.get("metadata")).get(key) for image in images for key in ("dalle", "generation"))
     return made or (bool(images) and not text.strip())
 
 
-def _research_report(metadata: Record) -> Record:
+def _research_report(metadata: JsonObject) -> JsonObject:
     state = obj(embedded(obj(metadata.get("chatgpt_sdk")).get("widget_state")))
     return obj(state.get("report_message"))
 
 
-def _with_uploads(pointed_at: list[Attachment], metadata: Record) -> tuple[Attachment, ...]:
+def _with_uploads(pointed_at: list[Attachment], metadata: JsonObject) -> tuple[Attachment, ...]:
     """An uploaded image is both a part and an attachment, and only the attachment has its name."""
     files = {file.asset_id: file for file in pointed_at}
     for upload in objects(metadata.get("attachments")):

@@ -72,7 +72,7 @@ def test_partial_import_exits_with_3_and_warns_on_stderr(moorage, tmp_path):
     done = moorage.run("import", path, status=3)
     assert (
         done.stdout
-        == "Import done in part: 13 conversations found: 1 new, 0 updated, 0 unchanged, 0 skipped, 12 failed.\n"
+        == "Import incomplete: 13 conversations found: 1 new, 0 updated, 0 unchanged, 0 skipped, 12 failed.\n"
     )
     run_id = re.search(r"2 more warnings: see `moorage runs (\w+)`", done.stderr)[1]
     assert moorage.run("runs", run_id).stdout.count("It is kept raw.") == 12
@@ -168,4 +168,13 @@ def test_a_word_to_leave_out_needs_no_quotes(moorage, tmp_path):
 
 
 def test_an_empty_archive_says_how_to_begin(moorage):
-    assert all("Begin with `moorage import" in moorage.run(*command).stderr for command in (["list"], ["search", "a"]))
+    assert all("Start with `moorage import" in moorage.run(*command).stderr for command in (["list"], ["search", "a"]))
+
+
+def test_a_provider_name_from_a_record_reaches_the_terminal_without_its_escape_codes(moorage, tmp_path):
+    turn = {"format": "moorage-session-turn-v1", "provider": "x\x1b]0;y\x07", "conversationId": "c", "answerId": "a"}
+    moorage.run("import", save(tmp_path / "turn.json", [turn | {"answer": "walrus"}]))
+    export = ["export", "--format", "markdown", "--out", tmp_path / "notes"]
+    for command in (["list"], ["stats"], ["search", "walrus"], ["show", "c"], export, ["forget", "c"]):
+        done = moorage.run(*command, stdin="y\n")
+        assert not {"\x1b", "\x07"} & set(done.stdout + done.stderr), command

@@ -78,9 +78,9 @@ def test_a_bad_request_is_told_its_cause(ask, home):
         ("search?q=a&limit=-1", 400, "limit"),
         ("search?q=a&offset=99999999999999999999", 400, "offset"),
         ("search?query=a", 400, "query"),
-        ("search?q=a&role=me", 400, "no role"),
-        ("conversations?provider=bard", 400, "no provider"),
-        ("conversations?since=soon", 400, "no date"),
+        ("search?q=a&role=me", 400, "not a valid role"),
+        ("conversations?provider=bard", 400, "not a valid provider"),
+        ("conversations?since=soon", 400, "not a valid date"),
         ("conversations/nothing", 404, "No conversation"),
         ("files/archive.sqlite3", 404, "no such file"),
     ]:
@@ -140,3 +140,11 @@ def test_the_chart_counts_every_answer_and_draws_short_gaps_only():
     ]
     assert (drawn.series[0].name, drawn.series[-1]) == ("Claude (model not stated)", ("Other models", 7, 6))
     assert drawn.columns[-1].bars[-1].top == 0
+
+
+def test_kind_filters_lists_and_searches(ask):
+    project = {"uuid": "p", "name": "Walrus studies", "prompt_template": "Mind the walrus.", "docs": []}
+    ask("import?name=both.json", json.dumps([chatgpt("c", "walrus"), project]).encode())
+    assert ask("search?q=walrus&all=1")["total"] == 2
+    for route, key in (("search?q=walrus&all=1&", "results"), ("conversations?", "conversations")):
+        assert [one["conversationId"] for one in ask(f"{route}kind=project")[key]] == ["p"]

@@ -189,3 +189,14 @@ def test_forget_and_reindex_are_refused_while_an_import_runs(archive, monkeypatc
 
     archive.take_file(zipped({"conversations.json": [chatgpt("c", "hi")]}), progress=meanwhile)
     assert set(refusals) == {"archive.busy"}
+
+
+def test_forgetting_a_chat_does_not_block_another_providers_chat_with_the_same_id(archive):
+    archive.take(chatgpt("same", "walrus"), claude("same", "narwhal"))
+    archive.forget("chatgpt:same")
+    report = archive.take(chatgpt("same", "walrus"), claude("same", "narwhal", "horn"))
+    assert (fates(report), archive.texts("same")) == ({"skipped": 1, "updated": 1}, ["narwhal", "horn"])
+    archive.forget("claude:same")
+    archive.allow_again("claude:same")
+    assert fates(archive.take(chatgpt("same", "walrus"), claude("same", "narwhal"))) == {"skipped": 1, "new": 1}
+    assert archive.summary("same")["provider"] == "claude"

@@ -32,7 +32,14 @@ def damage_raw(archive):
 
 
 def test_verify_counts_what_it_checked(filled):
-    assert filled.verify() == {"ok": True, "rawRecords": 2, "files": 1, "conversations": 2, "problems": []}
+    assert filled.verify() == {
+        "ok": True,
+        "rawRecords": 2,
+        "files": 1,
+        "conversations": 2,
+        "problems": [],
+        "warnings": [],
+    }
 
 
 @pytest.mark.parametrize(
@@ -130,7 +137,7 @@ def test_reindex_never_trades_the_last_readable_copy_for_a_damaged_record(filled
 
 def test_reindex_recovers_records_that_an_earlier_release_could_not_read(archive, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(providers, "FORMATS", [known for known in providers.FORMATS if known.provider != "claude"])
+        earlier.delitem(providers._FORMATS, "claude-conversation")
         assert fates(archive.take(A, B, 7)) == {"new": 1, "failed": 2}
     assert archive.reindex() == {"ok": True, "conversations": 2, "recovered": 1, "unreadableRecords": 1}
     assert (archive.found("narwhal"), archive.problems()) == (["b"], [])
@@ -159,7 +166,7 @@ def test_failed_backup_leaves_the_earlier_one(filled, tmp_path, damage):
 
 def test_backup_never_replaces_another_file(filled):
     for target in (filled.downloads / "export.zip", filled.home / "archive.sqlite3", filled.downloads):
-        with pytest.raises(MoorageError, match="is no moorage backup"):
+        with pytest.raises(MoorageError, match="is not a moorage backup"):
             filled.backup(target)
 
 

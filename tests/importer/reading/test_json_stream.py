@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moorage.importer.reading import json_stream
 from moorage.importer.reading.json_stream import read_items
 
 tricky = st.lists(st.sampled_from(['"', "\\", "{", "}", "[", "]", ",", "\n", "\0", "\ud83d", "é", "🙂", "x" * 700]))
@@ -84,3 +85,12 @@ def test_reader_finds_its_way_back_in_after_a_broken_record(broken, block_size):
     blocks = [whole[at : at + block_size] for at in range(0, len(whole), block_size)]
     items = [(item.raw, item.fault) for item in read_items(blocks, is_record)]
     assert items == [(good, None), (broken, "malformed"), (good, None), (good, None)]
+
+
+def test_msgspec_still_words_its_errors_as_the_fast_path_expects(monkeypatch):
+    """If this fails, imports are still right but several times slower."""
+    monkeypatch.delattr(json_stream, "_scan_leniently")
+    records = [json.dumps({"id": number, "text": "x" * 3000}).encode() for number in range(3)]
+    data = b"[" + b" ,\n".join(records) + b"]"
+    blocks = [data[start : start + 2000] for start in range(0, len(data), 2000)]
+    assert [item.raw for item in read_items(blocks, lambda _: True)] == records

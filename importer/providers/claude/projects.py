@@ -3,15 +3,24 @@
 from moorage.archive.model import Conversation, ConversationKind, Message
 from moorage.core.times import parse_time
 from moorage.importer.providers import markdown
-from moorage.importer.providers.fields import Record, all_text, first_string, obj, objects, required_id, role_of, string
+from moorage.importer.providers.fields import (
+    JsonObject,
+    all_text,
+    first_string,
+    obj,
+    objects,
+    required_id,
+    role_of,
+    string,
+)
 from moorage.importer.providers.threads import chained
 
 
-def is_project(record: Record) -> bool:
+def is_project(record: JsonObject) -> bool:
     return "uuid" in record and ("docs" in record or "prompt_template" in record)
 
 
-def read_project(record: Record) -> Conversation:
+def read_project(record: JsonObject) -> Conversation:
     sections = [
         _section("description", "Description", record.get("description")),
         _section("instructions", "Instructions", record.get("prompt_template")),
@@ -23,11 +32,11 @@ def read_project(record: Record) -> Conversation:
     return _in_sequence(record, required_id(record, "uuid"), "project", first_string(record, "name"), sections)
 
 
-def is_memory(record: Record) -> bool:
+def is_memory(record: JsonObject) -> bool:
     return any(key in record for key in ("conversations_memory", "project_memories", "memory_files"))
 
 
-def read_memory(record: Record) -> Conversation:
+def read_memory(record: JsonObject) -> Conversation:
     sections = [
         _section("conversations", "From conversations", record.get("conversations_memory")),
         *(
@@ -43,11 +52,11 @@ def read_memory(record: Record) -> Conversation:
     return _in_sequence(record, memory_id, "memory", "Claude's memory", sections)
 
 
-def is_design_chat(record: Record) -> bool:
+def is_design_chat(record: JsonObject) -> bool:
     return "uuid" in record and any("contentBlocks" in obj(m.get("content")) for m in objects(record.get("messages")))
 
 
-def read_design_chat(record: Record) -> Conversation:
+def read_design_chat(record: JsonObject) -> Conversation:
     messages = []
     for number, source in enumerate(objects(record["messages"])):
         content = obj(source.get("content"))
@@ -68,7 +77,7 @@ def _section(key: str, title: str, content: object) -> Message:
 
 
 def _in_sequence(
-    record: Record, record_id: str, kind: ConversationKind, title: str | None, messages: list[Message]
+    record: JsonObject, record_id: str, kind: ConversationKind, title: str | None, messages: list[Message]
 ) -> Conversation:
     by_id = {message.id: message for message in messages}
     for key, parent in chained(list(by_id)).items():

@@ -5,12 +5,12 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from moorage.archive.model import ROLES, Attachment, Citation, Conversation, Message, Notice
+from moorage.archive.model import ROLES, Attachment, Citation, Conversation, Message, Notice, UnreadableError
 from moorage.archive.tree import newest_leaf
 from moorage.core.times import parse_time
 from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import (
-    Record,
+    JsonObject,
     all_text,
     first_string,
     obj,
@@ -21,7 +21,6 @@ from moorage.importer.providers.fields import (
     string,
 )
 from moorage.importer.providers.threads import Step, chained, parents_first, with_steps
-from moorage.importer.reading.decoding import UnreadableError
 
 _ROOT = "00000000-0000-4000-8000-000000000000"
 _INLINE_TAG = re.compile(r"<(antThinking|antArtifact)\b([^<>]*)>(.*?)(?:</\1>|\Z)", re.DOTALL)
@@ -34,11 +33,11 @@ class _Artifact(NamedTuple):
     content: str
 
 
-def is_conversation(record: Record) -> bool:
+def is_conversation(record: JsonObject) -> bool:
     return "chat_messages" in record
 
 
-def read_conversation(record: Record) -> Conversation:
+def read_conversation(record: JsonObject) -> Conversation:
     conversation_id = required_id(record, "uuid")
     if not isinstance(record["chat_messages"], list):
         raise UnreadableError("its chat_messages is not a list")
@@ -72,12 +71,12 @@ def read_conversation(record: Record) -> Conversation:
     )
 
 
-def _parent(source: Record) -> str | None:
+def _parent(source: JsonObject) -> str | None:
     parent = first_string(source, "parent_message_uuid")
     return None if parent == _ROOT else parent
 
 
-def _in_order(sources: dict[str, Record]) -> list[str]:
+def _in_order(sources: dict[str, JsonObject]) -> list[str]:
     """The array's order is not reliable, and a prompt can have the same time as its reply."""
     if all(isinstance(source.get("index"), int) for source in sources.values()):
         return sorted(sources, key=lambda key: sources[key]["index"])
@@ -90,7 +89,7 @@ def _in_order(sources: dict[str, Record]) -> list[str]:
 class _Turn:
     """One source message, read into what the site shows and the steps that it folds away."""
 
-    def __init__(self, source: Record, artifacts: dict[str, _Artifact], notices: list[Notice]) -> None:
+    def __init__(self, source: JsonObject, artifacts: dict[str, _Artifact], notices: list[Notice]) -> None:
         self.artifacts = artifacts
         self._source = source
         self._notices = notices
@@ -126,7 +125,7 @@ class _Turn:
         )
         return with_steps(message, self._steps)
 
-    def _read_block(self, block: Record) -> None:
+    def _read_block(self, block: JsonObject) -> None:
         match block.get("type"):
             case "text":
                 self._read_text(string(block.get("text")))
@@ -173,7 +172,7 @@ class _Turn:
                 self._create(attributes.get("identifier", ""), attributes, tag[3])
         self._show(_DEVICE_NOTICE.sub("", text[at:]).strip())
 
-    def _read_artifact_call(self, tool: str, call: Record) -> bool:
+    def _read_artifact_call(self, tool: str, call: JsonObject) -> bool:
         """Apply a call that writes an artifact or a file. False if it is another call, or cannot be applied."""
         key = string(call.get("id" if tool == "artifacts" else "path"))
         known = self.artifacts.get(key)
@@ -189,7 +188,7 @@ class _Turn:
             return False
         return True
 
-    def _create(self, key: str, details: Record, content: str) -> None:
+    def _create(self, key: str, details: JsonObject, content: str) -> None:
         known = self.artifacts.get(key, _Artifact("", "", ""))
         media_type = string(details.get("type"))
         language = (

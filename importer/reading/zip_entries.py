@@ -1,9 +1,11 @@
-"""Reads a ZIP whose directory is missing or damaged, as after a cut-off download, from its members' own headers."""
+"""Reads a ZIP's members through their own headers. That also works after a cut-off download, which has no directory."""
 
 import re
 import struct
+import threading
 from collections.abc import Iterator
 from typing import IO, NamedTuple
+from zipfile import BadZipFile, ZipInfo
 
 from moorage.importer.reading.inflating import BLOCK_BYTES, InflateError, Inflater, checked
 
@@ -16,6 +18,8 @@ _REST_OF_DESCRIPTOR = re.compile(rb"(?:.{4}){3,6}?(?=PK\x03\x04|PK\x01\x02)", re
 _STORED, _DEFLATED = 0, 8
 ENCRYPTED, _SIZES_FOLLOW_DATA = 0x1, 0x8
 _IN_ZIP64_FIELD = 0xFFFFFFFF
+# The members of a ZIP share one file position, and a thread may still be reading ahead in the previous member.
+_POSITION = threading.Lock()
 
 
 class Entry(NamedTuple):
@@ -29,7 +33,7 @@ class Entry(NamedTuple):
 
 
 def find_entries(file: IO[bytes], length: int) -> tuple[list[Entry], bool]:
-    """The members, and whether they lead up to the directory, so that none is missing."""
+    """Returns the members, and whether they reach the directory, which shows that none is missing."""
     entries: list[Entry] = []
     at = 0
     while at < length:
@@ -58,6 +62,17 @@ def find_entries(file: IO[bytes], length: int) -> tuple[list[Entry], bool]:
     return entries, False
 
 
+def listed_entry(file: IO[bytes], info: ZipInfo) -> Entry:
+    """Locate the data of a member that the directory lists."""
+    header = b"".join(_span(file, info.header_offset, info.header_offset + _HEADER.size))
+    if len(header) < _HEADER.size or not header.startswith(_SIGNATURE):
+        raise BadZipFile("its header is damaged")
+    *_, name_length, extra_length = _HEADER.unpack(header)
+    start = info.header_offset + _HEADER.size + name_length + extra_length
+    deflated = info.compress_type == _DEFLATED
+    return Entry(info.filename, start, start + info.compress_size, info.file_size, deflated, info.CRC)
+
+
 def read_entry(file: IO[bytes], entry: Entry) -> Iterator[bytes]:
     blocks = _span(file, entry.start, entry.end)
     return checked(Inflater().unpack(blocks) if entry.deflated else blocks, entry.size, entry.crc)
@@ -65,8 +80,9 @@ def read_entry(file: IO[bytes], entry: Entry) -> Iterator[bytes]:
 
 def _span(file: IO[bytes], start: int, end: int | None = None) -> Iterator[bytes]:
     while True:
-        file.seek(start)
-        block = file.read(BLOCK_BYTES if end is None else max(0, min(BLOCK_BYTES, end - start)))
+        with _POSITION:
+            file.seek(start)
+            block = file.read(BLOCK_BYTES if end is None else max(0, min(BLOCK_BYTES, end - start)))
         if not block:
             return
         start += len(block)

@@ -1,0 +1,46 @@
+"""Asks the providers what a member of an export is, judging by its path."""
+
+from collections.abc import Iterator
+
+from moorage.importer.providers import PROVIDERS
+from moorage.importer.providers.provider import ExportedFile, Manifest, SideFile
+from moorage.importer.reading.containers import Member
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+
+def possible_files(path: str) -> Iterator[tuple[str, ExportedFile]]:
+    """The attachments that this could be, each with its provider."""
+    return ((name, file) for name, provider in PROVIDERS.items() if (file := provider.exported_file(path)))
+
+
+def is_attachment(path: str) -> bool:
+    """An attachment is never read as part of the export, even if it is a ZIP or is called conversations.json."""
+    return any(file.certain for _, file in possible_files(path))
+
+
+def should_hold_conversations(path: str) -> bool:
+    return any(provider.conversation_files.search(path) for provider in PROVIDERS.values()) and not is_attachment(path)
+
+
+def may_hold_conversations(member: Member) -> bool:
+    if is_attachment(member.path):
+        return False
+    is_json = member.name.lower().endswith(_JSON_SUFFIXES)
+    return member.named or (is_json and not as_side_file(member) and not as_manifest(member))
+
+
+def as_side_file(member: Member) -> tuple[str, SideFile] | None:
+    """The provider's name, and its description of this file."""
+    known = ((name, side) for name, provider in PROVIDERS.items() for side in provider.side_files)
+    found = next(((name, side) for name, side in known if side.path.search(member.path)), None)
+    return found if found and not is_attachment(member.path) else None
+
+
+def as_manifest(member: Member) -> Manifest | None:
+    known = (provider.manifest for provider in PROVIDERS.values() if provider.manifest)
+    return next((manifest for manifest in known if manifest.path.search(member.path)), None)
+
+
+def is_viewer_page(member: Member) -> bool:
+    return any(member.name in provider.viewer_pages for provider in PROVIDERS.values())
