@@ -1,8 +1,8 @@
-"""The whole main job with real parts: the shipped extension, in Chromium, against a synthetic ChatGPT."""
+"""Runs a real import for `moorage demo`: the extension, in Chromium, reads a simulated ChatGPT."""
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,10 @@ from playwright.sync_api import sync_playwright
 from moorage.api.archive import Archive
 from moorage.archive.views import RunReport, SearchResults
 from moorage.bridge.extension_files import copy_extension, extension_id
+from moorage.cli.browsing import search_lines
+from moorage.cli.console import emit, tell
+from moorage.cli.importing import report_lines
+from moorage.cli.serve_loop import stop_signal
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
 from moorage.fixtures.browser import allow_hosts, launch
@@ -31,9 +35,31 @@ class Demo(NamedTuple):
     panel_url: str
 
 
+def run_demo(*, then_exit: bool) -> None:
+    asyncio.run(_show_demo(then_exit))
+
+
+async def _show_demo(then_exit: bool) -> None:
+    async with _demonstration(tell) as demo:
+        stopped = stop_signal()
+        emit({"report": demo.report, "search": demo.search}, lambda _: _demo_lines(demo))
+        if not then_exit:
+            tell(f"\nThe panel is at {demo.panel_url}")
+            tell(f"In another shell, try: moorage --home {demo.home} search lighthouse")
+            tell("Ctrl-C ends the demo, and deletes its archive.")
+            await stopped.wait()
+
+
+def _demo_lines(demo: Demo) -> Iterator[str]:
+    yield ""
+    yield from report_lines(demo.report)
+    yield f"\n$ moorage search {QUERY}"
+    yield from search_lines(demo.search)
+
+
 @asynccontextmanager
-async def demonstration(narrate: Callable[[str], None]) -> AsyncIterator[Demo]:
-    """The panel stays up, and the throw-away home stays, until the block ends."""
+async def _demonstration(narrate: Callable[[str], None]) -> AsyncIterator[Demo]:
+    """The panel and the temporary home exist until the block ends."""
     with tempfile.TemporaryDirectory(prefix="moorage-demo-") as folder:
         home = Home(Path(folder, "home"))
         async with serving(home, 0, lambda _: None, session_store=Path(folder, "sessions")) as server:
@@ -60,7 +86,7 @@ def _act_as_the_user(folder: Path, url: str, code: str, panel_url: str, narrate:
         browser.set_default_timeout(_PATIENCE_MS)
         allow_hosts(browser, extension_id(), "https://chatgpt.com/*")
         browser.new_page().goto("https://chatgpt.com/")
-        narrate(f"Chromium is signed in to a synthetic ChatGPT with {len(site.chats)} chats. Pressing Start.")
+        narrate(f"Chromium is signed in to a simulated ChatGPT with {len(site.chats)} chats. Pressing Start.")
         page = browser.new_page()
         page.goto(f"chrome-extension://{extension_id()}/import.html")
         page.get_by_label("Receiver address").fill(url)

@@ -5,10 +5,10 @@ import io
 import os
 import sys
 from importlib import import_module
-from typing import Any
 
 import click
 
+from moorage.cli.completion import support_saved_scripts
 from moorage.cli.console import Group, tell
 from moorage.core.errors import InputError, MoorageError
 from moorage.core.sanitising import as_json
@@ -25,14 +25,6 @@ _MODULE_OF = {
 
 
 class _LazyGroup(Group):
-    def main(self, *arguments: Any, **settings: Any) -> Any:
-        # Click answers a shell's request before any command is loaded.
-        if "_MOORAGE_COMPLETE" in os.environ:
-            from moorage.cli.shells import register_shells
-
-            register_shells()
-        return super().main(*arguments, **settings)
-
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         self._load(*([_MODULE_OF[cmd_name]] if cmd_name in _MODULE_OF else _MODULES))
         return super().get_command(ctx, cmd_name)
@@ -65,6 +57,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    support_saved_scripts()
     status = _run()
     # Spares the collections at exit, which take a tenth of a short command's time.
     gc.freeze()

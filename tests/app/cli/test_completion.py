@@ -39,12 +39,13 @@ def shell_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def offers(monkeypatch, capsys):
-    """What bash is told for a line, of which readline would replace `word`."""
+    """The completions that bash gets for a line."""
 
-    def complete(line, word):
-        for name, value in (("_MOORAGE_COMPLETE", "bash_complete"), ("COMP_LINE", line), ("COMP_WORD", word)):
-            monkeypatch.setenv(name, value)
-        monkeypatch.setenv("COMP_TYPE", "9")
+    def complete(line):
+        words = line.split(" ")
+        monkeypatch.setenv("_MOORAGE_COMPLETE", "bash_complete")
+        monkeypatch.setenv("COMP_WORDS", "\n".join(words))
+        monkeypatch.setenv("COMP_CWORD", str(len(words) - 1))
         with pytest.raises(SystemExit):
             cli.main([], "moorage")
         output, errors = capsys.readouterr()
@@ -60,42 +61,43 @@ def needs(shell):
 
 @pytest.mark.usefixtures("chats")
 @pytest.mark.parametrize(
-    ("line", "word", "expected"),
+    ("line", "expected"),
     [
-        ("moorage expo", "expo", ["export"]),
-        ("moorage show ", "", ["abc-1", "abd-2"]),
-        ("moorage forget abc-1 abd", "abd", ["abd-2"]),
-        ("moorage export --format par", "par", ["parquet"]),
-        ("moorage export --out ", "", ["file,"]),
-        ("moorage search --model=", "", ["o3"]),
-        ("moorage list --project ", "", []),
+        ("moorage expo", ["export"]),
+        ("moorage show ", ["abc-1", "abd-2"]),
+        ("moorage forget abc-1 abd", ["abd-2"]),
+        ("moorage export --format par", ["parquet"]),
+        ("moorage export --out ", ["file,"]),
+        ("moorage search --model ", ["o3"]),
+        ("moorage list --project ", []),
     ],
 )
-def test_offers_fit_the_place_in_the_line(offers, line, word, expected):
-    assert offers(line, word) == expected
+def test_offers_fit_the_place_in_the_line(offers, line, expected):
+    assert offers(line) == expected
 
 
 def test_completing_follows_home_and_creates_no_archive(offers, chats, tmp_path):
     other = tmp_path / "other"
-    assert offers(f"moorage --home {other} show ", "") == offers(f"moorage list --home {other} --model ", "") == []
+    assert offers(f"moorage --home {other} show ") == offers(f"moorage list --home {other} --model ") == []
     assert not other.exists()
     save(other / "archive.sqlite3", b"damaged" * 100)
-    assert offers(f"moorage --home {other} show ", "") == []
+    assert offers(f"moorage --home {other} show ") == []
 
 
 @needs("bash")
 @pytest.mark.usefixtures("chats", "shell_home")
-def test_bash_lists_titles_and_quotes_values(tmp_path):
+def test_bash_inserts_a_value_as_plain_text(tmp_path):
     with Terminal(["bash", "--norc"], PS1="ready> ") as bash:
         bash.type('eval "$(moorage completion bash)"; PS1="set up"; PS1+="> "\n')
         bash.wait_for("set up> ")
         bash.type("moorage show ab\x1b?")
-        bash.wait_for("abc-1  Walrus \ufffd")
-        for number, typed in enumerate(("--account w", "--account=work:", '--account "w', "--account 'w")):
-            # Control-A goes to the line's start, where printf is put to show the words as the shell reads them.
-            bash.type(f"\x15moorage list {typed}\t\x01printf '{number}<%s>\\n' \n")
-            assert bash.wait_for(rf"{number}<(?:--account=)?(work.*)>")[1] == ACCOUNT
-    assert "\x1b[2J" not in bash.output
+        bash.wait_for("abc-1 +abd-2")
+        # Control-A goes to the line's start, where printf is put to show the words as the shell reads them.
+        bash.type("\x15moorage list --account w\t\x01printf '<%s>\\n' \n")
+        assert bash.wait_for("<(work.*)>")[1] == ACCOUNT
+        # Inside quotes, this value cannot be inserted safely, so it is not offered.
+        bash.type("moorage list --account \"w\t\"\x01printf '[%s]\\n' \n")
+        assert bash.wait_for(r"\[(w.*)\]")[1] == "w"
     assert not (tmp_path / "owned").exists()
 
 
@@ -113,7 +115,14 @@ def test_zsh_lists_titles_and_quotes_values():
 
 @needs("fish")
 @pytest.mark.usefixtures("chats", "shell_home")
-def test_fish_lists_titles_and_whole_values():
-    script = "moorage completion fish | source; complete -C 'moorage show abd'; complete -C 'moorage list --account=w'"
-    listed = subprocess.check_output(["fish", "--no-config", "-c", script], encoding="utf-8")
-    assert listed.splitlines() == ["abd-2\tSeal", f"--account={ACCOUNT}"]
+def test_fish_lists_titles():
+    script = "moorage completion fish | source; complete -C 'moorage show abd'"
+    assert subprocess.check_output(["fish", "--no-config", "-c", script], encoding="utf-8") == "abd-2\tSeal\n"
+
+
+@pytest.mark.usefixtures("chats")
+@pytest.mark.parametrize(("shell", "expected"), [("bash", "plain,abd-2"), ("fish", "plain,abd-2\tSeal")])
+def test_a_script_saved_from_the_first_release_still_completes(moorage, monkeypatch, shell, expected):
+    monkeypatch.setenv("_MOORAGE_COMPLETE", f"{shell}_complete")
+    monkeypatch.setenv("COMP_LINE", "moorage show abd")
+    assert moorage.run().stdout.strip() == expected
