@@ -6,11 +6,11 @@ import json
 import stat
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from moorage.core.errors import InputError
 from moorage.core.private_files import disk_error, output_file, write_atomically
 
+# The folder is next to `bridge/` in a wheel and in a checkout. It cannot be imported: it has no `__init__.py`.
 SOURCE = Path(__file__).parents[1] / "extension"
 _MANIFEST = "manifest.json"
 _SUFFIXES = {".css", ".html", ".js", ".png", ".svg"}
@@ -18,8 +18,8 @@ _MADE_ON_UNIX = 3
 
 
 def extension_id() -> str:
-    """Chrome derives the id from the manifest's key, so it is the same wherever the folder lies."""
-    key = base64.b64decode(_manifest()["key"])
+    """Chrome derives the id from the manifest's key, so it is the same wherever the folder is."""
+    key = base64.b64decode(str(_manifest()["key"]))
     return hashlib.sha256(key).hexdigest()[:32].translate(str.maketrans("0123456789abcdef", "abcdefghijklmnop"))
 
 
@@ -27,7 +27,7 @@ def copy_extension(target: Path) -> None:
     """Write the files into `target`, which must be new, empty, or an earlier copy. Nothing there is deleted."""
     try:
         if target.exists() and any(target.iterdir()) and not _is_a_copy(target):
-            message = f"{target} holds other files, so it is left alone. Give --out a new or empty folder."
+            message = f"{target} contains other files, so nothing was written. Pass a new or empty folder to --out."
             raise InputError("extension.folder-in-use", message)
         for name, content in _files().items():
             write_atomically(target / name, content)
@@ -39,9 +39,9 @@ def zip_extension(target: Path) -> None:
     """Write the ZIP that the Chrome Web Store takes. The same sources give the same bytes on any system."""
     # The store signs with a key of its own, and refuses a new item whose manifest has one.
     manifest = {name: value for name, value in _manifest().items() if name != "key"}
-    files = _files() | {_MANIFEST: f"{json.dumps(manifest, indent=2)}\n".encode()}
+    contents = _files() | {_MANIFEST: f"{json.dumps(manifest, indent=2)}\n".encode()}
     with output_file(target) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, content in files.items():
+        for name, content in contents.items():
             # Dated 1980, and not compressed, since builds of zlib differ in their output.
             member = zipfile.ZipInfo(name)
             member.create_system, member.external_attr = _MADE_ON_UNIX, (stat.S_IFREG | 0o644) << 16
@@ -49,18 +49,18 @@ def zip_extension(target: Path) -> None:
 
 
 def _files() -> dict[str, bytes]:
-    """Without what editors and file managers leave. The manifest is first, so a copy cut short is known as ours."""
-    own = (path for path in SOURCE.rglob("[!.]*") if path.suffix in _SUFFIXES)
-    names = sorted(path.relative_to(SOURCE).as_posix() for path in own)
+    """Skips stray files from editors. The manifest is first, so that an interrupted copy is recognised as ours."""
+    sources = (path for path in SOURCE.rglob("[!.]*") if path.suffix in _SUFFIXES)
+    names = sorted(path.relative_to(SOURCE).as_posix() for path in sources)
     return {name: (SOURCE / name).read_bytes() for name in (_MANIFEST, *names)}
 
 
-def _manifest() -> dict[str, Any]:
-    manifest: dict[str, Any] = json.loads((SOURCE / _MANIFEST).read_bytes())
+def _manifest() -> dict[str, object]:
+    manifest: dict[str, object] = json.loads((SOURCE / _MANIFEST).read_bytes())
     return manifest
 
 
 def _is_a_copy(folder: Path) -> bool:
-    """By the name, since the key changes once the store has given one."""
+    """Checks the manifest's name, because its key changes once the store has assigned one."""
     manifest = folder / _MANIFEST
     return manifest.is_file() and b'"name": "moorage"' in manifest.read_bytes()
