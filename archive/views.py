@@ -1,9 +1,14 @@
 """The shapes that the archive answers in. They are the JSON that users script against: add keys, never change them."""
 
-from typing import Any, Literal, TypedDict
+from typing import TypedDict
 
-Method = Literal["file", "extension", "session"]
-Outcome = Literal["complete", "partial", "failed"]
+from moorage.core.run_report import AttachmentCounts as AttachmentCounts
+from moorage.core.run_report import ConversationCounts as ConversationCounts
+from moorage.core.run_report import Method as Method
+from moorage.core.run_report import Outcome as Outcome
+from moorage.core.run_report import RunReport as RunReport
+from moorage.core.run_report import RunWarning as RunWarning
+from moorage.core.run_report import Source as Source
 
 
 class Summary(TypedDict):
@@ -92,48 +97,6 @@ class Stats(TypedDict):
     newest: str | None
     bytes: int
     home: str
-
-
-class ConversationCounts(TypedDict):
-    found: int
-    new: int
-    updated: int
-    unchanged: int
-    skipped: int
-    failed: int
-
-
-class AttachmentCounts(TypedDict):
-    stored: int
-    unavailable: int
-
-
-class RunWarning(TypedDict):
-    code: str
-    message: str
-    conversationId: str | None
-
-
-class Source(TypedDict):
-    path: str
-    bytes: int
-
-
-class RunReport(TypedDict):
-    runId: str
-    outcome: Outcome
-    method: Method
-    account: str | None
-    startedAt: str | None
-    finishedAt: str | None
-    sources: list[Source]
-    bundle: dict[str, Any] | None
-    conversations: ConversationCounts
-    attachments: AttachmentCounts
-    projects: int
-    memories: int
-    otherRecords: int
-    warnings: list[RunWarning]
 
 
 def has_content(message: MessageView) -> bool:

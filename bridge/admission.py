@@ -1,25 +1,25 @@
-"""Who may talk to the receiver: whoever shows the code, or holds a remembered key. No I/O."""
+"""Decides who may talk to the receiver: a peer with the pairing code or a remembered key. No I/O."""
 
 import secrets
 from base64 import b64encode
 
 from moorage.bridge import signatures
 from moorage.bridge.effects import Announce, Effect, Send
-from moorage.bridge.memory import Memory
 from moorage.bridge.pairing_code import GUESSES_PER_CODE, PairingCode, same_code
 from moorage.bridge.protocol import Challenge, Check, Message, Offer, Poll, Proof, Resume, reply
+from moorage.bridge.settings import ReceiverSettings
 from moorage.bridge.transfer import Peer, Transfer
 
 
 class Admission:
-    def __init__(self, memory: Memory, address: str) -> None:
+    def __init__(self, settings: ReceiverSettings, address: str) -> None:
         self.code = PairingCode()
-        self._memory = memory
+        self._settings = settings
         self._address = address
-        self._public_key = signatures.public_key_of(memory.private_key)
+        self._public_key = signatures.public_key_of(settings.private_key)
 
     def is_paired(self, browser_key: str | None) -> bool:
-        pairing = self._memory.pairings.get(signatures.key_id(browser_key)) if browser_key else None
+        pairing = self._settings.pairings.get(signatures.key_id(browser_key)) if browser_key else None
         return pairing is not None and pairing.public_key == browser_key
 
     def is_a_guess(self, peer: Peer, code: str | None, transfer: Transfer | None) -> bool:
@@ -27,7 +27,7 @@ class Admission:
         return bool(code) and not known
 
     def refusal(self, peer: Peer, message: Message | Poll, transfer: Transfer | None) -> list[Effect]:
-        """Nothing if the peer may go on."""
+        """Returns the effects that refuse the peer, or an empty list if it is admitted."""
         before, code = self.code.digits, message.pairing_code
         if code and self.is_a_guess(peer, code, transfer):
             admitted = self.code.try_code(code, repeats_count=isinstance(message, Offer | Resume | Check))
@@ -48,14 +48,14 @@ class Admission:
         nonce = b64encode(secrets.token_bytes(32)).decode()
         terms = (self._address, self._public_key, challenge.browser_key, nonce, challenge.nonce)
         peer.challenge = (challenge.browser_key, signatures.statement("browser", *terms))
-        signature = signatures.sign(self._memory.private_key, signatures.statement("receiver", *terms))
+        signature = signatures.sign(self._settings.private_key, signatures.statement("receiver", *terms))
         answer = reply("identity", challenge.offer_id, receiverKey=self._public_key, nonce=nonce, signature=signature)
         return [Send(peer, answer)]
 
     def check_proof(self, peer: Peer, proof: Proof) -> list[Effect]:
         challenge, peer.challenge = peer.challenge, None
         if challenge is None or not signatures.is_signed(challenge[0], proof.signature, challenge[1]):
-            reason = "The signature does not answer this receiver's challenge. Check the address, and connect again."
+            reason = "The signature does not match this receiver's challenge. Check the address, and connect again."
             return [Send(peer, reply("rejected", proof.offer_id, reason=reason, code="bad-proof"))]
         peer.browser_key = challenge[0]
         paired = self.is_paired(peer.browser_key)

@@ -1,11 +1,11 @@
-"""Decides what a chunk does to its transfer. Offsets decide; a sequence number is only echoed. No I/O."""
+"""Decides what a chunk does to its transfer, by its offset. The sequence number is only echoed. No I/O."""
 
 from moorage.bridge.effects import Append, Effect, Send
 from moorage.bridge.protocol import MAX_CHUNK_BYTES, MAX_IN_FLIGHT, Chunk, Message, Poll, reply
 from moorage.bridge.transfer import Peer, Transfer
 
 
-def fault_in(transfer: Transfer, peer: Peer, chunk: Chunk) -> str | None:
+def find_error(transfer: Transfer, peer: Peer, chunk: Chunk) -> str | None:
     size = len(chunk.data)
     end = chunk.offset + size
     if not 0 < size <= MAX_CHUNK_BYTES:
@@ -19,7 +19,7 @@ def fault_in(transfer: Transfer, peer: Peer, chunk: Chunk) -> str | None:
     return None
 
 
-def take(transfer: Transfer, peer: Peer, chunk: Chunk) -> list[Effect]:
+def write_and_acknowledge(transfer: Transfer, peer: Peer, chunk: Chunk) -> list[Effect]:
     """Write and acknowledge this chunk, and those that were waiting for it."""
     waiting = sorted([*transfer.early_chunks, chunk], key=lambda one: one.offset)
     effects: list[Effect] = []
@@ -34,21 +34,21 @@ def take(transfer: Transfer, peer: Peer, chunk: Chunk) -> list[Effect]:
 
 
 def continues(transfer: Transfer, peer: Peer, message: Message | Poll) -> bool:
-    """Whether all that this message does is to add the transfer's next bytes."""
+    """Whether this message is a valid chunk that holds the transfer's next bytes."""
     if not isinstance(message, Chunk) or (message.offer_id, message.offset) != (transfer.id, transfer.committed):
         return False
-    return fault_in(transfer, peer, message) is None
+    return find_error(transfer, peer, message) is None
 
 
-def in_one_write(effects: list[Effect]) -> list[Effect]:
-    """Joins the writes of chunks that continue one another. All acks then wait for the one fsync."""
+def join_writes(effects: list[Effect]) -> list[Effect]:
+    """Joins the writes of consecutive chunks, so that all their acks wait for a single fsync."""
     writes = [effect for effect in effects if isinstance(effect, Append)]
     joined = writes[0]._replace(data=b"".join(write.data for write in writes))
     return [joined, *(effect for effect in effects if not isinstance(effect, Append))]
 
 
 def _may_wait(transfer: Transfer, peer: Peer, chunk: Chunk) -> bool:
-    """Requests that are sent side by side can overtake one another, but only within the window."""
+    """Parallel HTTP requests can arrive out of order, but only within the window."""
     room = MAX_IN_FLIGHT - 1
     within_window = chunk.offset <= transfer.committed + room * MAX_CHUNK_BYTES
     return peer.transport == "http" and within_window and len(transfer.early_chunks) < room

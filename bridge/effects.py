@@ -1,17 +1,18 @@
 """What the state machine asks its driver to do. The driver finishes each effect before it starts the next.
 
-That order is the durability rule: an `Append` stands before the `Send` of its ack.
+That order makes transfers durable: an `Append` comes before the `Send` of its ack.
 """
 
 from typing import NamedTuple
 
-from moorage.bridge.protocol import Inventory, Json
-from moorage.bridge.transfer import Peer, Record, Transfer
+from moorage.bridge.events import Event
+from moorage.bridge.protocol import Inventory, Reply
+from moorage.bridge.transfer import Peer, Transfer, TransferRecord
 
 
 class Send(NamedTuple):
     peer: Peer
-    message: Json
+    message: Reply
 
 
 class Drop(NamedTuple):
@@ -20,19 +21,26 @@ class Drop(NamedTuple):
 
 
 class Announce(NamedTuple):
-    """Tell the user."""
+    """Report an event to the user."""
 
-    event: Json
+    event: Event
+
+
+class AnnounceSetAside(NamedTuple):
+    """Report a `set-aside` event. The driver adds the path of the staged file."""
+
+    offer_id: str
+    reason: str | None
 
 
 class OpenStage(NamedTuple):
-    """A failure is answered with `Lifecycle.open_failed`."""
+    """On failure, the driver calls `Lifecycle.open_failed`."""
 
     transfer: Transfer
 
 
 class Append(NamedTuple):
-    """A failure is answered with `Lifecycle.append_failed`."""
+    """On failure, the driver calls `Lifecycle.append_failed`."""
 
     transfer: Transfer
     offset: int
@@ -40,7 +48,7 @@ class Append(NamedTuple):
 
 
 class SaveRecord(NamedTuple):
-    record: Record
+    record: TransferRecord
 
 
 class DiscardBytes(NamedTuple):
@@ -55,18 +63,18 @@ class ClearStages(NamedTuple):
     pass
 
 
-class SaveMemory(NamedTuple):
+class SaveSettings(NamedTuple):
     pass
 
 
 class Verify(NamedTuple):
-    """In the background; answered with `Lifecycle.verified` or `verify_failed`."""
+    """Runs in the background. The driver then calls `Lifecycle.verified` or `verify_failed`."""
 
     transfer: Transfer
 
 
 class Import(NamedTuple):
-    """In the background; answered with `Lifecycle.import_started`, then `imported` or `import_stopped`."""
+    """Runs in the background. The driver calls `Lifecycle.import_started`, then `imported` or `import_stopped`."""
 
     transfer: Transfer
 
@@ -84,13 +92,14 @@ Effect = (
     Send
     | Drop
     | Announce
+    | AnnounceSetAside
     | OpenStage
     | Append
     | SaveRecord
     | DiscardBytes
     | RemoveStage
     | ClearStages
-    | SaveMemory
+    | SaveSettings
     | Verify
     | Import
     | StopImport
@@ -98,15 +107,17 @@ Effect = (
 )
 
 
-def not_about(offer_id: str, effects: list[Effect]) -> list[Effect]:
-    """What is still to be done after a write for that transfer has failed. Above all, its ack is not."""
+def without_transfer(offer_id: str, effects: list[Effect]) -> list[Effect]:
+    """The effects that remain after a write for that transfer has failed. Above all, its ack must not be sent."""
     return [effect for effect in effects if _offer_id_of(effect) != offer_id]
 
 
 def _offer_id_of(effect: Effect) -> str | None:
     match effect:
-        case Send(_, message) | Announce(message):
-            return message.get("offerId")
+        case Send(_, message):
+            return message["offerId"]
+        case Announce(event) if "offerId" in event:
+            return str(event.get("offerId"))
         case Append(transfer, _, _) | Verify(transfer):
             return transfer.id
     return None

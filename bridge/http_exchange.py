@@ -46,7 +46,7 @@ class Exchange:
         self.headers = [(name.decode(), value.decode("latin-1")) for name, value in event.headers]
 
     def header(self, name: str) -> str | None:
-        """A header that is given twice comes back joined, so it matches nothing that is admitted."""
+        """A repeated header is returned joined, so it never matches an allowed value."""
         return ", ".join(value for key, value in self.headers if key == name) or None
 
     async def read_body(self) -> bytes:
@@ -66,7 +66,7 @@ class Exchange:
         return bytes(body)
 
     def unread(self) -> bytes:
-        """What came in after the head."""
+        """The bytes that arrived after the request head."""
         return self._parser.trailing_data[0]
 
     def respond(self, status: int, content: object = None, headers: Iterable[tuple[str, str]] = ()) -> None:

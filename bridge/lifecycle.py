@@ -7,10 +7,12 @@ No byte is staged before the user's accept, and none is imported before the dige
 """
 
 from collections.abc import Callable
+from typing import Literal
 
 from moorage.bridge import chunks
 from moorage.bridge.effects import (
     Announce,
+    AnnounceSetAside,
     DiscardBytes,
     Effect,
     Import,
@@ -20,8 +22,10 @@ from moorage.bridge.effects import (
     StopImport,
     Verify,
 )
-from moorage.bridge.protocol import MAX_CHUNK_BYTES, MAX_IN_FLIGHT, Chunk, Json, reply
-from moorage.bridge.transfer import ImportResult, Peer, State, Transfer
+from moorage.bridge.events import ImportedEvent, StoppedState, TransferOutcome
+from moorage.bridge.protocol import MAX_CHUNK_BYTES, MAX_IN_FLIGHT, Chunk, Reply, reply
+from moorage.bridge.transfer import ImportResult, Peer, Transfer
+from moorage.bridge.views import State
 
 _IMPORT_ATTEMPTS = 2
 
@@ -34,37 +38,37 @@ class Lifecycle:
     def begin(self, transfer: Transfer, account: str, warning: str | None) -> list[Effect]:
         record = transfer.record
         record.state, record.account, record.changed_at = "receiving", account, self._clock()
-        transfer.hitch = None
+        transfer.stall_reason = None
         if transfer.peer:
             transfer.peer.last_heard = self._clock()
-        announcement = _announce("accepted", transfer, account=account, warning=warning)
-        return [OpenStage(transfer), *_tell(transfer, self._accepted(transfer)), announcement]
+        announcement = Announce({"event": "accepted", "offerId": transfer.id, "account": account, "warning": warning})
+        return [OpenStage(transfer), *_send(transfer, self._accepted(transfer)), announcement]
 
     def restored(self, transfer: Transfer) -> list[Effect]:
-        """It is from before this process started."""
+        """Continue a transfer that an earlier process saved."""
         record = transfer.record
         if not transfer.under_way:
-            transfer.history, transfer.committed = not record.set_aside, transfer.length
+            transfer.ended_before_restart, transfer.committed = not record.set_aside, transfer.length
             return [] if record.set_aside else [DiscardBytes(transfer.id)]
         if record.import_attempts >= _IMPORT_ATTEMPTS:
             record.set_aside = True
-            reason = "The import died twice, so it was set aside. `moorage import` on the staged file shows why."
+            reason = "The import crashed twice, so the file was set aside. Run `moorage import` on it to see why."
             return self._finish(transfer, ImportResult(None, False, reason))
         record.state = "receiving"
-        return _verify_if_whole(transfer)
+        return _verify_if_complete(transfer)
 
     def bind(self, transfer: Transfer, peer: Peer, code: str | None) -> list[Effect]:
-        """Make `peer` its sender, and tell it all that it has missed."""
+        """Make `peer` the transfer's sender, and send it the replies that it has missed."""
         record = transfer.record
         transfer.peer, transfer.early_chunks, transfer.browser_key = peer, [], peer.browser_key
-        # A paired peer's code is never checked, so it must not come to stand for the transfer.
+        # A paired peer's code is never checked, so it must not become valid for the transfer.
         transfer.code = None if self._is_paired(peer.browser_key) else code
         record.changed_at = self._clock()
         if record.state == "offered":
             # The user must see whom they are about to accept.
             record.origin, record.transport = peer.origin, peer.transport
             return []
-        transfer.hitch = None
+        transfer.stall_reason = None
         effects: list[Effect] = []
         if record.state in ("receiving", "verifying", "staged", "imported"):
             effects.append(Send(peer, self._accepted(transfer)))
@@ -83,26 +87,28 @@ class Lifecycle:
             return self.end(transfer, "failed", "not-accepted", "A chunk came before the user had accepted the offer.")
         if state in ("rejected", "failed", "cancelled"):
             return []
-        if fault := chunks.fault_in(transfer, peer, chunk):
+        if error := chunks.find_error(transfer, peer, chunk):
             if state == "receiving":
-                return self.end(transfer, "failed", "bad-chunk", fault)
-            # All bytes are in, and a stray chunk cannot undo that.
-            return [Send(peer, reply("failed", transfer.id, reason=fault, code="bad-chunk"))]
+                return self.end(transfer, "failed", "bad-chunk", error)
+            # All bytes have arrived, so a stray chunk does not fail the transfer.
+            return [Send(peer, reply("failed", transfer.id, reason=error, code="bad-chunk"))]
         transfer.record.changed_at = self._clock()
-        return [*chunks.take(transfer, peer, chunk), *_verify_if_whole(transfer)]
+        return [*chunks.write_and_acknowledge(transfer, peer, chunk), *_verify_if_complete(transfer)]
 
     def open_failed(self, transfer: Transfer, cause: str) -> list[Effect]:
-        """The sender has not heard of the accept, so it can simply go on waiting."""
+        """The sender was not yet told of the acceptance, so it can keep waiting."""
         transfer.record.state, transfer.record.account = "offered", None
-        transfer.hitch = f"The receiver cannot write to its disk: {cause}. Free some space, then accept again."
-        return [_announce("stalled", transfer, reason=transfer.hitch)]
+        transfer.stall_reason = f"The receiver cannot write to its disk: {cause}. Free some space, then accept again."
+        return [_announce_stop("stalled", transfer, transfer.stall_reason)]
 
     def append_failed(self, transfer: Transfer, committed: int, cause: str) -> list[Effect]:
         transfer.record.state, transfer.committed = "receiving", committed
-        transfer.hitch = f"The receiver cannot write to its disk: {cause}. Free some space, then resume."
-        told = _tell(transfer, reply("failed", transfer.id, reason=transfer.hitch, code="disk-full", resumable=True))
+        transfer.stall_reason = f"The receiver cannot write to its disk: {cause}. Free some space, then resume."
+        replies = _send(
+            transfer, reply("failed", transfer.id, reason=transfer.stall_reason, code="disk-full", resumable=True)
+        )
         transfer.peer, transfer.early_chunks = None, []
-        return [*told, _announce("stalled", transfer, reason=transfer.hitch)]
+        return [*replies, _announce_stop("stalled", transfer, transfer.stall_reason)]
 
     def verified(self, transfer: Transfer, size: int, sha256: str) -> list[Effect]:
         if transfer.record.state != "verifying":
@@ -111,7 +117,8 @@ class Lifecycle:
             reason = "The SHA-256 digest of the bytes does not match the offer, so nothing was imported."
             return self.end(transfer, "failed", "digest-mismatch", f"{reason} Make a new offer.")
         transfer.record.state, transfer.importing = "staged", True
-        return [*_tell(transfer, reply("staged", transfer.id)), _announce("staged", transfer), Import(transfer)]
+        announcement = Announce({"event": "staged", "offerId": transfer.id})
+        return [*_send(transfer, reply("staged", transfer.id)), announcement, Import(transfer)]
 
     def verify_failed(self, transfer: Transfer, cause: str) -> list[Effect]:
         reason = f"The receiver cannot read back what it staged: {cause}. Check its disk, then make a new offer."
@@ -121,7 +128,7 @@ class Lifecycle:
         return _count_attempt(transfer, 1)
 
     def import_stopped(self, transfer: Transfer) -> list[Effect]:
-        """It ended without a crash, so the attempt does not count."""
+        """The import ended without a crash, so the attempt does not count."""
         return _count_attempt(transfer, -1)
 
     def imported(self, transfer: Transfer, result: ImportResult) -> list[Effect]:
@@ -130,48 +137,61 @@ class Lifecycle:
         transfer.importing, transfer.report = False, result.report
         if not result.retryable:
             return self._finish(transfer, result)
-        transfer.hitch = result.reason
+        transfer.stall_reason = result.reason
         message = reply("imported", transfer.id, runId=None, outcome="failed", reason=result.reason, resumable=True)
-        announcement = _announce("stalled", transfer, reason=result.reason)
-        return [*self.import_stopped(transfer), *_tell(transfer, message), announcement]
+        announcement = _announce_stop("stalled", transfer, result.reason)
+        return [*self.import_stopped(transfer), *_send(transfer, message), announcement]
 
-    def end(self, transfer: Transfer, state: State, code: str, reason: str, *, tell: bool = True) -> list[Effect]:
+    def end(
+        self, transfer: Transfer, state: StoppedState, code: str, reason: str, *, tell_sender: bool = True
+    ) -> list[Effect]:
         if not transfer.under_way:
             return []
         if transfer.record.state == "staged":
-            reason += " Whatever it had imported by then stays in the archive."
+            reason += " Anything that was already imported stays in the archive."
         ending = reply("rejected" if state == "rejected" else "failed", transfer.id, reason=reason, code=code)
-        told = _tell(transfer, ending) if tell else []
+        replies = _send(transfer, ending) if tell_sender else []
         closed = self._close(transfer, state, ending)
-        return [StopImport(transfer), *closed, *told, _announce(state, transfer, reason=reason)]
+        return [StopImport(transfer), *closed, *replies, _announce_stop(state, transfer, reason)]
 
     def _finish(self, transfer: Transfer, result: ImportResult) -> list[Effect]:
-        outcome = "complete" if result.complete else "failed"
+        outcome: TransferOutcome = "complete" if result.complete else "failed"
         ending = reply("imported", transfer.id, runId=None, outcome=outcome, reason=result.reason)
-        if result.report:
-            ending |= {"runId": result.report["runId"], "counts": result.report["conversations"]}
-            announcement = _announce("imported", transfer, outcome=outcome, reason=result.reason, report=result.report)
+        announcement: Effect
+        if report := result.report:
+            ending["runId"], ending["counts"] = report["runId"], report["conversations"]
+            announcement = Announce(
+                ImportedEvent(
+                    event="imported", offerId=transfer.id, outcome=outcome, reason=result.reason, report=report
+                )
+            )
+        elif transfer.record.set_aside:
+            announcement = AnnounceSetAside(transfer.id, result.reason)
         else:
-            event = "set-aside" if transfer.record.set_aside else "failed"
-            announcement = _announce(event, transfer, reason=result.reason)
-        return [*self._close(transfer, "imported", ending), *_tell(transfer, ending), announcement]
+            announcement = _announce_stop("failed", transfer, result.reason)
+        return [*self._close(transfer, "imported", ending), *_send(transfer, ending), announcement]
 
-    def _close(self, transfer: Transfer, state: State, ending: Json) -> list[Effect]:
+    def _close(self, transfer: Transfer, state: State, ending: Reply) -> list[Effect]:
         record = transfer.record
         has_stage = record.state != "offered"
         record.state, record.ending, record.changed_at = state, ending, self._clock()
-        transfer.early_chunks, transfer.importing, transfer.hitch = [], False, None
+        transfer.early_chunks, transfer.importing, transfer.stall_reason = [], False, None
         if not has_stage:
             return []
         return [SaveRecord(record)] if record.set_aside else [SaveRecord(record), DiscardBytes(transfer.id)]
 
-    def _accepted(self, transfer: Transfer) -> Json:
-        window = {"maxChunkBytes": MAX_CHUNK_BYTES, "maxInFlight": MAX_IN_FLIGHT}
-        paired = self._is_paired(transfer.browser_key)
-        return reply("accepted", transfer.id, **window, committedOffset=transfer.committed, paired=paired)
+    def _accepted(self, transfer: Transfer) -> Reply:
+        return reply(
+            "accepted",
+            transfer.id,
+            maxChunkBytes=MAX_CHUNK_BYTES,
+            maxInFlight=MAX_IN_FLIGHT,
+            committedOffset=transfer.committed,
+            paired=self._is_paired(transfer.browser_key),
+        )
 
 
-def _verify_if_whole(transfer: Transfer) -> list[Effect]:
+def _verify_if_complete(transfer: Transfer) -> list[Effect]:
     if transfer.record.state != "receiving" or transfer.committed < transfer.length:
         return []
     transfer.record.state = "verifying"
@@ -185,9 +205,9 @@ def _count_attempt(transfer: Transfer, change: int) -> list[Effect]:
     return [SaveRecord(transfer.record)]
 
 
-def _tell(transfer: Transfer, message: Json) -> list[Effect]:
+def _send(transfer: Transfer, message: Reply) -> list[Effect]:
     return [Send(transfer.peer, message)] if transfer.peer else []
 
 
-def _announce(event: str, transfer: Transfer, **details: object) -> Announce:
-    return Announce({"event": event, "offerId": transfer.id, **details})
+def _announce_stop(event: StoppedState | Literal["stalled"], transfer: Transfer, reason: str | None) -> Announce:
+    return Announce({"event": event, "offerId": transfer.id, "reason": reason})

@@ -1,4 +1,4 @@
-"""The receiver's bounds."""
+"""The receiver's limits on connections, sizes and waiting times."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The transfer port: admits only browser extensions, bounds what they can hold, and routes to the two bindings."""
+"""The transfer port. It admits only browser extensions, enforces the limits, and routes to the two transports."""
 
 import asyncio
 import re
@@ -17,22 +17,13 @@ _EXTENSION_ORIGIN = re.compile(
     r"chrome-extension://[a-p]{32}|moz-extension://[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _METHODS = {"/v1/hello": "GET", "/v1/transfer": "GET", "/v1/messages": "POST", "/v1/poll": "POST"}
-# Connections that have had their answer and are only being let down gently.
-_MOST_LINGERING = 64
+# Connections that were answered and are waiting to close.
+_MAX_LINGERING = 64
 
 
 def own_hosts(port: int) -> tuple[str, str]:
     """Any other Host header means that a web page has pointed its own name at this machine."""
     return f"127.0.0.1:{port}", f"localhost:{port}"
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns free heap to the system once there is twice as much as the largest block that was ever freed.
-
-    With only chunks to go by, it does so after every few, and the next ones pay for fresh pages. Freeing one large,
-    untouched block stops that, and costs nothing elsewhere.
-    """
-    bytes(8 * 1024 * 1024)
 
 
 class Listener:
@@ -47,7 +38,6 @@ class Listener:
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
-        _keep_freed_memory()
         server = await asyncio.start_server(self._connected, sock=self._socket, limit=self._limits.message_bytes // 2)
         try:
             yield
@@ -58,7 +48,7 @@ class Listener:
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._tasks) >= self._limits.connections + _MOST_LINGERING:
+        if len(self._tasks) >= self._limits.connections + _MAX_LINGERING:
             writer.transport.abort()
             return
         task = asyncio.create_task(self._handle(Exchange(reader, writer, self._limits)))
@@ -68,7 +58,7 @@ class Listener:
 
     async def _handle(self, exchange: Exchange) -> None:
         if self._served >= self._limits.connections:
-            await self._turn_away(exchange)
+            await self._refuse_as_busy(exchange)
         else:
             self._served += 1
             try:
@@ -78,8 +68,8 @@ class Listener:
                 self._served -= 1
         await exchange.finish()
 
-    async def _turn_away(self, exchange: Exchange) -> None:
-        # Unless the answer names its Origin, an extension cannot read it, and takes us for another program.
+    async def _refuse_as_busy(self, exchange: Exchange) -> None:
+        # An extension can only read a response that names its Origin. Otherwise it would report another program.
         with suppress(OSError, RefusedError):
             async with asyncio.timeout(SECONDS_TO_LINGER):
                 await exchange.read_head()
@@ -102,7 +92,7 @@ class Listener:
         except RefusedError as refusal:
             exchange.respond(refusal.status, {"error": refusal.reason})
         except TimeoutError:
-            reason = f"No request with a pairing code or a pairing was complete within {seconds:g} seconds."
+            reason = f"No complete request with a pairing code or a pairing arrived within {seconds:g} seconds."
             if link:
                 link.close(reason)
             else:
@@ -112,9 +102,9 @@ class Listener:
         if (exchange.header("host") or "").lower() not in self._hosts:
             raise RefusedError(403, f"The Host must be {' or '.join(self._hosts)}.")
         origin = exchange.header("origin")
-        # A web page cannot read an answer without sending its Origin, so leaving it out is for tools such as curl.
+        # A web page always sends its Origin when it can read the response. Tools such as curl send none.
         if not (_EXTENSION_ORIGIN.fullmatch(origin or "") or (origin is None and exchange.path == "/v1/hello")):
-            raise RefusedError(403, "Only a browser extension's Origin is admitted here. The panel is on another port.")
+            raise RefusedError(403, "Only browser extensions may use this port. The panel is on another port.")
         exchange.origin = origin
         if exchange.path not in _METHODS:
             raise RefusedError(404, f"There is no such route. Use one of {', '.join(_METHODS)}.")

@@ -1,21 +1,23 @@
 """The receiver's state as the panel, the prompt and `moorage offers` show it."""
 
 from moorage.bridge import consent
-from moorage.bridge.protocol import Json
+from moorage.bridge.protocol import ReplyFields
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Transfer
+from moorage.bridge.views import ShortenedReport, TransferView
+from moorage.core.run_report import RunReport
 from moorage.core.sites import SITES, extract_durable_conversation_id
 
 _WARNINGS_SHOWN = 10
 
 
-def transfer_views(service: Service) -> list[Json]:
-    return [transfer_view(service, t) for t in service.receiver.transfers.values() if not t.history]
+def transfer_views(service: Service) -> list[TransferView]:
+    return [transfer_view(service, t) for t in service.receiver.transfers.values() if not t.ended_before_restart]
 
 
-def transfer_view(service: Service, transfer: Transfer) -> Json:
-    record, memory = transfer.record, service.receiver.memory
-    ending = record.ending or {}
+def transfer_view(service: Service, transfer: Transfer) -> TransferView:
+    record, settings = transfer.record, service.receiver.settings
+    ending = record.ending or ReplyFields()
     source_id = extract_durable_conversation_id(transfer.bundle.source_url)
     paired = service.receiver.admission.is_paired(transfer.browser_key)
     return {
@@ -30,18 +32,18 @@ def transfer_view(service: Service, transfer: Transfer) -> Json:
         "partOfRun": transfer.bundle.extraction is not None,
         "sourceLink": SITES["chatgpt"].conversation_url(source_id) if source_id else None,
         "account": record.account,
-        "proposedAccount": consent.proposed_label(memory, transfer),
-        "otherAccounts": consent.labels_of_other_accounts(memory, transfer),
+        "proposedAccount": consent.proposed_label(settings, transfer),
+        "otherAccounts": consent.labels_of_other_accounts(settings, transfer),
         "committedOffset": transfer.committed,
         "importProgress": service.import_progress.get(transfer),
         "outcome": ending.get("outcome"),
-        "reason": transfer.hitch or ending.get("reason"),
+        "reason": transfer.stall_reason or ending.get("reason"),
         "setAsidePath": str(service.stages.path(transfer.id)) if record.set_aside else None,
-        "report": _abridged(transfer.report) if transfer.report else None,
+        "report": _shortened(transfer.report) if transfer.report else None,
     }
 
 
-def _abridged(report: Json) -> Json:
-    """The panel asks several times a second, and a report can have thousands of warnings."""
+def _shortened(report: RunReport) -> ShortenedReport:
+    """The panel polls several times a second, and a report can have thousands of warnings."""
     warnings = report["warnings"]
     return {**report, "warnings": warnings[:_WARNINGS_SHOWN], "moreWarnings": len(warnings[_WARNINGS_SHOWN:])}

@@ -10,7 +10,7 @@ _FIRST_DELAY, _LONGEST_DELAY = 0.5, 4.0
 class PairingCode:
     def __init__(self) -> None:
         self.digits = ""
-        # Seconds that each try has to wait, one try after another.
+        # Seconds that each attempt has to wait. Attempts are handled one at a time.
         self.delay = 0.0
         self._wrong_guesses: list[str] = []
         self.replace()
@@ -22,7 +22,7 @@ class PairingCode:
         self._wrong_guesses.clear()
 
     def try_code(self, guess: str, *, repeats_count: bool) -> bool:
-        """After a restart, one window of HTTP requests brings the old code five times. That is one mistake."""
+        """After a restart, a window of HTTP requests can bring the old code five times. That counts as one guess."""
         if same_code(guess, self.digits):
             self.delay = 0
             return True

@@ -1,11 +1,14 @@
-"""Transfer protocol v1 on the wire: the senders' messages as models, and the receiver's as plain objects."""
+"""The messages of transfer protocol v1: models for what senders send, and typed dicts for the receiver's replies."""
 
 import base64
 import json
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict, Unpack
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
+
+from moorage.bridge.events import TransferOutcome
+from moorage.core.run_report import ConversationCounts
 
 CHANNEL = "quixi-extension-import"
 VERSION = 1
@@ -16,7 +19,9 @@ MAX_BUNDLE_JSON_BYTES = 65_536
 MAX_BUNDLE_DEPTH = 32
 MAX_INVENTORY_ITEMS = 2000
 
-Json = dict[str, Any]
+ReplyKind = Literal[
+    "accepted", "ack", "staged", "imported", "rejected", "failed", "welcome", "identity", "recognized", "wanted"
+]
 Uuid = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")]
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Base64 = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/]+={0,2}$", min_length=16, max_length=256)]
@@ -27,43 +32,43 @@ def _without_lone_surrogates(value: object) -> object:
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
-class Wire(BaseModel):
+class WireModel(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, strict=True, frozen=True)
 
 
-class Extractor(Wire):
+class Extractor(WireModel):
     name: str = Field(max_length=64)
     version: str = Field(max_length=32)
     source: Literal["official_export", "page_extraction"]
 
 
-class BundleFile(Wire):
+class BundleFile(WireModel):
     name: str = Field(min_length=1, max_length=255, pattern=r"^[^/\\\x00-\x1f\x7f-\x9f]+$")
     media_type: Literal["application/json", "application/zip"]
     byte_length: int = Field(ge=1, le=MAX_FILE_BYTES)
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
-class Discovered(Wire):
+class Discovered(WireModel):
     conversations: Count
     attachments: Count
     unavailable_attachments: Count
 
 
-class Checkpoint(Wire):
+class Checkpoint(WireModel):
     cursor: str | None = Field(None, max_length=1024)
     since_update_time: float | None = None
 
 
-class Extraction(Wire):
-    """Ours: which run of the extension a bundle belongs to, and whose history that run reads."""
+class Extraction(WireModel):
+    """moorage's addition: which run of the extension a bundle belongs to, and whose history that run reads."""
 
     id: Uuid
     user_id: str = Field(max_length=128)
     workspace_id: str = Field(max_length=128)
 
 
-class Bundle(Wire):
+class Bundle(WireModel):
     version: int = Field(ge=1, le=1)
     bundle_id: Uuid
     method: Literal["extension"]
@@ -86,20 +91,20 @@ class Bundle(Wire):
         return self
 
 
-class Tagged(Wire):
+class BaseMessage(WireModel):
     channel: Literal["quixi-extension-import"]
     version: int = Field(ge=1, le=1)
     offer_id: Uuid
     pairing_code: str | None = None
 
 
-class Offer(Tagged):
+class Offer(BaseMessage):
     kind: Literal["offer"]
-    # Checked apart, since a bad bundle earns a reason and not silence.
+    # Validated separately, because an invalid bundle is rejected with a reason instead of being ignored.
     bundle: Any = None
 
 
-class Chunk(Tagged):
+class Chunk(BaseMessage):
     kind: Literal["chunk"]
     sequence: Count
     offset: Count
@@ -107,45 +112,72 @@ class Chunk(Tagged):
     data: bytes = Field(repr=False)
 
 
-class Resume(Tagged):
+class Resume(BaseMessage):
     kind: Literal["resume"]
 
 
-class Cancel(Tagged):
+class Cancel(BaseMessage):
     kind: Literal["cancel"]
     # JavaScript's `slice` can cut an emoji in half, which is no reason to ignore the cancel.
     reason: Annotated[str, Field(max_length=1024), BeforeValidator(_without_lone_surrogates)] = ""
 
 
-class Check(Tagged):
+class Check(BaseMessage):
     kind: Literal["check"]
 
 
-class Challenge(Tagged):
+class Challenge(BaseMessage):
     kind: Literal["challenge"]
     browser_key: Base64
     nonce: Base64
 
 
-class Proof(Tagged):
+class Proof(BaseMessage):
     kind: Literal["proof"]
     signature: Base64
 
 
-class Listed(Wire):
+class InventoryItem(WireModel):
     id: str = Field(max_length=128)
     updated_at: float | None = Field(None, allow_inf_nan=False)
 
 
-class Inventory(Tagged):
+class Inventory(BaseMessage):
     kind: Literal["inventory"]
-    items: list[Listed] = Field(max_length=MAX_INVENTORY_ITEMS)
+    items: list[InventoryItem] = Field(max_length=MAX_INVENTORY_ITEMS)
     files: bool = False
 
 
-class Poll(Wire):
+class Poll(WireModel):
     offer_id: Uuid
     pairing_code: str
+
+
+class ReplyFields(TypedDict, total=False):
+    """docs/protocol.md lists which kind of reply has which of these."""
+
+    reason: str | None
+    code: str
+    resumable: bool
+    maxChunkBytes: int
+    maxInFlight: int
+    committedOffset: int
+    paired: bool
+    sequence: int
+    runId: str | None
+    outcome: TransferOutcome
+    counts: ConversationCounts
+    receiverKey: str
+    nonce: str
+    signature: str
+    ids: list[str]
+
+
+class Reply(ReplyFields):
+    channel: str
+    version: int
+    kind: ReplyKind
+    offerId: str
 
 
 Message = Offer | Chunk | Resume | Cancel | Check | Challenge | Proof | Inventory
@@ -153,7 +185,7 @@ _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discrimina
 
 
 def read_text(text: str | bytes | bytearray) -> Message | None:
-    """One JSON message, or None if it is to be dropped."""
+    """Parses one JSON message. Returns None if it is invalid and should be ignored."""
     fields = _object_in(text)
     try:
         data = base64.b64decode(fields["bytesBase64"], validate=True) if fields.get("kind") == "chunk" else None
@@ -163,11 +195,11 @@ def read_text(text: str | bytes | bytearray) -> Message | None:
 
 
 def read_binary(frame: bytes | bytearray) -> Chunk | None:
-    """A chunk as a 4-byte big-endian header length, its JSON without the bytes, and the bytes."""
+    """Parses a binary chunk: a 4-byte big-endian header length, the JSON header, then the bytes."""
     end = 4 + int.from_bytes(frame[:4], "big")
     if end > len(frame):
         return None
-    message = _validated({**_object_in(frame[4:end]), "data": bytes(memoryview(frame)[end:])})
+    message = _validated({**_object_in(frame[4:end]), "data": bytes(frame[end:])})
     return message if isinstance(message, Chunk) else None
 
 
@@ -179,7 +211,7 @@ def read_poll(text: bytes) -> Poll | None:
 
 
 def read_bundle(value: object) -> Bundle:
-    """Raises ValueError with the cause. Unknown keys are saved and shown too, so they must survive that."""
+    """Raises ValueError with the cause. Unknown keys are checked too, because they are also saved and shown."""
     if _depth_of(value) > MAX_BUNDLE_DEPTH:
         raise ValueError(f"it is nested more than {MAX_BUNDLE_DEPTH} deep")
     try:
@@ -196,7 +228,7 @@ def read_bundle(value: object) -> Bundle:
         raise ValueError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
-def reply(kind: str, offer_id: str, **fields: object) -> Json:
+def reply(kind: ReplyKind, offer_id: str, **fields: Unpack[ReplyFields]) -> Reply:
     return {"channel": CHANNEL, "version": VERSION, "kind": kind, "offerId": offer_id, **fields}
 
 
@@ -208,7 +240,7 @@ def _depth_of(value: object) -> int:
     return depth
 
 
-def _object_in(text: str | bytes | bytearray) -> Json:
+def _object_in(text: str | bytes | bytearray) -> dict[str, Any]:
     # Stricter parsers refuse lone surrogates, and the sender would then get silence instead of a reason.
     try:
         value = json.loads(text)
@@ -217,7 +249,7 @@ def _object_in(text: str | bytes | bytearray) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _validated(fields: Json) -> Message | None:
+def _validated(fields: dict[str, Any]) -> Message | None:
     try:
         return _MESSAGE.validate_python(fields)
     except ValidationError:

@@ -1,6 +1,6 @@
 """The receiver's state machine, for all transports. It does no I/O, and returns effects.
 
-This half knows all peers and transfers, and decides who may do what to which. `Lifecycle` moves one transfer along.
+`Receiver` knows all peers and transfers, and decides what each peer may do. `Lifecycle` changes one transfer's state.
 """
 
 from collections import deque
@@ -16,12 +16,12 @@ from moorage.bridge.effects import (
     Drop,
     Effect,
     RemoveStage,
-    SaveMemory,
+    SaveSettings,
     Send,
 )
+from moorage.bridge.events import StoppedState
 from moorage.bridge.lifecycle import Lifecycle
 from moorage.bridge.limits import Limits
-from moorage.bridge.memory import Memory
 from moorage.bridge.protocol import (
     Cancel,
     Challenge,
@@ -36,21 +36,28 @@ from moorage.bridge.protocol import (
     read_bundle,
     reply,
 )
-from moorage.bridge.transfer import UNDER_WAY, Peer, Record, State, Transfer
+from moorage.bridge.settings import ReceiverSettings
+from moorage.bridge.transfer import UNDER_WAY, Peer, Transfer, TransferRecord
+from moorage.bridge.views import State
 from moorage.core.errors import NotFoundError, ReceiverError
 from moorage.core.quantities import size_text
 from moorage.core.sanitising import one_line
 
-# The stage, the archive that it becomes (about 1.4 times the JSON), and SQLite's log.
+# Disk space is needed for the staged file, the archive that it becomes, and SQLite's log.
 _DISK_PER_BYTE, _DISK_RESERVE = 2.5, 64 * 1024**2
 
 
 class Receiver:
     def __init__(
-        self, memory: Memory, address: str, limits: Limits, clock: Callable[[], float], free_bytes: Callable[[], int]
+        self,
+        settings: ReceiverSettings,
+        address: str,
+        limits: Limits,
+        clock: Callable[[], float],
+        free_bytes: Callable[[], int],
     ) -> None:
-        self.memory = memory
-        self.admission = Admission(memory, address)
+        self.settings = settings
+        self.admission = Admission(settings, address)
         self.lifecycle = Lifecycle(clock, self.admission.is_paired)
         self.transfers: dict[str, Transfer] = {}
         self._limits = limits
@@ -84,13 +91,13 @@ class Receiver:
         return self.admission.refusal(peer, message, transfer) or self._admitted(peer, message, transfer)
 
     def receive_next(self, peer: Peer, arrived: deque[Message | Poll]) -> list[Effect]:
-        """Takes the first message out, and with a chunk all that continue it, so that they share an fsync."""
+        """Removes and handles the first message. Consecutive chunks are handled together, to share an fsync."""
         effects = self.receive(peer, arrived.popleft())
         if not effects or not isinstance(write := effects[0], Append):
             return effects
         while arrived and chunks.continues(write.transfer, peer, arrived[0]):
             effects += self.receive(peer, arrived.popleft())
-        return chunks.in_one_write(effects)
+        return chunks.join_writes(effects)
 
     def disconnected(self, peer: Peer) -> list[Effect]:
         self._peers.discard(peer)
@@ -110,34 +117,34 @@ class Receiver:
         transfer = self._find(offer_id, ("offered",))
         now = self._clock()
         until = now + self._limits.seconds_resumable if rest_of_run else None
-        warning = consent.label_warning(self.memory, transfer, account)
-        consent.record_accept(self.memory, transfer, account, now, remember=remember, until=until)
-        effects = [SaveMemory(), *self.lifecycle.begin(transfer, account, warning)]
+        warning = consent.label_warning(self.settings, transfer, account)
+        consent.record_accept(self.settings, transfer, account, now, remember=remember, until=until)
+        effects = [SaveSettings(), *self.lifecycle.begin(transfer, account, warning)]
         for other in self.waiting_offers():
-            if covered := consent.account_for_run(self.memory, other, now):
+            if covered := consent.account_for_run(self.settings, other, now):
                 effects += self.lifecycle.begin(other, covered, None)
         return effects
 
-    def turn_down(self, offer_id: str) -> list[Effect]:
-        """Reject an offer that waits, or cancel a transfer at any later state."""
+    def decline(self, offer_id: str) -> list[Effect]:
+        """Reject a waiting offer, or cancel a transfer in any later state."""
         transfer = self._find(offer_id, UNDER_WAY)
-        state: State = "rejected" if transfer.record.state == "offered" else "cancelled"
+        state: StoppedState = "rejected" if transfer.record.state == "offered" else "cancelled"
         reason = f"The {'offer' if state == 'rejected' else 'transfer'} was {state} in moorage."
         ended = self.lifecycle.end(transfer, state, "declined", reason)
-        return [SaveMemory(), *ended] if consent.withdraw_run(self.memory, transfer) else ended
+        return [SaveSettings(), *ended] if consent.withdraw_run(self.settings, transfer) else ended
 
     def replace_code(self) -> list[Effect]:
         self.admission.code.replace()
         return [Announce({"event": "pairing-code", "pairingCode": self.admission.code.digits, "reason": None})]
 
     def revoke(self, pairing_id: str) -> list[Effect]:
-        key = self.memory.revoke(pairing_id).public_key
+        key = self.settings.revoke(pairing_id).public_key
         peers = [peer for peer in self._peers if peer.browser_key == key]
-        return [SaveMemory(), *(self._drop(peer, "This browser's pairing was revoked.") for peer in peers)]
+        return [SaveSettings(), *(self._drop(peer, "This browser's pairing was revoked.") for peer in peers)]
 
     def discard_stages(self) -> list[Effect]:
-        """For `forget`: any staged byte may hold the text. The senders still have their copies."""
-        reason = "The stage was cleared by `moorage forget`. Offer it again."
+        """For `forget`: any staged file may contain the forgotten text. The senders still have their copies."""
+        reason = "`moorage forget` deleted the staged file. Offer it again."
         effects: list[Effect] = []
         for transfer in [one for one in self.transfers.values() if one.record.state != "offered"]:
             if transfer.under_way and transfer.peer:
@@ -146,9 +153,9 @@ class Receiver:
             del self.transfers[transfer.id]
         return [*effects, ClearStages()]
 
-    # What the driver reports. Its news of one transfer goes straight to `lifecycle`.
+    # What the driver reports. Results for a single transfer go straight to `lifecycle`.
 
-    def restored(self, record: Record, committed: int) -> list[Effect]:
+    def restored(self, record: TransferRecord, committed: int) -> list[Effect]:
         transfer = self.transfers[record.offer_id] = Transfer(record, read_bundle(record.bundle), committed)
         return self.lifecycle.restored(transfer)
 
@@ -186,14 +193,14 @@ class Receiver:
             return _refuse(peer, offer, "disk-full", shortage)
 
         now = self._clock()
-        record = Record(
+        record = TransferRecord(
             offer_id=offer.offer_id, bundle=offer.bundle, origin=peer.origin, transport=peer.transport, changed_at=now
         )
         transfer = Transfer(record, bundle)
         self.lifecycle.bind(transfer, peer, offer.pairing_code)
-        account = consent.account_for_run(self.memory, transfer, now)
+        account = consent.account_for_run(self.settings, transfer, now)
         if account is None and (waiting := len(self.waiting_offers())) >= self._limits.waiting_offers:
-            reason = f"{waiting} offers are waiting already. Accept or reject them in moorage, then offer this again."
+            reason = f"{waiting} offers are already waiting. Accept or reject them in moorage, then offer this again."
             return _refuse(peer, offer, "too-many-offers", reason)
         self.transfers[transfer.id] = transfer
         if account is not None:
@@ -214,15 +221,15 @@ class Receiver:
     def _cancel(self, peer: Peer, cancel: Cancel, transfer: Transfer) -> list[Effect]:
         why = f"“{one_line(cancel.reason, 1024)}”" if cancel.reason else "no reason given"
         reason = f"The sender cancelled the transfer: {why}."
-        return self.lifecycle.end(transfer, "cancelled", "cancelled", reason, tell=transfer.peer is not peer)
+        return self.lifecycle.end(transfer, "cancelled", "cancelled", reason, tell_sender=transfer.peer is not peer)
 
     def _drop_silent_peers(self) -> list[Effect]:
         now = self._clock()
         for transfer in self.transfers.values():
-            if transfer.peer and transfer.is_our_turn:
+            if transfer.peer and transfer.sender_is_waiting:
                 transfer.peer.last_heard = now
         silent = [peer for peer in self._peers if now - peer.last_heard > self._limits.seconds_of_silence]
-        return [self._drop(peer, "The connection was silent for too long. Resume to go on.") for peer in silent]
+        return [self._drop(peer, "The connection was idle for too long. Resume to continue.") for peer in silent]
 
     def _expire_transfers(self) -> list[Effect]:
         oldest_kept = self._clock() - self._limits.seconds_resumable
@@ -230,7 +237,7 @@ class Receiver:
         surplus = sorted(ended, key=lambda t: t.record.changed_at)[: -self._limits.remembered_endings]
         effects: list[Effect] = []
         for transfer in list(self.transfers.values()):
-            if transfer in surplus or (transfer.record.changed_at < oldest_kept and not transfer.is_our_turn):
+            if transfer in surplus or (transfer.record.changed_at < oldest_kept and not transfer.sender_is_waiting):
                 del self.transfers[transfer.id]
                 effects.append(RemoveStage(transfer.id))
                 if transfer.holds_bytes:
@@ -255,6 +262,6 @@ def _refuse(peer: Peer, message: Message, code: str, reason: str) -> list[Effect
 
 
 def _not_bound(peer: Peer, chunk: Chunk) -> list[Effect]:
-    """The answer is the same whether the transfer exists or not, since the peer may have shown no code."""
+    """The reply is the same whether or not the transfer exists, because the peer may not have given a code."""
     reason = "No transfer with this offerId is bound to this connection. Offer or resume it first."
     return [Send(peer, reply("failed", chunk.offer_id, reason=reason, code="not-bound", resumable=True))]

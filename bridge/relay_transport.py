@@ -1,11 +1,11 @@
-"""The HTTP binding. HTTP has no lasting connection, so a peer is whoever shows the same origin, offer and code."""
+"""The HTTP transport. HTTP has no lasting connection, so a peer is identified by its origin, offer id and code."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable
 
 from moorage.bridge.http_exchange import Exchange, RefusedError
-from moorage.bridge.protocol import Json, read_poll, read_text, reply
+from moorage.bridge.protocol import Reply, read_poll, read_text, reply
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Peer
 
@@ -18,23 +18,23 @@ class _Mailbox:
         self.peer = Peer(key[0], "http")
         self._offer_id = key[1]
         self.requests = 0
-        self.stirred = asyncio.Event()
-        self._messages: deque[Json] = deque(maxlen=_MAILBOX_MESSAGES)
+        self.has_messages = asyncio.Event()
+        self._messages: deque[Reply] = deque(maxlen=_MAILBOX_MESSAGES)
         self._forget = forget
 
-    def send(self, message: Json) -> None:
+    def send(self, message: Reply) -> None:
         self._messages.append(message)
-        self.stirred.set()
+        self.has_messages.set()
 
     def close(self, reason: str) -> None:
-        """There is no connection to close, so a poll that is waiting is told."""
+        """There is no connection to close, so a waiting poll gets a `failed` reply instead."""
         self._forget()
         self.send(reply("failed", self._offer_id, reason=reason, code="disconnected", resumable=True))
 
-    def empty(self) -> list[Json]:
+    def take_messages(self) -> list[Reply]:
         messages = list(self._messages)
         self._messages.clear()
-        self.stirred.clear()
+        self.has_messages.clear()
         return messages
 
 
@@ -63,7 +63,7 @@ class Relay:
                 on_trusted()
                 if polling and not await self._wait(exchange, mailbox):
                     return
-            exchange.respond(200, mailbox.empty())
+            exchange.respond(200, mailbox.take_messages())
         finally:
             mailbox.requests -= 1
             if not mailbox.requests and not self._service.receiver.transfers_of(mailbox.peer):
@@ -76,7 +76,7 @@ class Relay:
         return self._mailboxes[key]
 
     async def _make_room(self) -> None:
-        """A run of many small batches leaves a mailbox behind for each. `resume` can replay what those hold."""
+        """Each batch leaves a mailbox behind. A finished one can be discarded, since `resume` repeats its replies."""
         if len(self._mailboxes) < self._service.limits.mailboxes:
             return
         for key, mailbox in self._mailboxes.items():
@@ -93,20 +93,22 @@ class Relay:
         await self._service.disconnect(mailbox.peer)
 
     async def _wait(self, exchange: Exchange, mailbox: _Mailbox) -> bool:
-        """False if the poller hung up, in which case its messages stay for its next request."""
-        stirred = asyncio.create_task(mailbox.stirred.wait())
-        hung_up = asyncio.create_task(_hang_up(exchange))
+        """Returns False if the client disconnected. Its messages then stay for its next request."""
+        has_messages = asyncio.create_task(mailbox.has_messages.wait())
+        disconnected = asyncio.create_task(_wait_for_disconnect(exchange))
         try:
             timeout = self._service.limits.seconds_of_polling
-            done, _ = await asyncio.wait((stirred, hung_up), timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait(
+                (has_messages, disconnected), timeout=timeout, return_when=asyncio.FIRST_COMPLETED
+            )
         finally:
-            stirred.cancel()
-            hung_up.cancel()
-            await asyncio.wait((stirred, hung_up))
-        return hung_up not in done
+            has_messages.cancel()
+            disconnected.cancel()
+            await asyncio.wait((has_messages, disconnected))
+        return disconnected not in done
 
 
-async def _hang_up(exchange: Exchange) -> None:
+async def _wait_for_disconnect(exchange: Exchange) -> None:
     try:
         await exchange.reader.read(1)
     except OSError:

@@ -1,4 +1,4 @@
-"""Drives the state machine: feeds it one event at a time, and carries out its effects in order."""
+"""Drives the state machine: runs one transition at a time, and carries out its effects in order."""
 
 import asyncio
 import threading
@@ -11,33 +11,34 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from moorage.bridge import effects as fx
+from moorage.bridge.events import Event
 from moorage.bridge.limits import Limits
-from moorage.bridge.memory import Memory
-from moorage.bridge.protocol import Inventory, Json, Message, Poll, reply
+from moorage.bridge.protocol import Inventory, Message, Poll, Reply, reply
 from moorage.bridge.receiver import Receiver
+from moorage.bridge.settings import ReceiverSettings
 from moorage.bridge.staging import Stages
-from moorage.bridge.transfer import ImportResult, Peer, Record, Transfer
+from moorage.bridge.transfer import ImportResult, Peer, Transfer, TransferRecord
 from moorage.core.errors import MoorageError, StorageError
 from moorage.core.progress import Progress
 
-Event = Callable[[], list[fx.Effect]]
+Transition = Callable[[], list[fx.Effect]]
 Result = TypeVar("Result")
 
 
 class Link(Protocol):
-    """A transport's way back to one peer. Neither call may wait."""
+    """How a transport sends to one peer. Neither method may block."""
 
-    def send(self, message: Json) -> None: ...
+    def send(self, message: Reply) -> None: ...
     def close(self, reason: str) -> None: ...
 
 
 class Host(Protocol):
     """What the receiver needs from the program around it. All but `announce` are called off the event loop."""
 
-    def import_stage(self, path: Path, record: Record, progress: Progress) -> ImportResult: ...
+    def import_stage(self, path: Path, record: TransferRecord, progress: Progress) -> ImportResult: ...
     def wanted(self, request: Inventory) -> list[str]: ...
-    def save_memory(self, memory: Memory) -> None: ...
-    def announce(self, event: Json) -> None: ...
+    def save_settings(self, settings: ReceiverSettings) -> None: ...
+    def announce(self, event: Event) -> None: ...
 
 
 class _StoppedError(Exception):
@@ -45,27 +46,27 @@ class _StoppedError(Exception):
 
 
 class Service:
-    def __init__(self, memory: Memory, address: str, stages: Stages, host: Host, limits: Limits) -> None:
+    def __init__(self, settings: ReceiverSettings, address: str, stages: Stages, host: Host, limits: Limits) -> None:
         self.clock = time.time
-        self.receiver = Receiver(memory, address, limits, lambda: self.clock(), stages.free_bytes)
+        self.receiver = Receiver(settings, address, limits, lambda: self.clock(), stages.free_bytes)
         self.stages = stages
         self.limits = limits
-        # The share of each running import that is done.
+        # The completed fraction of each running import.
         self.import_progress: dict[Transfer, float] = {}
         self._lifecycle = self.receiver.lifecycle
         self._host = host
         self._links: dict[Peer, Link] = {}
-        self._turn = asyncio.Lock()
-        self._guess_turn = asyncio.Lock()
-        self._import_turn = asyncio.Lock()
+        self._step_lock = asyncio.Lock()
+        self._guess_lock = asyncio.Lock()
+        self._import_lock = asyncio.Lock()
         self._import_stops: dict[Transfer, threading.Event] = {}
         self._tasks: set[asyncio.Task[object]] = set()
         self._closing = False
-        self._memory_is_saved = True
+        self._settings_are_saved = True
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Take up the transfers of earlier runs; on exit, stop imports so that they run again next time."""
+        """Restore the saved transfers. On exit, stop the imports; they run again at the next start."""
         found = await asyncio.to_thread(self.stages.load)
         for folder in found.unreadable:
             self._warn(f"The unfinished transfer in {folder} cannot be read. Offer it again, or delete that folder.")
@@ -92,35 +93,35 @@ class Service:
         await self.step(partial(self.receiver.disconnected, peer))
 
     async def deliver(self, peer: Peer, message: Message | Poll) -> None:
-        """Returns when the message has had its effects. A transport waits for that, which is back-pressure."""
+        """Returns once the message's effects are done. A transport waits for that, which slows a fast sender."""
         await self.deliver_next(peer, deque([message]))
 
     async def deliver_next(self, peer: Peer, arrived: deque[Message | Poll]) -> None:
-        """For a transport that reads several messages at once. Takes out the first, and any that share its write."""
-        message, event = arrived[0], partial(self.receiver.receive_next, peer, arrived)
+        """For transports that read several messages at once. Removes the first, and any that share its write."""
+        message, transition = arrived[0], partial(self.receiver.receive_next, peer, arrived)
         admission = self.receiver.admission
         if admission.is_a_guess(peer, message.pairing_code, self.receiver.transfers.get(message.offer_id)):
             # The wait comes before the comparison, so that hanging up early tells a guesser nothing.
-            async with self._guess_turn:
+            async with self._guess_lock:
                 await asyncio.sleep(admission.code.delay)
-                await self.step(event)
+                await self.step(transition)
         else:
-            await self.step(event)
+            await self.step(transition)
 
-    async def command(self, event: Event) -> None:
-        """A step for the user, who must not be told "done" if it did not reach the disk."""
-        if cause := await self.step(event):
+    async def command(self, transition: Transition) -> None:
+        """Runs a step that the user asked for, and raises an error if it could not be saved."""
+        if cause := await self.step(transition):
             message = f"The receiver could not write this to its disk: {cause}. Free some space, then try again."
             raise StorageError("disk.refused", message)
 
-    async def step(self, event: Event) -> str | None:
-        """Gives the cause if a write failed. A caller that is cancelled cannot leave the effects half done."""
-        return await asyncio.shield(self._spawn(self._step(event)))
+    async def step(self, transition: Transition) -> str | None:
+        """Returns the cause if a write failed. The effects are completed even if the caller is cancelled."""
+        return await asyncio.shield(self._spawn(self._step(transition)))
 
-    async def _step(self, event: Event) -> str | None:
+    async def _step(self, transition: Transition) -> str | None:
         cause = None
-        async with self._turn:
-            pending = event()
+        async with self._step_lock:
+            pending = transition()
             questions = [effect for effect in pending if isinstance(effect, fx.AnswerInventory)]
             while pending:
                 effect = pending.pop(0)
@@ -137,9 +138,11 @@ class Service:
     def _after_failure(self, effect: fx.Effect, cause: str, pending: list[fx.Effect]) -> list[fx.Effect]:
         match effect:
             case fx.Append(transfer, offset, _):
-                return self._lifecycle.append_failed(transfer, offset, cause) + fx.not_about(transfer.id, pending)
+                return self._lifecycle.append_failed(transfer, offset, cause) + fx.without_transfer(
+                    transfer.id, pending
+                )
             case fx.OpenStage(transfer):
-                return self._lifecycle.open_failed(transfer, cause) + fx.not_about(transfer.id, pending)
+                return self._lifecycle.open_failed(transfer, cause) + fx.without_transfer(transfer.id, pending)
         self._warn(f"Could not save the receiver's state: {cause}.")
         return pending
 
@@ -149,8 +152,9 @@ class Service:
                 self._links[peer].send(message)
             case fx.Drop(peer, reason) if peer in self._links:
                 self._links.pop(peer).close(reason)
-            case fx.Announce(event) if event["event"] == "set-aside":
-                self._host.announce({**event, "path": str(self.stages.path(event["offerId"]))})
+            case fx.AnnounceSetAside(offer_id, reason):
+                path = str(self.stages.path(offer_id))
+                self._host.announce({"event": "set-aside", "offerId": offer_id, "reason": reason, "path": path})
             case fx.Announce(event):
                 self._host.announce(event)
             case fx.Append(transfer, offset, data):
@@ -165,10 +169,10 @@ class Service:
                 await asyncio.to_thread(self.stages.remove, offer_id)
             case fx.ClearStages():
                 await asyncio.to_thread(self.stages.clear)
-            case fx.SaveMemory():
-                self._memory_is_saved = False
-                await asyncio.to_thread(self._host.save_memory, self.receiver.memory)
-                self._memory_is_saved = True
+            case fx.SaveSettings():
+                self._settings_are_saved = False
+                await asyncio.to_thread(self._host.save_settings, self.receiver.settings)
+                self._settings_are_saved = True
             case fx.Verify(transfer):
                 self._spawn(self._verify(transfer))
             case fx.Import(transfer) if not self._closing:
@@ -193,7 +197,7 @@ class Service:
                 raise _StoppedError
             self.import_progress[transfer] = done / (total or 1)
 
-        async with self._import_turn:
+        async with self._import_lock:
             await self.step(partial(self._lifecycle.import_started, transfer))
             try:
                 progress(0, 1)
@@ -204,13 +208,13 @@ class Service:
             except Exception as error:  # A fault in the importer must not leave the sender waiting for ever.
                 # The details could quote the archive, so only the user gets them.
                 self._warn(f"The importer failed with {error!r}. Please report this.")
-                reason = "The import failed unexpectedly; `moorage serve` shows how. The sender keeps its copy."
+                reason = "The import failed unexpectedly; `moorage serve` shows the details. The sender keeps its copy."
                 outcome = partial(self._lifecycle.imported, transfer, ImportResult(None, False, reason))
             self.import_progress.pop(transfer, None)
             del self._import_stops[transfer]
             await self.step(outcome)
 
-    def _inventory_answer(self, request: Inventory) -> Json:
+    def _inventory_answer(self, request: Inventory) -> Reply:
         try:
             return reply("wanted", request.offer_id, ids=self._host.wanted(request))
         except MoorageError as error:
@@ -220,14 +224,14 @@ class Service:
         while True:
             await asyncio.sleep(min(1, self.limits.seconds_of_silence / 4))
             await self.step(self.receiver.tick)
-            # Else a browser that was revoked on a full disk would be paired again at the next start.
-            if not self._memory_is_saved:
-                await asyncio.shield(self._spawn(self._save_memory_again()))
+            # Without this retry, a browser that was revoked on a full disk would be paired again at the next start.
+            if not self._settings_are_saved:
+                await asyncio.shield(self._spawn(self._save_settings_again()))
 
-    async def _save_memory_again(self) -> None:
-        async with self._turn:
+    async def _save_settings_again(self) -> None:
+        async with self._step_lock:
             with suppress(OSError):
-                await self._carry_out(fx.SaveMemory())
+                await self._carry_out(fx.SaveSettings())
 
     def _warn(self, reason: str) -> None:
         self._host.announce({"event": "warning", "reason": reason})

@@ -27,7 +27,7 @@ def key_id(public_key: str) -> str:
 
 
 def statement(signer: Literal["receiver", "browser"], address: str, *keys_and_nonces: str) -> bytes:
-    """What a side signs. The address stops a program on another port from passing the exchange on to us."""
+    """The text that each side signs. The address stops a program on another port from relaying the exchange."""
     return "\n".join(("moorage-pairing-v1", signer, address, *keys_and_nonces)).encode()
 
 

@@ -1,4 +1,4 @@
-"""Where a transfer's bytes wait for their import. Each call returns only when its change is on disk."""
+"""A stage holds a transfer's bytes until they are imported. Each call returns only when its change is on disk."""
 
 import hashlib
 import os
@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from moorage.bridge.protocol import read_bundle
-from moorage.bridge.transfer import Record
+from moorage.bridge.transfer import TransferRecord
 from moorage.core.private_files import make_file, make_folder, write_atomically
 
 
-class Found(NamedTuple):
+class SavedStages(NamedTuple):
     # Each saved transfer, oldest first, with its committed offset.
-    transfers: list[tuple[Record, int]]
+    transfers: list[tuple[TransferRecord, int]]
     unreadable: list[Path]
 
 
 class Stages(Protocol):
-    def load(self) -> Found: ...
-    def open(self, record: Record) -> None: ...
-    def save(self, record: Record) -> None: ...
+    def load(self) -> SavedStages: ...
+    def open(self, record: TransferRecord) -> None: ...
+    def save(self, record: TransferRecord) -> None: ...
     def append(self, offer_id: str, offset: int, data: bytes) -> None: ...
     def measure(self, offer_id: str) -> tuple[int, str]: ...
     def discard_bytes(self, offer_id: str) -> None: ...
@@ -42,28 +42,28 @@ class DiskStages:
         self._appending: tuple[str, FileIO] | None = None
         make_folder(folder)
 
-    def load(self) -> Found:
-        found = Found([], [])
+    def load(self) -> SavedStages:
+        found = SavedStages([], [])
         for folder in filter(Path.is_dir, self._folder.iterdir()):
             try:
-                record = Record.model_validate_json((folder / "transfer.json").read_bytes())
+                record = TransferRecord.model_validate_json((folder / "transfer.json").read_bytes())
                 read_bundle(record.bundle)
-                found.transfers.append((record, self._settle(record)))
+                found.transfers.append((record, self._sync_and_measure(record)))
             except FileNotFoundError:
-                # Without the record, no accept was ever sent. Without the bytes, it ended when the disk was full.
+                # A missing record means that the offer was never confirmed. Missing bytes mean it ended on a full disk.
                 shutil.rmtree(folder, ignore_errors=True)
             except (OSError, ValueError):
                 found.unreadable.append(folder)
         found.transfers.sort(key=lambda pair: pair[0].changed_at)
         return found
 
-    def open(self, record: Record) -> None:
-        # Bytes that an unreadable stage of the same id left behind would pass for committed ones.
+    def open(self, record: TransferRecord) -> None:
+        # Bytes left by an unreadable stage with the same id would be mistaken for committed ones.
         self.discard_bytes(record.offer_id)
         make_file(self.path(record.offer_id))
         self.save(record)
 
-    def save(self, record: Record) -> None:
+    def save(self, record: TransferRecord) -> None:
         write_atomically(self._folder / record.offer_id / "transfer.json", record.model_dump_json().encode())
 
     def append(self, offer_id: str, offset: int, data: bytes) -> None:
@@ -109,13 +109,13 @@ class DiskStages:
         return shutil.disk_usage(self._folder).free
 
     def close(self) -> None:
-        """Also due before any deletion: an open file would keep its bytes, and Windows would refuse."""
+        """Call this before any deletion: an open file keeps its bytes, and Windows refuses to delete it."""
         appending, self._appending = self._appending, None
         if appending:
             appending[1].close()
 
-    def _settle(self, record: Record) -> int:
-        """A kill may have left bytes that were written but not yet synced; they count once they are."""
+    def _sync_and_measure(self, record: TransferRecord) -> int:
+        """Returns the committed offset. A kill may have left unsynced bytes, so they are synced first."""
         if record.ending:
             return 0
         with self.path(record.offer_id).open("r+b") as file:

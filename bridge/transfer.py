@@ -1,64 +1,66 @@
-"""The things that the receiver keeps track of: who is connected, and each offer's way to the archive."""
+"""What the receiver keeps track of: the connected peers, and the progress of each transfer."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, GetPydanticSchema
 
-from moorage.bridge.protocol import Bundle, Chunk, Json
+from moorage.bridge.protocol import Bundle, Chunk, Reply
+from moorage.bridge.views import State
+from moorage.core.run_report import BundleJson, RunReport
 
-State = Literal["offered", "receiving", "verifying", "staged", "imported", "rejected", "failed", "cancelled"]
+# Makes pydantic load and save a typed dict as a plain JSON object, so that unknown keys are kept.
+_WITH_ALL_KEYS = GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, object]))
 UNDER_WAY: tuple[State, ...] = ("offered", "receiving", "verifying", "staged")
 
 
 @dataclass(eq=False)
 class Peer:
-    """One sender's line to the receiver. A transport makes it; only the state machine changes it."""
+    """One sender's connection to the receiver. A transport creates it; only the state machine changes it."""
 
     origin: str
     transport: Literal["websocket", "http", "panel"]
     last_heard: float = 0
-    # It has shown the code or a pairing.
+    # Whether it has given the code or proved a pairing.
     trusted: bool = False
-    # The browser key that it has proved to hold, paired or not.
+    # The browser key that it has proved it holds, whether paired or not.
     browser_key: str | None = None
     # The key that it claims, and what it has to sign with it.
     challenge: tuple[str, bytes] | None = None
 
 
-class Record(BaseModel):
-    """The part of a transfer that outlives the process."""
+class TransferRecord(BaseModel):
+    """The part of a transfer that is saved on disk."""
 
     offer_id: str
-    bundle: Json
+    bundle: Annotated[BundleJson, _WITH_ALL_KEYS]
     origin: str
     transport: str
     state: State = "offered"
     account: str | None = None
     changed_at: float
     import_attempts: int = 0
-    # The message that ended it, to say again to a sender that missed it.
-    ending: Json | None = None
+    # The final reply, which is repeated to a sender that missed it.
+    ending: Annotated[Reply, _WITH_ALL_KEYS] | None = None
     # Its import kept crashing, so its bytes are left for the user.
     set_aside: bool = False
 
 
 @dataclass(eq=False)
 class Transfer:
-    record: Record
+    record: TransferRecord
     bundle: Bundle
     committed: int = 0
     peer: Peer | None = None
     browser_key: str | None = None
-    # The code that it was offered or resumed with, which stays good for it when the code is replaced.
+    # The code that it was offered or resumed with. It stays valid for this transfer when the code is replaced.
     code: str | None = field(default=None, repr=False)
     early_chunks: list[Chunk] = field(default_factory=list)
     importing: bool = False
-    # Why it is not moving, while that can still be mended.
-    hitch: str | None = None
-    report: Json | None = None
-    # It had ended before this process started.
-    history: bool = False
+    # Why it has stalled, if it can still be resumed.
+    stall_reason: str | None = None
+    report: RunReport | None = None
+    ended_before_restart: bool = False
 
     @property
     def id(self) -> str:
@@ -77,14 +79,14 @@ class Transfer:
         return self.record.set_aside or (self.under_way and self.record.state != "offered")
 
     @property
-    def is_our_turn(self) -> bool:
+    def sender_is_waiting(self) -> bool:
         """The sender waits for the user or for the receiver, so its silence means nothing."""
         return self.record.state in ("offered", "verifying") or self.importing
 
 
 class ImportResult(NamedTuple):
-    report: Json | None
+    report: RunReport | None
     complete: bool
     reason: str | None
-    # The cause may pass (a full disk, a busy archive), so the stage is kept for another try.
+    # The cause may be temporary (a full disk, a busy archive), so the stage is kept for another attempt.
     retryable: bool = False

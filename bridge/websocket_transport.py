@@ -1,4 +1,4 @@
-"""The WebSocket binding: a text frame is a JSON message, and a binary frame is a chunk."""
+"""The WebSocket transport: a text frame is a JSON message, and a binary frame is a chunk."""
 
 import asyncio
 import json
@@ -12,14 +12,14 @@ from websockets.protocol import State
 from websockets.server import ServerProtocol
 
 from moorage.bridge.http_exchange import SECONDS_TO_LINGER, Exchange, RefusedError
-from moorage.bridge.protocol import Json, Message, Poll, read_binary, read_text
+from moorage.bridge.protocol import Message, Poll, Reply, read_binary, read_text
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Peer
 
 
 class WebSocketLink:
     def __init__(self, exchange: Exchange, service: Service) -> None:
-        """Answers the handshake. No extension is agreed: per-message deflate makes a transfer five times slower."""
+        """Answers the handshake. Compression is not negotiated, because it slows a transfer down."""
         headers = Headers((name, value) for name, value in exchange.headers if value.isprintable())
         response = ServerProtocol().accept(Request(exchange.path, headers))
         if response.status_code != 101:
@@ -50,7 +50,7 @@ class WebSocketLink:
         finally:
             await self._service.disconnect(peer)
 
-    def send(self, message: Json) -> None:
+    def send(self, message: Reply) -> None:
         if self._protocol.state is State.OPEN:
             self._protocol.send_text(json.dumps(message).encode())
             self._flush()
@@ -60,11 +60,11 @@ class WebSocketLink:
         if self._protocol.state is State.OPEN:
             self._protocol.send_close(CloseCode.POLICY_VIOLATION, reason)
             self._flush()
-        # A peer that neither answers the close nor reads it must not keep its place.
+        # A peer that ignores the close frame must not keep using one of the limited connections.
         asyncio.get_running_loop().call_later(SECONDS_TO_LINGER, self._exchange.writer.transport.abort)
 
     def _messages(self) -> Iterator[Message]:
-        """Each whole, valid message. The protocol object bounds the sum of the fragments."""
+        """Yields each complete, valid message. `ServerProtocol` limits the total size of the fragments."""
         for frame in self._protocol.events_received():
             if not isinstance(frame, Frame) or frame.opcode not in DATA_OPCODES:
                 continue

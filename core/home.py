@@ -20,7 +20,7 @@ class Home:
         self.scratch = self.root / "scratch"
         self.receiver = self.root / "receiver"
         self.stages = self.receiver / "stages"
-        self.receiver_memory = self.receiver / "memory.json"
+        self.receiver_settings = self.receiver / "memory.json"
         self.serve_lock = self.receiver / "serve.lock"
         self.serve_address = self.receiver / "serve.json"
         self.extension = self.root / "extension"

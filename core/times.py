@@ -1,6 +1,7 @@
 """Times are epoch seconds inside, and ISO 8601 in UTC outside."""
 
 from datetime import UTC, datetime
+from typing import overload
 
 # 1e11 seconds is the year 5138, and 1e11 milliseconds is 1973.
 _LARGEST_SECONDS = 1e11
@@ -20,6 +21,10 @@ def parse_time(value: object) -> float | None:
     return int(milliseconds + 0.0005) / 1000
 
 
+@overload
+def iso_time(seconds: float) -> str: ...
+@overload
+def iso_time(seconds: None) -> None: ...
 def iso_time(seconds: float | None) -> str | None:
     if seconds is None:
         return None

@@ -4,12 +4,13 @@ import sqlite3
 import time
 import uuid
 from collections import Counter
-from typing import Any, Literal
+from typing import Literal
 
 from moorage.archive import runs
 from moorage.archive.model import Notice
 from moorage.archive.views import Method, RunReport, Source
 from moorage.core.quantities import counted
+from moorage.core.run_report import BundleJson
 from moorage.core.sanitising import one_line
 from moorage.core.times import iso_time
 from moorage.importer.reading import limits
@@ -26,9 +27,7 @@ def losses(report: RunReport) -> list[str]:
 
 
 class Tally:
-    def __init__(
-        self, method: Method, account: str | None, sources: list[Source], bundle: dict[str, Any] | None
-    ) -> None:
+    def __init__(self, method: Method, account: str | None, sources: list[Source], bundle: BundleJson | None) -> None:
         self.report: RunReport = {
             "runId": str(uuid.uuid4()),
             "outcome": "partial",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from moorage.archive import assets, file_store
 from moorage.archive.database import open_database, storage_errors, transaction
@@ -14,6 +14,7 @@ from moorage.archive.views import Method, RunReport, Source
 from moorage.core.errors import InputError
 from moorage.core.progress import Progress, no_progress
 from moorage.core.quantities import counted
+from moorage.core.run_report import BundleJson
 from moorage.importer import diagnosis, members
 from moorage.importer.entries import KnownRecords, NoExportError, read_entries
 from moorage.importer.providers.provider import ExportedFile, Manifest, SideFile
@@ -39,7 +40,7 @@ def import_paths(
     paths: list[Path],
     *,
     account: str | None = None,
-    bundle: dict[str, Any] | None = None,
+    bundle: BundleJson | None = None,
     sent_as: str | None = None,
     progress: Progress = no_progress,
 ) -> RunReport:

@@ -1,6 +1,6 @@
 """Erases conversations from every place in which moorage keeps them: the archive, transfers and sessions."""
 
-from moorage.api.receiver_client import discard_stages
+from moorage.api.receiver_data import discard_stages
 from moorage.api.session_archive import erase_sessions
 from moorage.archive import tombstones
 from moorage.archive.database import storage_errors

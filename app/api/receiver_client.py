@@ -1,20 +1,18 @@
-"""Reaches the home's running receiver from another process, or its files when none is running."""
+"""Calls the HTTP API of a home's running receiver from another process."""
 
 import http.client
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import Any
+from contextlib import closing
+from typing import cast
 
-import filelock
-
+from moorage.archive.database import storage_errors
+from moorage.bridge.receiver_lock import receiver_lock
+from moorage.bridge.views import Confirmation, NewCode, ReceiverView
 from moorage.core.errors import MoorageError, ReceiverError
 from moorage.core.home import Home
-from moorage.core.private_files import make_file
 
 _SECONDS_TO_ANSWER = 30
-_WHY_NOBODY_WATCHES = {
+_WHY_NOT_WATCHED = {
     "receiver.not-running": (
         "`moorage serve` is not running, so nothing watches it yet. "
         "Once you start it, it collects the answer and notifies you."
@@ -26,26 +24,27 @@ _WHY_NOBODY_WATCHES = {
 }
 
 
-@contextmanager
-def receiver_lock(home: Home, wait: float = 0) -> Iterator[bool]:
-    """Gives whether the lock was free. A running receiver holds it, and the system frees it when that is killed."""
-    make_file(home.serve_lock)
-    lock = filelock.FileLock(home.serve_lock, mode=0o600)
-    try:
-        lock.acquire(wait)
-    except filelock.Timeout:
-        yield False
-        return
-    try:
-        yield True
-    finally:
-        lock.release()
+def receiver_view(home: Home) -> ReceiverView:
+    return cast(ReceiverView, ask_receiver(home, "GET", "state"))
 
 
-def ask_receiver(home: Home, method: str, route: str, body: object = None) -> dict[str, Any]:
-    # Without the lock check, the token of a killed receiver would go to whoever has its port now.
-    with receiver_lock(home) as free:
-        if free:
+def accept_offer(home: Home, id_prefix: str, account: str, *, rest_of_run: bool, remember: bool) -> Confirmation:
+    body = {"id": _full_offer_id(home, id_prefix), "account": account, "restOfRun": rest_of_run, "remember": remember}
+    return cast(Confirmation, ask_receiver(home, "POST", "offers/accept", body))
+
+
+def reject_offer(home: Home, id_prefix: str) -> Confirmation:
+    return cast(Confirmation, ask_receiver(home, "POST", "offers/reject", {"id": _full_offer_id(home, id_prefix)}))
+
+
+def replace_pairing_code(home: Home) -> NewCode:
+    return cast(NewCode, ask_receiver(home, "POST", "code/replace"))
+
+
+def ask_receiver(home: Home, method: str, route: str, body: object = None) -> object:
+    # Without the lock check, a killed receiver's token would be sent to whichever program has its port now.
+    with storage_errors(home), receiver_lock(home) as acquired:
+        if acquired:
             message = f"No receiver is running for {home.root}. Start one with `moorage serve`."
             raise ReceiverError("receiver.not-running", message, retry_hint="start-serve")
     try:
@@ -55,9 +54,9 @@ def ask_receiver(home: Home, method: str, route: str, body: object = None) -> di
         ) as connection:
             headers = {"Authorization": f"Bearer {address['token']}", "Content-Type": "application/json"}
             connection.request(method, f"/{address['path']}/api/{route}", json.dumps(body) if body else None, headers)
-            answer: dict[str, Any] = json.load(connection.getresponse())
+            answer = json.load(connection.getresponse())
     except (OSError, ValueError, http.client.HTTPException) as error:
-        message = "The receiver does not answer; it may be starting or stopping. Try again in a moment."
+        message = "The receiver is not responding; it may be starting or stopping. Try again in a moment."
         raise ReceiverError("receiver.unreachable", message, retry_hint="wait-and-retry") from error
     if failure := answer.get("error"):
         raise MoorageError(
@@ -67,33 +66,17 @@ def ask_receiver(home: Home, method: str, route: str, body: object = None) -> di
 
 
 def why_serve_does_not_watch(home: Home, session_id: str) -> str | None:
-    """`serve` finds a watcher in the store by itself. Asking shows whether one runs, and reads the same store."""
+    """`serve` finds new watchers by itself. This request only checks that it runs and uses the same session store."""
     try:
         ask_receiver(home, "POST", "browser/web-ai/watchers", {"session": session_id})
     except MoorageError as error:
-        if error.code not in _WHY_NOBODY_WATCHES:
+        if error.code not in _WHY_NOT_WATCHED:
             raise
-        return _WHY_NOBODY_WATCHES[error.code]
+        return _WHY_NOT_WATCHED[error.code]
     return None
 
 
-def revoke_pairing(home: Home, pairing_id: str) -> None:
-    from moorage.bridge.memory import load_memory, save_memory
-
-    with receiver_lock(home) as free:
-        if free:
-            memory = load_memory(home)
-            memory.revoke(pairing_id)
-            save_memory(home, memory)
-            return
-    ask_receiver(home, "POST", "pairings/revoke", {"id": pairing_id})
-
-
-def discard_stages(home: Home) -> None:
-    if not home.stages.exists():
-        return
-    with receiver_lock(home) as free:
-        if free:
-            shutil.rmtree(home.stages)
-            return
-    ask_receiver(home, "POST", "stages/discard")
+def _full_offer_id(home: Home, prefix: str) -> str:
+    ids = [transfer["offerId"] for transfer in receiver_view(home)["transfers"]]
+    matching = [offer_id for offer_id in ids if prefix and offer_id.startswith(prefix)]
+    return matching[0] if len(matching) == 1 else prefix

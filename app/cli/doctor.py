@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The `doctor` command."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,9 +17,9 @@ Finding = tuple[str, str]
 
 @click.command(cls=Command)
 def doctor() -> int:
-    """Diagnose the set-up.
+    """Check that moorage is set up correctly.
 
-    It looks at the archive, the session store, the browser, and the selectors of each site that has a tab open.
+    It checks the archive, the session store, the browser, and the selectors of each site that has a tab open.
     """
     from moorage.sessions.vendors import VENDORS
 
@@ -57,10 +57,10 @@ def _browser() -> Finding:
 
     browser = Browser()
     if browser.is_running():
-        return "ok", f"Chrome answers on port {browser.port}"
+        return "ok", f"Chrome is listening on port {browser.port}"
     if may_start() and (program := find_chrome()):
         return "ok", f"not running; {program} is started when `web-ai` needs it"
-    return "warn", f"Only `web-ai` needs one. {browser.unreachable().message}"
+    return "warn", f"Only `web-ai` needs a browser. {browser.unreachable().message}"
 
 
 def _site(name: str) -> Finding:

@@ -1,7 +1,7 @@
 """`serve`, `offers` and `pairings`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,7 +9,8 @@ from moorage.cli.console import Command, Group, emit, home, tell, text, wants_js
 from moorage.cli.serve_text import offer_lines
 from moorage.core.sanitising import one_line
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from moorage.bridge.views import PairingView, TransferView
 
 
 @click.command(cls=Command)
@@ -18,44 +19,43 @@ Json = dict[str, Any]
     type=click.IntRange(0, 65534),
     default=7733,
     show_default=True,
-    help="The panel takes the next one. 0 picks free ports.",
+    help="The port for transfers. The panel uses the next one. 0 picks two free ports.",
 )
 @click.option("--open", "open_panel", is_flag=True, help="Open the panel in your browser.")
 def serve(port: int, open_panel: bool) -> None:
     """Receive history from the browser extension, and show the panel."""
-    import asyncio
-
     from moorage.cli.serve_loop import serve_until_stopped
 
-    asyncio.run(serve_until_stopped(home(), port, json_lines=wants_json(), open_panel=open_panel))
+    serve_until_stopped(home(), port, json_lines=wants_json(), open_panel=open_panel)
 
 
 @click.group(cls=Group)
 def offers() -> None:
-    """Answer the running receiver's offers from another shell."""
+    """Accept or reject offers while `moorage serve` runs in another shell."""
 
 
 @offers.command("list")
 def list_offers() -> None:
-    """Show the offers that wait for an answer, and the transfers under way."""
-    transfers = _ask("GET", "state")["transfers"]
-    result = {
-        "offers": [transfer for transfer in transfers if transfer["state"] == "offered"],
-        "transfers": [transfer for transfer in transfers if transfer["state"] in ("receiving", "verifying", "staged")],
-    }
-    emit(result, _offer_list_lines)
+    """List the waiting offers and the transfers in progress."""
+    from moorage.api.receiver_client import receiver_view
+
+    transfers = receiver_view(home())["transfers"]
+    waiting = [transfer for transfer in transfers if transfer["state"] == "offered"]
+    active = [transfer for transfer in transfers if transfer["state"] in ("receiving", "verifying", "staged")]
+    emit({"offers": waiting, "transfers": active}, lambda _: _offer_list_lines(waiting, active))
 
 
 @offers.command()
 @click.argument("offer_id", type=text)
 @click.option("--account", type=text, metavar="LABEL", required=True, help="A name for the account, such as personal.")
-@click.option("--rest-of-run", is_flag=True, help="Also accept this sender's further batches of the same run.")
+@click.option("--rest-of-run", is_flag=True, help="Also accept the remaining batches of this run of the extension.")
 @click.option("--remember", is_flag=True, help="Remember this browser, so that it needs no code from now on.")
 def accept(offer_id: str, account: str, rest_of_run: bool, remember: bool) -> None:
     """Accept an offer."""
-    body = {"id": _full_id(offer_id), "account": account, "restOfRun": rest_of_run, "remember": remember}
-    answer = _ask("POST", "offers/accept", body)
-    emit(answer, lambda _: ["Accepted. `moorage runs` will have the report."])
+    from moorage.api.receiver_client import accept_offer
+
+    answer = accept_offer(home(), offer_id, account, rest_of_run=rest_of_run, remember=remember)
+    emit(answer, lambda _: ["Accepted. `moorage runs` shows the report once the import is done."])
     if "warning" in answer:
         tell(f"Warning: {answer['warning']}")
 
@@ -63,8 +63,10 @@ def accept(offer_id: str, account: str, rest_of_run: bool, remember: bool) -> No
 @offers.command()
 @click.argument("offer_id", type=text)
 def reject(offer_id: str) -> None:
-    """Reject an offer, or cancel a transfer that is under way."""
-    emit(_ask("POST", "offers/reject", {"id": _full_id(offer_id)}), lambda _: ["Rejected."])
+    """Reject an offer, or cancel a transfer in progress."""
+    from moorage.api.receiver_client import reject_offer
+
+    emit(reject_offer(home(), offer_id), lambda _: ["Rejected."])
 
 
 @click.group(cls=Group)
@@ -74,60 +76,45 @@ def pairings() -> None:
 
 @pairings.command("list")
 def list_pairings() -> None:
-    """Show the browsers that need no pairing code."""
-    from moorage.archive.database import storage_errors
-    from moorage.bridge.memory import load_memory
+    """List the remembered browsers, which need no pairing code."""
+    from moorage.api.receiver_data import saved_pairings
 
-    with storage_errors(home()):
-        emit({"pairings": load_memory(home()).pairing_views()}, _pairing_lines)
+    saved = saved_pairings(home())
+    emit({"pairings": saved}, lambda _: _pairing_lines(saved))
 
 
 @pairings.command()
 @click.argument("pairing_id", metavar="ID", type=text)
 def revoke(pairing_id: str) -> None:
-    """Make a remembered browser enter the code again."""
-    from moorage.api.receiver_client import revoke_pairing
-    from moorage.archive.database import storage_errors
+    """Revoke a browser's pairing, so that it needs the code again."""
+    from moorage.api.receiver_data import revoke_pairing
 
-    with storage_errors(home()):
-        revoke_pairing(home(), pairing_id)
+    revoke_pairing(home(), pairing_id)
     emit({"ok": True}, lambda _: ["Revoked."])
 
 
 @pairings.command("new-code")
 def new_code() -> None:
     """Replace the running receiver's pairing code."""
-    emit(_ask("POST", "code/replace"), lambda answer: [f"The pairing code is now {answer['pairingCode']}."])
+    from moorage.api.receiver_client import replace_pairing_code
+
+    emit(replace_pairing_code(home()), lambda answer: [f"The pairing code is now {answer['pairingCode']}."])
 
 
-def _ask(method: str, route: str, body: object = None) -> Json:
-    from moorage.api.receiver_client import ask_receiver
-    from moorage.archive.database import storage_errors
-
-    with storage_errors(home()):
-        return ask_receiver(home(), method, route, body)
-
-
-def _full_id(prefix: str) -> str:
-    ids = [transfer["offerId"] for transfer in _ask("GET", "state")["transfers"]]
-    fitting: list[str] = [offer_id for offer_id in ids if prefix and offer_id.startswith(prefix)]
-    return fitting[0] if len(fitting) == 1 else prefix
-
-
-def _offer_list_lines(result: Json) -> Iterator[str]:
-    for offer in result["offers"]:
+def _offer_list_lines(waiting: "list[TransferView]", active: "list[TransferView]") -> Iterator[str]:
+    for offer in waiting:
         yield from offer_lines(offer)
-    if not result["offers"]:
+    if not waiting:
         yield "No offer is waiting."
-    for transfer in result["transfers"]:
+    for transfer in active:
         share = transfer["committedOffset"] / transfer["bundle"]["file"]["byteLength"]
-        yield f"Under way: {transfer['offerId']}, {transfer['state']}, {share:.0%} received"
+        yield f"In progress: {transfer['offerId']}, {transfer['state']}, {share:.0%} received"
 
 
-def _pairing_lines(result: Json) -> Iterator[str]:
-    for pairing in result["pairings"]:
+def _pairing_lines(saved: "list[PairingView]") -> Iterator[str]:
+    for pairing in saved:
         yield f"{pairing['id']}  since {pairing['createdAt'][:10]}  {pairing['origin']}  {one_line(pairing['account'])}"
-    if not result["pairings"]:
+    if not saved:
         yield "No browser is remembered."
 
 

@@ -7,7 +7,7 @@ import webbrowser
 
 import click
 
-from moorage.bridge.protocol import Json
+from moorage.bridge.events import Event
 from moorage.cli.serve_output import Output
 from moorage.cli.serve_prompt import Prompt
 from moorage.cli.serve_text import event_lines
@@ -19,21 +19,24 @@ from moorage.serve.server import serving
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-async def serve_until_stopped(home: Home, port: int, *, json_lines: bool, open_panel: bool) -> None:
+def serve_until_stopped(home: Home, port: int, *, json_lines: bool, open_panel: bool) -> None:
+    asyncio.run(_serve(home, port, json_lines=json_lines, open_panel=open_panel))
+
+
+async def _serve(home: Home, port: int, *, json_lines: bool, open_panel: bool) -> None:
     prompt: Prompt | None = None
 
-    def worded(event: Json) -> str:
+    def event_text(event: Event) -> str:
         return as_json(event) if json_lines else "\n".join(event_lines(event))
 
     def gap_notice(dropped: int) -> str:
-        return worded(
-            {"event": "warning", "reason": f"Nobody read this output, so it lacks {counted(dropped, 'event')}."}
-        )
+        reason = f"Dropped {counted(dropped, 'event')}, because this output was not being read."
+        return event_text({"event": "warning", "reason": reason})
 
-    def show(event: Json) -> None:
+    def show(event: Event) -> None:
         if prompt:
-            prompt.make_way()
-        output.print(worded(event))
+            prompt.end_question_line()
+        output.print(event_text(event))
 
     stopped = stop_signal()
     with Output(gap_notice) as output:
@@ -43,12 +46,12 @@ async def serve_until_stopped(home: Home, port: int, *, json_lines: bool, open_p
                 side_tasks.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
             if not json_lines and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
                 prompt = Prompt(server.service, output)
-                side_tasks.append(asyncio.create_task(prompt.run()))
+                side_tasks.append(asyncio.create_task(prompt.ask_about_offers()))
             await stopped.wait()
             for task in side_tasks:
                 task.cancel()
     if not json_lines:
-        click.echo("\nStopped. Unfinished transfers go on when you start `moorage serve` again.", err=True)
+        click.echo("\nStopped. Unfinished transfers continue when you start `moorage serve` again.", err=True)
 
 
 def stop_signal() -> asyncio.Event:

@@ -1,4 +1,4 @@
-"""Prints for `serve` from a thread of its own, so that a reader who stops reading holds nothing else up."""
+"""Prints the output of `serve` from its own thread, so that a full pipe does not block the receiver."""
 
 import queue
 import sys
@@ -9,16 +9,16 @@ from typing import Self
 
 import click
 
-_MOST_WAITING = 10_000
-_SECONDS_TO_DRAIN = 1
+_MAX_WAITING = 10_000
+_SECONDS_TO_FLUSH = 1
 
 
 class Output:
-    """`gap_notice` words the line that stands for a number of dropped ones."""
+    """`gap_notice` returns the line that reports how many lines were dropped."""
 
-    def __init__(self, gap_notice: Callable[[int], str], most_waiting: int = _MOST_WAITING) -> None:
+    def __init__(self, gap_notice: Callable[[int], str], max_waiting: int = _MAX_WAITING) -> None:
         self._gap_notice = gap_notice
-        self._most_waiting = most_waiting
+        self._max_waiting = max_waiting
         self._dropped = 0
         # None marks the end.
         self._waiting: queue.SimpleQueue[str | None] = queue.SimpleQueue()
@@ -29,18 +29,18 @@ class Output:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._own_up()
+        self._report_dropped()
         self._waiting.put(None)
-        self._writer.join(_SECONDS_TO_DRAIN)
+        self._writer.join(_SECONDS_TO_FLUSH)
 
     def print(self, text: str = "", end: str = "\n") -> None:
-        if self._waiting.qsize() >= self._most_waiting:
+        if self._waiting.qsize() >= self._max_waiting:
             self._dropped += 1
             return
-        self._own_up()
+        self._report_dropped()
         self._waiting.put(text + end)
 
-    def _own_up(self) -> None:
+    def _report_dropped(self) -> None:
         if self._dropped:
             self._waiting.put(self._gap_notice(self._dropped) + "\n")
             self._dropped = 0
@@ -48,8 +48,8 @@ class Output:
     def _write(self) -> None:
         if sys.stdout is None:
             return
-        # Not sys.stdout: a thread that waits in its buffer makes the interpreter abort on exit.
-        # A reader that has gone, as in `serve | head -1`, is no reason to break a transfer.
+        # A thread that is blocked inside sys.stdout makes the interpreter abort on exit, so this opens its own stream.
+        # A closed pipe, as in `serve | head -1`, must not interrupt a transfer.
         with (
             suppress(OSError),
             open(sys.stdout.fileno(), "w", encoding="utf-8", errors="replace", closefd=False) as stream,

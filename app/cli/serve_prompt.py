@@ -1,4 +1,4 @@
-"""Asks at the terminal about each offer that waits, until it is answered there or anywhere else."""
+"""Asks about each waiting offer in the terminal, until it is answered there or elsewhere."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ from moorage.cli.serve_output import Output
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, MoorageError
 
-_SECONDS_BETWEEN_LOOKS = 0.1
+_POLL_SECONDS = 0.1
 
 
 class _AnsweredElsewhereError(Exception):
@@ -31,9 +31,9 @@ class Prompt:
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
         self._question_is_showing = False
 
-    async def run(self) -> None:
+    async def ask_about_offers(self) -> None:
         if hasattr(signal, "SIGTTIN"):
-            # Else `moorage serve &` would be suspended by its first read.
+            # Otherwise `moorage serve &` would be suspended by its first read.
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)
         threading.Thread(target=self._read_lines, args=(asyncio.get_running_loop(),), daemon=True).start()
         with suppress(EOFError):
@@ -45,11 +45,11 @@ class Prompt:
                     pass
                 except MoorageError as error:
                     self._output.print(error.message)
-                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-        self.make_way()
-        self._output.print("This terminal gives no more input. Answer offers in the panel, or with `moorage offers`.")
+                await asyncio.sleep(_POLL_SECONDS)
+        self.end_question_line()
+        self._output.print("The terminal's input has ended. Answer offers in the panel, or with `moorage offers`.")
 
-    def make_way(self) -> None:
+    def end_question_line(self) -> None:
         """Call before printing anything else. A question that is still open is then asked again below it."""
         if self._question_is_showing:
             self._question_is_showing = False
@@ -57,12 +57,12 @@ class Prompt:
 
     async def _ask_about(self, transfer: Transfer) -> None:
         receiver, view = self._service.receiver, transfer_view(self._service, transfer)
-        # What was typed before the question is no answer to it.
+        # Discard anything that was typed before the question appeared.
         while not self._lines.empty():
             if self._lines.get_nowait() is None:
                 raise EOFError
         if not await self._confirm(transfer, f"Accept {transfer.id[:8]}?", default=None):
-            await self._service.command(partial(receiver.turn_down, transfer.id))
+            await self._service.command(partial(receiver.decline, transfer.id))
             return
         account = await self._ask_label(transfer, view["proposedAccount"] or "personal")
         rest_of_run = view["partOfRun"] and await self._confirm(transfer, "And the rest of this run?", default=True)
@@ -78,7 +78,7 @@ class Prompt:
             except InputError as error:
                 self._output.print(error.message)
                 continue
-            warning = consent.label_warning(self._service.receiver.memory, transfer, account)
+            warning = consent.label_warning(self._service.receiver.settings, transfer, account)
             if warning is None or await self._confirm(transfer, f"{warning} Use {account!r} anyway?", default=False):
                 return account
 
@@ -96,17 +96,17 @@ class Prompt:
                 self._question_is_showing = True
                 self._output.print(f"{question} ", end="")
             with suppress(TimeoutError):
-                async with asyncio.timeout(_SECONDS_BETWEEN_LOOKS):
+                async with asyncio.timeout(_POLL_SECONDS):
                     line = await self._lines.get()
                 if line is None:
                     raise EOFError
                 self._question_is_showing = False
                 return line.strip()
-        self.make_way()
+        self.end_question_line()
         raise _AnsweredElsewhereError
 
     def _read_lines(self, loop: asyncio.AbstractEventLoop) -> None:
-        # Not sys.stdin: a thread that waits in its buffer makes the interpreter abort on exit.
+        # A thread that is blocked inside sys.stdin makes the interpreter abort on exit, so this uses os.read.
         with suppress(RuntimeError):
             with suppress(OSError):
                 while typed := os.read(sys.stdin.fileno(), 4096):

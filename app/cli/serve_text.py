@@ -1,36 +1,38 @@
-"""The receiver's events and offers in words. Whatever a sender chose passes through `one_line`."""
+"""Formats the receiver's events and offers as text. Every string from a sender passes through `one_line`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from moorage.cli.importing import report_lines
 from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import one_line
+from moorage.core.sites import site_title
 
-Json = dict[str, Any]
-_SITES = {"openai": "ChatGPT", "anthropic": "Claude"}
+if TYPE_CHECKING:
+    from moorage.bridge.events import Event, OfferEvent
+    from moorage.bridge.views import TransferView
+
+# The transfer protocol names the company instead of the site.
+_SITE_OF_COMPANY = {"openai": "chatgpt", "anthropic": "claude"}
+_MAX_REASON_LENGTH = 2000
 
 
-def offer_lines(offer: Json) -> Iterator[str]:
+def offer_lines(offer: "OfferEvent | TransferView") -> Iterator[str]:
     bundle = offer["bundle"]
-    found = bundle["discovered"]["conversations"]
-    what = (
-        counted(found, f"{_SITES[bundle['provider']]} conversation")
-        if found
-        else f"a {_SITES[bundle['provider']]} export"
-    )
+    found, site = bundle["discovered"]["conversations"], site_title(_SITE_OF_COMPANY[bundle["provider"]])
+    what = counted(found, f"{site} conversation") if found else f"a {site} export"
     yield click.style(f"Offer {offer['offerId']}: {what}, {size_text(bundle['file']['byteLength'])}", bold=True)
     yield f"  File: {one_line(bundle['file']['name'])}"
     yield f"  From: {offer['origin']}, which calls itself {one_line(bundle['extractor']['name'])!r}"
-    if bundle.get("sourceUrl"):
-        yield f"  Read from: {one_line(bundle['sourceUrl'])}"
+    if source_url := bundle.get("sourceUrl"):
+        yield f"  Read from: {one_line(source_url)}"
 
 
-def event_lines(event: Json) -> Iterator[str]:
-    short_id = event.get("offerId", "")[:8]
-    reason = one_line(event.get("reason") or "", 2000)
+def event_lines(event: "Event") -> Iterator[str]:
+    short_id = str(event.get("offerId", ""))[:8]
+    reason = one_line(str(event.get("reason") or ""), _MAX_REASON_LENGTH)
     match event["event"]:
         case "ready":
             yield f"Receiver address:  {event['url']}"
@@ -56,11 +58,13 @@ def event_lines(event: Json) -> Iterator[str]:
             if reason:
                 yield reason
         case "expired":
-            yield f"Transfer {short_id} lay untouched for a week, so its bytes were deleted."
+            yield f"Transfer {short_id} was idle for a week, so its staged file was deleted."
         case "set-aside":
-            yield f"Transfer {short_id}: {reason} The file is {one_line(event['path'], 2000)}"
+            yield f"Transfer {short_id}: {reason} The file is {one_line(event['path'], _MAX_REASON_LENGTH)}"
         case "notification":
-            yield one_line(f"Session {event['sessionId']}: {event['type'].rpartition('.')[2]}. {reason}", 2000)
+            yield one_line(
+                f"Session {event['sessionId']}: {event['type'].rpartition('.')[2]}. {reason}", _MAX_REASON_LENGTH
+            )
             if event.get("error"):
                 yield f"No desktop notification was shown: {event['error']}"
         case "warning":

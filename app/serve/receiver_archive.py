@@ -5,9 +5,10 @@ from pathlib import Path
 
 from moorage.api.opening import open_store
 from moorage.archive import inventory
-from moorage.bridge.memory import Memory, save_memory
-from moorage.bridge.protocol import Inventory, Json
-from moorage.bridge.transfer import ImportResult, Record
+from moorage.bridge.events import Event
+from moorage.bridge.protocol import Inventory
+from moorage.bridge.settings import ReceiverSettings, save_settings
+from moorage.bridge.transfer import ImportResult, TransferRecord
 from moorage.core.errors import MoorageError, StorageError
 from moorage.core.home import Home
 from moorage.core.progress import Progress
@@ -17,14 +18,14 @@ from moorage.importer.run import NothingFoundError, import_paths
 
 
 class ArchiveHost:
-    """Each call opens its own connection, since it runs in a thread of its own."""
+    """Each call opens its own database connection, because it runs in its own thread."""
 
-    def __init__(self, home: Home, on_event: Callable[[Json], None]) -> None:
+    def __init__(self, home: Home, on_event: Callable[[Event], None]) -> None:
         self._home = home
         self._on_event = on_event
 
-    def import_stage(self, path: Path, record: Record, progress: Progress) -> ImportResult:
-        """`complete` lets the sender delete its copy, so it needs every record stored, if only raw."""
+    def import_stage(self, path: Path, record: TransferRecord, progress: Progress) -> ImportResult:
+        """A complete result lets the sender delete its copy, so every record must be stored, at least raw."""
         try:
             with open_store(self._home) as store:
                 report = import_paths(
@@ -36,27 +37,27 @@ class ArchiveHost:
                     progress=progress,
                 )
         except NothingFoundError as error:
-            return ImportResult(dict(error.report), False, error.message)
+            return ImportResult(error.report, False, error.message)
         except MoorageError as error:
             return ImportResult(None, False, error.message, retryable=isinstance(error, StorageError))
         counts, announced = report["conversations"], record.bundle["discovered"]["conversations"]
         if lost := losses(report):
-            return ImportResult(dict(report), False, lost[0])
+            return ImportResult(report, False, lost[0])
         if counts["found"] < announced:
             reason = (
                 f"The sender announced {counted(announced, 'conversation')}, but its file holds {counts['found']:,}."
             )
-            return ImportResult(dict(report), False, reason)
+            return ImportResult(report, False, reason)
         unread = f"Stored raw, but not read: {counted(counts['failed'], 'record')}." if counts["failed"] else None
-        return ImportResult(dict(report), True, unread)
+        return ImportResult(report, True, unread)
 
     def wanted(self, request: Inventory) -> list[str]:
         listed = {item.id: item.updated_at for item in request.items}
         with open_store(self._home) as store, store.reading():
             return inventory.wanted(store.db, "chatgpt", listed, files=request.files)
 
-    def save_memory(self, memory: Memory) -> None:
-        save_memory(self._home, memory)
+    def save_settings(self, settings: ReceiverSettings) -> None:
+        save_settings(self._home, settings)
 
-    def announce(self, event: Json) -> None:
+    def announce(self, event: Event) -> None:
         self._on_event(event)

@@ -9,17 +9,18 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import uvicorn
 
 from moorage.api.opening import open_store
-from moorage.api.receiver_client import receiver_lock
 from moorage.archive.database import storage_errors
+from moorage.bridge.events import Event
 from moorage.bridge.limits import Limits
 from moorage.bridge.listener import Listener
-from moorage.bridge.memory import load_memory, save_memory
-from moorage.bridge.protocol import Json
+from moorage.bridge.receiver_lock import receiver_lock
 from moorage.bridge.service import Service
+from moorage.bridge.settings import load_settings, save_settings
 from moorage.bridge.staging import DiskStages
 from moorage.core.errors import ReceiverError
 from moorage.core.home import Home
@@ -35,7 +36,7 @@ from moorage.serve.receiver_archive import ArchiveHost
 from moorage.serve.watchers import Watchers
 from moorage.sessions.store.reading import agent_home
 
-# A command such as `offers list` holds the lock for a moment, to see whether anybody does.
+# Commands such as `offers list` hold the lock briefly, to find out whether a receiver is running.
 _SECONDS_FOR_LOCK = 0.5
 
 
@@ -50,33 +51,34 @@ class Server:
 async def serving(
     home: Home,
     port: int,
-    on_event: Callable[[Json], None],
+    on_event: Callable[[Event], None],
     limits: Limits | None = None,
     session_store: Path | None = None,
 ) -> AsyncIterator[Server]:
     """The first event is always `ready`. Port 0 picks two free ports."""
-    held_back: list[Json] = []
-    announce: Callable[[Json], None] = held_back.append
+    held_back: list[Event] = []
+    announce: Callable[[Event], None] = held_back.append
     async with AsyncExitStack() as stack:
         with storage_errors(home):
-            _claim(home, stack)
+            _lock_home(home, stack)
             transfer_socket = stack.enter_context(_bind(port))
             panel_socket = stack.enter_context(_bind(port and port + 1))
             open_store(home).close()
-            memory = load_memory(home)
-            save_memory(home, memory)
+            settings = load_settings(home)
+            save_settings(home, settings)
             address, panel_port = f"127.0.0.1:{transfer_socket.getsockname()[1]}", panel_socket.getsockname()[1]
             host = ArchiveHost(home, lambda event: announce(event))
-            service = Service(memory, address, DiskStages(home.stages), host, limits or Limits())
+            service = Service(settings, address, DiskStages(home.stages), host, limits or Limits())
             token = secrets.token_urlsafe(32)
             stack.callback(home.serve_address.unlink, missing_ok=True)
             write_atomically(
-                home.serve_address, json.dumps({"port": panel_port, "path": memory.panel_path, "token": token}).encode()
+                home.serve_address,
+                json.dumps({"port": panel_port, "path": settings.panel_path, "token": token}).encode(),
             )
             await stack.enter_async_context(service.running())
 
         server = Server(
-            service, f"http://{address}", f"http://127.0.0.1:{panel_port}/{memory.panel_path}/?token={token}"
+            service, f"http://{address}", f"http://127.0.0.1:{panel_port}/{settings.panel_path}/?token={token}"
         )
         session_store, stopping = session_store or agent_home(), asyncio.Event()
         routes = [
@@ -86,27 +88,26 @@ async def serving(
             *view_routes(home, session_store),
             *session_routes(home, session_store, stopping),
         ]
-        panel = Guard(panel_app(memory.panel_path, routes), panel_port, memory.panel_path, token)
+        panel = Guard(panel_app(settings.panel_path, routes), panel_port, settings.panel_path, token)
         await stack.enter_async_context(Listener(service, transfer_socket).listening())
         await stack.enter_async_context(_panel_server(panel, panel_socket, service.limits))
-        # Before the panel's server winds down, which waits for its open requests.
+        # This runs before the panel's server shuts down, because that waits for open requests.
         stack.callback(stopping.set)
         code = service.receiver.admission.code.digits
-        for event in (
-            {"event": "ready", "url": server.url, "panelUrl": server.panel_url, "pairingCode": code},
-            *held_back,
-        ):
+        on_event({"event": "ready", "url": server.url, "panelUrl": server.panel_url, "pairingCode": code})
+        for event in held_back:
             on_event(event)
         announce = on_event
-        await stack.enter_async_context(Watchers(home, session_store, on_event).running())
+        watchers = Watchers(home, session_store, lambda event: on_event(cast(Event, event)))
+        await stack.enter_async_context(watchers.running())
         yield server
 
 
-def _claim(home: Home, stack: AsyncExitStack) -> None:
+def _lock_home(home: Home, stack: AsyncExitStack) -> None:
     if not stack.enter_context(receiver_lock(home, _SECONDS_FOR_LOCK)):
         message = (
             f"`moorage serve` is already running for {home.root}. Use that one (`moorage offers list` reaches it), "
-            "stop it first, or give another --home."
+            "stop it first, or pass another --home."
         )
         raise ReceiverError("serve.already-running", message, retry_hint="use-running-serve")
     home.serve_address.unlink(missing_ok=True)
@@ -123,8 +124,8 @@ def _bind(port: int) -> socket.socket:
     except OSError as error:
         bound.close()
         message = (
-            f"Cannot listen on port {port}: {error.strerror}. moorage needs two ports in a row. Stop the program that "
-            "has it, or choose another with --port and enter the new address in the extension."
+            f"Cannot listen on port {port}: {error.strerror}. moorage needs two consecutive ports. Stop the program "
+            "that uses this one, or choose another with --port and enter the new address in the extension."
         )
         raise ReceiverError("serve.port-taken", message, retry_hint="choose-port") from error
     return bound
@@ -133,7 +134,7 @@ def _bind(port: int) -> socket.socket:
 class _PanelServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals belong to the command, which has more to wind down than this server."""
+        """The `serve` command handles signals, because it has more to shut down than this server."""
         yield
 
 

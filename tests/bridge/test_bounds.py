@@ -201,7 +201,7 @@ def test_a_connection_that_shows_no_code_in_time_is_dropped(start_receiver, besi
             # Talking does not put the deadline off.
             wait_until(lambda: chatty.socket.send("{}"), "the drop")
 
-        reason = "No request with a pairing code or a pairing was complete within 3 seconds."
+        reason = "No complete request with a pairing code or a pairing arrived within 3 seconds."
         assert closing_of(chatty) == (1008, reason)
         assert [answer_on(one) for one in (silent, slow_head, slow_body)] == [(408, reason)] * 3
 
@@ -217,7 +217,7 @@ def test_a_silent_sender_is_dropped_and_can_resume_while_a_waiting_one_stays(rec
 
     receiver.pass_time(121)
     for sender in senders:
-        assert closing_of(sender.line) == (1008, "The connection was silent for too long. Resume to go on.")
+        assert closing_of(sender.line) == (1008, "The connection was idle for too long. Resume to continue.")
     assert receiver.panel.view(silent)["connected"] is False
     silent.line = new_sender(receiver).line
     silent.resume().expect("accepted", committedOffset=100)

@@ -280,7 +280,7 @@ def test_a_fifth_waiting_offer_is_rejected_while_a_transfer_goes_on(receiver, li
     honest = receiver.panel.begin(Sender(line, receiver.code, export(1000))).send(until=10)
     waiting = [Sender(line, receiver.code).offer() for _ in range(4)]
     fifth = Sender(line, receiver.code).offer()
-    assert "4 offers are waiting" in fifth.expect("rejected", code="too-many-offers")["reason"]
+    assert "4 offers are already waiting" in fifth.expect("rejected", code="too-many-offers")["reason"]
     honest.finish()
     waiting[0].say("cancel", reason="")
     receiver.panel.begin(fifth).finish()

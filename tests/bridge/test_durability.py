@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from moorage.bridge.memory import load_memory
 from moorage.bridge.service import Service
+from moorage.bridge.settings import load_settings
 from moorage.bridge.staging import DiskStages
 from moorage.core.home import Home
 from moorage.core.private_files import disk_full
@@ -156,11 +156,11 @@ def test_a_revoke_that_could_not_be_saved_says_so_and_is_saved_later(receiver, n
     sender = new_sender(receiver)
     BrowserKey().introduce(sender.line, receiver.port)
     receiver.panel.begin(sender, remember=True)
-    (pairing_id,) = load_memory(Home(home)).pairings
+    (pairing_id,) = load_settings(Home(home)).pairings
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", no_space)
         assert receiver.panel.call("pairings/revoke", {"id": pairing_id}, 400)["error"]["errorCode"] == "disk.refused"
-    wait_until(lambda: not load_memory(Home(home)).pairings, "the revoke to reach the disk")
+    wait_until(lambda: not load_settings(Home(home)).pairings, "the revoke to reach the disk")
 
 
 def test_a_transfer_that_was_cancelled_on_a_full_disk_does_not_come_back(start_receiver, new_sender, monkeypatch):

@@ -26,7 +26,7 @@ def test_only_an_extensions_origin_is_admitted(receiver):
         for method, path in (("POST", "/v1/messages"), ("POST", "/v1/poll"), ("OPTIONS", "/v1/messages")):
             answer = request(receiver.port, method, path, offer, Origin=origin)
             assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (403, None)
-            assert "extension's Origin" in answer.json["error"]
+            assert "Only browser extensions" in answer.json["error"]
         with pytest.raises(InvalidStatus, match="403"):
             SocketLine(receiver.port, origin)
     assert receiver.panel.state()["transfers"] == []
@@ -153,7 +153,7 @@ def test_a_waiting_poll_is_told_when_its_sender_is_dropped(receiver):
         told = pool.submit(sender.expect, "failed", code="disconnected", resumable=True)
         wait_until(lambda: peer.last_heard > heard, "the poll to arrive")
         receiver.pass_time(121)
-        assert "silent" in told.result()["reason"]
+        assert "idle" in told.result()["reason"]
     sender.resume().expect("accepted")
 
 

@@ -17,9 +17,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from moorage.bridge import effects as fx
 from moorage.bridge.limits import Limits
-from moorage.bridge.memory import Memory
 from moorage.bridge.protocol import read_text
 from moorage.bridge.receiver import Receiver
+from moorage.bridge.settings import ReceiverSettings
 from moorage.bridge.staging import DiskStages
 from moorage.bridge.transfer import ImportResult, Peer
 from moorage.core.errors import MoorageError
@@ -132,7 +132,7 @@ class Transfers(RuleBasedStateMachine):
     @rule(who=senders)
     def user_turns_down(self, who):
         try:
-            effects = self.receiver.turn_down(self.parties[who].id)
+            effects = self.receiver.decline(self.parties[who].id)
         except MoorageError:
             return
         self.parties[who].may_have_ended = True
@@ -235,7 +235,7 @@ class Transfers(RuleBasedStateMachine):
 
     def start_receiver(self):
         self.jobs, self.stages = [], DiskStages(self.folder)
-        self.receiver = Receiver(Memory(), "127.0.0.1:1", Limits(), lambda: 0, lambda: 2**40)
+        self.receiver = Receiver(ReceiverSettings(), "127.0.0.1:1", Limits(), lambda: 0, lambda: 2**40)
         self.lifecycle = self.receiver.lifecycle
         # Not in the order of the files' times, which would differ from one run of an example to the next.
         order = [party.id for party in self.parties]
@@ -258,7 +258,7 @@ class Transfers(RuleBasedStateMachine):
             if self.disk_is_full and isinstance(effect, fx.Append):
                 self.disk_is_full = False
                 stalled = self.lifecycle.append_failed(effect.transfer, effect.offset, "full")
-                effects = stalled + fx.not_about(effect.transfer.id, effects)
+                effects = stalled + fx.without_transfer(effect.transfer.id, effects)
             else:
                 self.carry_out(effect)
 

@@ -1,4 +1,4 @@
-"""Lays out answers per month as stacked columns, one colour to a model."""
+"""Lays out answers per month as stacked columns, with one colour for each model."""
 
 import calendar
 from collections import Counter, defaultdict
@@ -8,11 +8,11 @@ from typing import NamedTuple
 from moorage.archive.overview import Activity
 from moorage.core.sites import site_title
 
-# As many as panel.css has colours, with one left for the rest.
+# panel.css has one colour more than this, which is used for all other models.
 _NAMED_SERIES = 7
 _OTHERS = "Other models"
-# A longer gap, as a wrong clock leaves it, is not drawn.
-_MOST_EMPTY_MONTHS = 24
+# A longer gap, which a wrong clock can cause, is not drawn.
+_MAX_EMPTY_MONTHS = 24
 
 
 class Series(NamedTuple):
@@ -90,5 +90,5 @@ def _stacked(counts: Counter[str], series: dict[str, Series], peak: int) -> Iter
 
 def _without_short_gaps(months: list[int]) -> Iterator[int]:
     for month, following in zip(months, [*months[1:], None], strict=False):
-        is_short = following is not None and following - month <= _MOST_EMPTY_MONTHS + 1
+        is_short = following is not None and following - month <= _MAX_EMPTY_MONTHS + 1
         yield from range(month, following if following and is_short else month + 1)

@@ -1,4 +1,4 @@
-"""The JSON API for searching and reading, and the archive's files. Answers are those of the CLI's `--json`."""
+"""The JSON API for searching and reading, and the archive's files. The JSON is the same as the CLI's `--json`."""
 
 import re
 from collections.abc import Callable
@@ -74,7 +74,7 @@ def _activity(archive: Archive, request: Request) -> Response:
 
 
 def _stored_file(home: Home, name: str) -> Response:
-    """Only pictures, sound and film are shown. Anything else, such as SVG or HTML, can only be saved."""
+    """Only pictures, audio and video are shown. Anything else, such as SVG or HTML, can only be saved."""
     path = home.files / name[:2] / name
     if not _STORED_NAME.fullmatch(name) or not path.is_file():
         raise NotFoundError("file.not-found", "The archive has no such file. `moorage verify` lists any that are lost.")

@@ -1,4 +1,4 @@
-"""Lets a request reach the panel only with its secret, on its own host, and for changes only from its own page."""
+"""Admits a request to the panel only with the token and the right Host, and a change only from the panel's page."""
 
 import hmac
 
@@ -38,7 +38,7 @@ class Guard:
                 message = {**message, "headers": [*message.get("headers", ()), *added]}
             await send(message)
 
-        answer = self._own_answer(HTTPConnection(scope))
+        answer = self._intercept(HTTPConnection(scope))
         if answer is None:
             await self._app(scope, receive, send_with_headers)
         elif scope["type"] == "websocket":
@@ -46,7 +46,7 @@ class Guard:
         else:
             await answer(scope, receive, send_with_headers)
 
-    def _own_answer(self, request: HTTPConnection) -> Response | None:
+    def _intercept(self, request: HTTPConnection) -> Response | None:
         host = request.headers.get("host", "").lower()
         if host not in self._hosts:
             return _refusal(request, 403, f"The Host must be {' or '.join(self._hosts)}.")
@@ -67,7 +67,7 @@ class Guard:
         )
 
     def _exchange_token(self, request: HTTPConnection) -> Response:
-        """Moving on takes the secret out of the address bar. Cookies go to every port, hence their secret path."""
+        """The redirect removes the token from the address bar. Cookies go to every port, so their path is secret."""
         response: Response = RedirectResponse(self._base, 303)
         if request.headers.get("sec-fetch-site") == "cross-site":
             # The link was clicked in a web terminal. A redirect would still be cross-site, and get no Strict cookie.

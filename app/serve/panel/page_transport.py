@@ -1,4 +1,4 @@
-"""The protocol's transport through the panel, whose page passes `window.postMessage` traffic on to this WebSocket."""
+"""The transport through the panel, whose page forwards `window.postMessage` traffic to this WebSocket."""
 
 import asyncio
 import json
@@ -6,22 +6,22 @@ from contextlib import suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from moorage.bridge.protocol import Json, read_binary, read_text
+from moorage.bridge.protocol import Reply, read_binary, read_text
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Peer
 
-_MOST_UNSENT = 256
+_MAX_UNSENT = 256
 
 
 class _PageLink:
     def __init__(self) -> None:
         # A string asks for the connection to be closed, and gives the reason.
-        self.outbox: asyncio.Queue[Json | str] = asyncio.Queue()
+        self.outbox: asyncio.Queue[Reply | str] = asyncio.Queue()
         self.dropped = False
 
-    def send(self, message: Json) -> None:
-        if self.outbox.qsize() >= _MOST_UNSENT:
-            self.close("The page did not read the receiver's answers. Resume to go on.")
+    def send(self, message: Reply) -> None:
+        if self.outbox.qsize() >= _MAX_UNSENT:
+            self.close("The page did not read the receiver's replies. Resume to continue.")
         else:
             self.outbox.put_nowait(message)
 

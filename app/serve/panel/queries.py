@@ -9,7 +9,7 @@ from moorage.archive.filters import FILTERS, FilterArguments
 from moorage.archive.search.ranking import Sort
 from moorage.archive.views import SearchResults
 
-_MOST_PER_PAGE = 1000
+_MAX_PER_PAGE = 1000
 
 
 class Query(BaseModel):
@@ -41,7 +41,7 @@ class Filtered(Query):
 
 
 class Listed(Filtered):
-    limit: int = Field(20, ge=0, le=_MOST_PER_PAGE)
+    limit: int = Field(20, ge=0, le=_MAX_PER_PAGE)
     offset: int = Field(0, ge=0, lt=2**31)
 
 

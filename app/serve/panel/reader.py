@@ -1,4 +1,4 @@
-"""The part of a conversation that the reader is sent: one branch, and on it one page of turns."""
+"""Selects what the panel shows of a conversation: one branch, and one page of its turns."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _TURNS_BEFORE_TARGET = 6
 
 class Page(NamedTuple):
     turns: list[Turn]
-    # The numbers of the first turn here, of the one after the last, and of all on the branch.
+    # The index of the first turn on this page, the index after its last, and the number of turns on the branch.
     start: int
     end: int
     total: int

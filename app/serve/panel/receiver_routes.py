@@ -10,19 +10,20 @@ from starlette.websockets import WebSocket
 
 from moorage.bridge import consent, extension_files
 from moorage.bridge.overview import transfer_views
-from moorage.bridge.protocol import Wire
-from moorage.bridge.service import Event, Service
+from moorage.bridge.protocol import WireModel
+from moorage.bridge.service import Service, Transition
 from moorage.bridge.transfer import Transfer
+from moorage.bridge.views import Confirmation, NewCode, ReceiverView
 from moorage.core.account_label import account_label
 from moorage.serve.panel.page_transport import serve_page
 from moorage.serve.panel.requests import read_body
 
 
-class _Named(Wire):
+class _WithId(WireModel):
     id: str
 
 
-class _Acceptance(_Named):
+class _Acceptance(_WithId):
     account: str
     rest_of_run: bool = False
     remember: bool = False
@@ -49,13 +50,13 @@ class _Api:
         self._own_origin = f"chrome-extension://{extension_files.extension_id()}"
 
     async def state(self, _: Request) -> Response:
-        state = {
+        state: ReceiverView = {
             "url": self._url,
             "ownOrigin": self._own_origin,
             "pairingCode": self._receiver.admission.code.digits,
             "codeWasGuessed": self._receiver.admission.code.delay > 0,
             "transfers": transfer_views(self._service),
-            "pairings": self._receiver.memory.pairing_views(),
+            "pairings": self._receiver.settings.pairing_views(),
         }
         return JSONResponse(state)
 
@@ -65,17 +66,17 @@ class _Api:
         transfer = self._receiver.transfers.get(body.id)
         warning = " ".join(self._warnings(transfer, body, account)) if transfer else None
         accept = partial(self._receiver.accept, body.id, account, rest_of_run=body.rest_of_run, remember=body.remember)
-        return await self._step(accept, **({"warning": warning} if warning else {}))
+        return await self._step(accept, warning)
 
     async def reject(self, request: Request) -> Response:
-        return await self._step(partial(self._receiver.turn_down, (await read_body(request, _Named)).id))
+        return await self._step(partial(self._receiver.decline, (await read_body(request, _WithId)).id))
 
     async def replace_code(self, _: Request) -> Response:
         await self._service.step(self._receiver.replace_code)
-        return JSONResponse({"ok": True, "pairingCode": self._receiver.admission.code.digits})
+        return JSONResponse(NewCode(ok=True, pairingCode=self._receiver.admission.code.digits))
 
     async def revoke(self, request: Request) -> Response:
-        return await self._step(partial(self._receiver.revoke, (await read_body(request, _Named)).id))
+        return await self._step(partial(self._receiver.revoke, (await read_body(request, _WithId)).id))
 
     async def discard_stages(self, _: Request) -> Response:
         return await self._step(self._receiver.discard_stages)
@@ -84,13 +85,13 @@ class _Api:
         await serve_page(self._service, socket)
 
     def _warnings(self, transfer: Transfer, body: _Acceptance, account: str) -> Iterator[str]:
-        if warning := consent.label_warning(self._receiver.memory, transfer, account):
+        if warning := consent.label_warning(self._receiver.settings, transfer, account):
             yield warning
         if body.remember and not transfer.browser_key:
-            yield "This sender showed no key, so it cannot be remembered."
+            yield "This sender did not send a key, so it cannot be remembered."
         if body.rest_of_run and not transfer.bundle.extraction:
             yield "This offer is not part of a run, so further offers will ask again."
 
-    async def _step(self, event: Event, **extra: str) -> Response:
-        await self._service.command(event)
-        return JSONResponse({"ok": True, **extra})
+    async def _step(self, transition: Transition, warning: str | None = None) -> Response:
+        await self._service.command(transition)
+        return JSONResponse(Confirmation(ok=True, warning=warning) if warning else Confirmation(ok=True))

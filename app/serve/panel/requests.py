@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from moorage.core.errors import InputError
 
-_LARGEST_BODY = 16 * 1024
+_MAX_BODY_BYTES = 16 * 1024
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -15,8 +15,8 @@ async def read_body(request: Request, model: type[Model]) -> Model:
     body = b""
     async for piece in request.stream():
         body += piece
-        if len(body) > _LARGEST_BODY:
-            raise InputError("panel.bad-request", f"The body is larger than {_LARGEST_BODY:,} bytes.")
+        if len(body) > _MAX_BODY_BYTES:
+            raise InputError("panel.bad-request", f"The body is larger than {_MAX_BODY_BYTES:,} bytes.")
     try:
         return model.model_validate_json(body or b"{}")
     except ValidationError as error:
@@ -24,7 +24,7 @@ async def read_body(request: Request, model: type[Model]) -> Model:
 
 
 def read_query(request: Request, model: type[Model]) -> Model:
-    """An empty value, as a form sends for a field left alone, counts as absent."""
+    """An empty value, which a form sends for a blank field, counts as absent."""
     try:
         return model.model_validate(
             {name: value for name, value in request.query_params.items() if value}, strict=False

@@ -13,13 +13,13 @@ from moorage.core.errors import MoorageError, NotFoundError
 from moorage.rendering.templating import STYLE_SHEET
 
 _STATIC = Path(__file__).parent / "static"
-# The panel and the extension's page share their look and their framing.
+# The panel and the extension's page share their styles and helper modules.
 _SHARED = [extension_files.SOURCE / name for name in ("page.css", "icon.svg", "dom.js", "wire.js")]
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def panel_app(path: str, own_routes: list[BaseRoute]) -> Starlette:
-    """The page's cookie is good below `path` only. A program that has the token finds the same routes at the root."""
+    """The page's cookie is valid only below `path`. Programs with the token can use the same routes at the root."""
     routes = [
         *own_routes,
         Route("/", _static(_STATIC / "index.html")),

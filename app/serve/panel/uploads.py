@@ -4,7 +4,9 @@ import asyncio
 import shutil
 import threading
 from collections.abc import AsyncIterator
+from pathlib import Path
 
+import aiofiles
 from anyio import from_thread, to_thread
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -21,7 +23,7 @@ from moorage.importer.run import import_paths
 from moorage.serve.panel.queries import Query
 from moorage.serve.panel.requests import read_query
 
-# An upload holds a lock that `forget` waits for.
+# A stalled upload must time out, because it holds a lock that `forget` waits for.
 _SECONDS_OF_SILENCE = 20
 
 
@@ -53,7 +55,7 @@ def upload_routes(home: Home, stopping: asyncio.Event) -> list[BaseRoute]:
             if work.done():
                 return JSONResponse(work.result())
         finally:
-            # The import ends at its next step. What it has stored is sound.
+            # The import stops at its next progress report. What it has already stored is intact.
             abandoned.set()
             work.cancel()
             stop.cancel()
@@ -68,20 +70,29 @@ def upload_routes(home: Home, stopping: asyncio.Event) -> list[BaseRoute]:
 
 
 def _import(home: Home, body: AsyncIterator[bytes], name: str, account: str | None, progress: Progress) -> RunReport:
-    async def next_block() -> bytes:
-        try:
-            return await asyncio.wait_for(anext(body, b""), _SECONDS_OF_SILENCE)
-        except TimeoutError:
-            message = f"No more of {name} came for {_SECONDS_OF_SILENCE} seconds. Nothing was imported; send it again."
-            raise InputError("import.upload-stalled", message) from None
-
+    """Runs in a worker thread, which owns the database connection and the lock."""
     with (
         open_store(home) as store,
-        # The lock keeps other commands from sweeping the draft away.
+        # The lock keeps other commands from deleting the draft.
         store.writing(),
         draft(home.scratch) as (file, path),
     ):
-        while block := from_thread.run(next_block):
-            file.write(block)
         file.close()
+        from_thread.run(_save_body, body, path, name)
         return import_paths(store, [path], account=account, sent_as=name, progress=progress)
+
+
+async def _save_body(body: AsyncIterator[bytes], path: Path, name: str) -> None:
+    async with aiofiles.open(path, "wb") as file:
+        while block := await _next_block(body, name):
+            await file.write(block)
+
+
+async def _next_block(body: AsyncIterator[bytes], name: str) -> bytes:
+    try:
+        return await asyncio.wait_for(anext(body, b""), _SECONDS_OF_SILENCE)
+    except TimeoutError:
+        message = (
+            f"The upload of {name} stalled for {_SECONDS_OF_SILENCE} seconds. Nothing was imported; send it again."
+        )
+        raise InputError("import.upload-stalled", message) from None

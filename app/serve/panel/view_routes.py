@@ -33,7 +33,7 @@ _UNFINISHED_WORD = re.compile(r"(?:^|\s)(?!-\w|OR$)\S*\w\w$")
 _JINJA = environment(Path(__file__).parent / "templates", zone=None)
 
 
-class _Reading(Query):
+class _ChatQuery(Query):
     chat: str
     message: str | None = None
     q: str = Field("", max_length=MAX_QUERY_CHARACTERS)
@@ -57,7 +57,7 @@ def _results(archive: Archive, request: Request) -> Response:
     asked = read_query(request, Searched)
     chats: list[Summary]
     if asked.q.strip():
-        asked.q = _as_far_as_typed(asked.q)
+        asked.q = _with_last_word_as_prefix(asked.q)
         found = asked.results(archive)
         total, chats = found["total"], list(found["results"])
     else:
@@ -68,10 +68,10 @@ def _results(archive: Archive, request: Request) -> Response:
 
 
 def _chat(archive: Archive, request: Request) -> Response:
-    asked = read_query(request, _Reading)
+    asked = read_query(request, _ChatQuery)
     chat, _ = without_lost_files(archive.get(asked.chat, everything=True))
     tree = Tree(chat["messages"])
-    find = match_spans(_as_far_as_typed(asked.q))
+    find = match_spans(_with_last_word_as_prefix(asked.q))
     is_whole = asked.start is None and asked.end is None
     searched = chat["messages"] if is_whole and asked.q else ()
     return _render(
@@ -97,8 +97,8 @@ def _sessions(home: Home, store: Path, archive: Archive, _: Request) -> Response
     return _render("sessions", sessions=cards, total=listing["total"])
 
 
-def _as_far_as_typed(query: str) -> str:
-    """The last word may not be finished yet, so it counts as a prefix until a space follows it."""
+def _with_last_word_as_prefix(query: str) -> str:
+    """The last word may be unfinished, so it counts as a prefix until a space follows it."""
     return f"{query}*" if _UNFINISHED_WORD.search(query[-100:]) else query
 
 

@@ -40,7 +40,7 @@ def test_serve_answers_and_stops_with_a_full_stdout(moorage):
 
 
 def test_lines_beyond_the_bound_are_dropped_with_a_word(capfd):
-    output = Output(lambda dropped: f"{dropped} dropped", most_waiting=2)
+    output = Output(lambda dropped: f"{dropped} dropped", max_waiting=2)
     for number in range(5):
         output.print(f"line {number}")
     with output:

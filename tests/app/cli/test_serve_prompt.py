@@ -109,7 +109,7 @@ def test_the_user_accepts_with_a_label_the_run_and_the_browser(terminal, new_sen
 
     terminal.type("\x03")
     assert terminal.process.wait(PATIENCE) == 0
-    terminal.expect("Stopped. Unfinished transfers go on")
+    terminal.expect("Stopped. Unfinished transfers continue")
 
 
 def test_the_prompt_takes_no_earlier_keys_and_yields_to_other_answers(terminal, new_sender):

@@ -48,7 +48,7 @@ def test_offers_are_listed_and_answered_from_another_shell(serve, moorage, new_s
     assert moorage.error("offers", "accept", wanted.id, "--account", " ")["errorCode"] == "account.bad-label"
     assert moorage.json("offers", "accept", wanted.id[:8], "--account", "work", "--rest-of-run") == {"ok": True}
     wanted.expect("accepted")
-    assert f"Under way: {wanted.id}, receiving, 0% received" in moorage.run("offers", "list").stdout
+    assert f"In progress: {wanted.id}, receiving, 0% received" in moorage.run("offers", "list").stdout
 
     ending = wanted.finish()
     assert serve.wait_for("imported")["report"] == moorage.json("runs", ending["runId"])
@@ -129,7 +129,7 @@ def test_an_import_that_died_twice_is_set_aside_with_its_file(start_serve, new_s
             serve = start_serve()
     told = serve.wait_for("set-aside")
     resumed(sender, serve).expect("accepted")
-    assert "died twice" in sender.finish("failed")["reason"]
+    assert "crashed twice" in sender.finish("failed")["reason"]
     serve.kill()
     assert Panel(start_serve()).view(sender)["setAsidePath"] == told["path"]
     assert moorage.json("import", told["path"])["conversations"]["new"] == 1

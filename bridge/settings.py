@@ -1,11 +1,11 @@
-"""What a receiver remembers from one run to the next: its key, the paired browsers, and the user's choices."""
+"""What a receiver keeps across restarts: its key, the paired browsers, and the user's choices."""
 
 import secrets
 
 from pydantic import BaseModel, Field, ValidationError
 
-from moorage.bridge.protocol import Json
 from moorage.bridge.signatures import new_private_key
+from moorage.bridge.views import PairingView
 from moorage.core.errors import NotFoundError, StorageError
 from moorage.core.home import Home
 from moorage.core.private_files import write_atomically
@@ -26,15 +26,15 @@ class RunConsent(BaseModel):
     expires_at: float
 
 
-class Memory(BaseModel):
+class ReceiverSettings(BaseModel):
     private_key: str = Field(default_factory=new_private_key, repr=False)
     panel_path: str = Field(default_factory=lambda: secrets.token_urlsafe(12), repr=False)
     pairings: dict[str, Pairing] = {}
     run_consents: dict[str, RunConsent] = {}
-    # From "user id/workspace id" on the site to the label that the user last gave it.
+    # Maps "user id/workspace id" on the site to the label that the user last gave that account.
     labels: dict[str, str] = {}
 
-    def pairing_views(self) -> list[Json]:
+    def pairing_views(self) -> list[PairingView]:
         return [
             {"id": key, "origin": pairing.origin, "account": pairing.account, "createdAt": iso_time(pairing.created_at)}
             for key, pairing in self.pairings.items()
@@ -49,17 +49,17 @@ class Memory(BaseModel):
         return self.pairings.pop(pairing_id)
 
 
-def load_memory(home: Home) -> Memory:
+def load_settings(home: Home) -> ReceiverSettings:
     try:
-        return Memory.model_validate_json(home.receiver_memory.read_bytes())
+        return ReceiverSettings.model_validate_json(home.receiver_settings.read_bytes())
     except FileNotFoundError:
-        return Memory()
+        return ReceiverSettings()
     except ValidationError:
         message = (
-            f"{home.receiver_memory} is damaged. Delete it and pair your browser again; the archive is not affected."
+            f"{home.receiver_settings} is damaged. Delete it and pair your browser again; the archive is not affected."
         )
-        raise StorageError("receiver.memory-damaged", message) from None
+        raise StorageError("receiver.settings-damaged", message) from None
 
 
-def save_memory(home: Home, memory: Memory) -> None:
-    write_atomically(home.receiver_memory, memory.model_dump_json(indent=1).encode())
+def save_settings(home: Home, settings: ReceiverSettings) -> None:
+    write_atomically(home.receiver_settings, settings.model_dump_json(indent=1).encode())
