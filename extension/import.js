@@ -19,7 +19,7 @@ const field = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (byI
 const courier = new Courier(() => ({ address: field("address").value, code: field("code").value }), clock);
 
 /**
- * It must be the first thing that a click does, or Chrome refuses to ask.
+ * This must be the first thing that a click handler does, or Chrome refuses to ask.
  * @param {boolean} withFiles
  */
 async function askPermission(withFiles) {
@@ -75,7 +75,7 @@ function wireRun(journal) {
   );
   byId("cancel").addEventListener("click", () => {
     const unsent = run.state.fetched.size - run.state.imported;
-    if (!unsent || confirm(`Throw away ${counted(unsent, "chat")} that moorage has not imported yet?`))
+    if (!unsent || confirm(`Discard ${counted(unsent, "chat")} that moorage has not imported yet?`))
       perform(() => run.cancel())();
   });
   byId("open-site").addEventListener("click", () => chrome.tabs.create({ url: SITE }));
@@ -100,8 +100,8 @@ function wireExport() {
       const { counts, reason } = await sendExport(file, courier, stop.signal, (progress) =>
         say(deliveryText(progress)),
       );
-      const fates = Object.entries(counts ?? {}).map(([fate, number]) => `${number} ${fate}`);
-      say(`Imported ${file.name}: ${fates.join(", ")}. ${reason ?? ""}`.trim());
+      const outcomes = Object.entries(counts ?? {}).map(([outcome, number]) => `${number} ${outcome}`);
+      say(`Imported ${file.name}: ${outcomes.join(", ")}. ${reason ?? ""}`.trim());
     } catch (error) {
       say(stop.signal.aborted ? "Cancelled." : asProblem(error).message);
     }
@@ -116,7 +116,7 @@ function wireCheck() {
     [field("check").disabled, byId("check-result").hidden, report.value] = [true, false, "Checking…"];
     try {
       await askPermission(false);
-      // A check reports a refusal; it does not wait it out.
+      // The check reports a rate limit instead of waiting for it to end.
       const backend = new Backend(tab, clock, new AbortController().signal, () => {
         backend.otherPacer.nextAt = 0;
         throw new Problem("unavailable", "(Status 429.)");

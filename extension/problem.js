@@ -1,4 +1,4 @@
-/** Every way that things can go wrong, each with what happened and what to do next. */
+/** The extension's errors. Each message says what happened and what to do next. */
 
 const ADVICE = {
   permission_denied: "Chrome did not give access to chatgpt.com, so nothing was read. Try again, and choose Allow.",
@@ -6,11 +6,10 @@ const ADVICE = {
   bot_check: "ChatGPT wants to check that you are human. Open ChatGPT, complete the check, then try again.",
   unavailable: "ChatGPT is not answering, or is refusing more requests for now.",
   format_changed:
-    "ChatGPT answered in a form that this version does not know, and moorage does not guess. " +
+    "ChatGPT answered in a format that this version does not recognise. " +
     "Update moorage; if that does not help, use “Check my account” below and report the result.",
-  workspace_changed:
-    "ChatGPT is now in another account or workspace than this run began in. Switch back, then press Resume.",
-  tab_unusable: "No ChatGPT tab would respond. Open chatgpt.com, see that it loads, then try again.",
+  workspace_changed: "ChatGPT's account or workspace has changed since this run began. Switch back, then press Resume.",
+  tab_unusable: "No ChatGPT tab responded. Open chatgpt.com, check that it loads, then try again.",
   gone: "It was deleted, or this account may not open it.",
   bad_address: "The receiver address should look like http://127.0.0.1:7733. Copy it from what “moorage serve” prints.",
   code_needed: "Enter the six-digit pairing code that “moorage serve” shows.",
@@ -19,24 +18,24 @@ const ADVICE = {
   other_program: "Another program answers at that address, not moorage. Check the address that “moorage serve” prints.",
   other_receiver:
     "The program at that address is not the receiver that this browser knows, so nothing was sent. " +
-    "If you have set moorage up anew, press “Forget this receiver” and enter its code.",
-  wrong_code:
-    "The pairing code is wrong. Enter the one that “moorage serve” shows now; it is new each time that starts.",
-  revoked: "This browser's pairing was revoked in moorage. Enter the pairing code that “moorage serve” shows to go on.",
+    "If you have set moorage up again, press “Forget this receiver” and enter its code.",
+  wrong_code: "The pairing code is wrong. Enter the one that “moorage serve” shows now; it changes at each start.",
+  revoked:
+    "This browser's pairing was revoked in moorage. Enter the pairing code that “moorage serve” shows to continue.",
   receiver_too_old: "The receiver is too old for this extension. Update moorage, and start “moorage serve” again.",
   extension_too_old:
     "This extension is too old for the receiver. Update it on chrome://extensions; " +
     "if you loaded it unpacked, run “moorage extension” first.",
-  declined: "moorage did not take the delivery.",
-  not_imported: "moorage could not import the delivery. Nothing is lost; you can try again.",
+  declined: "moorage did not accept the transfer.",
+  not_imported: "moorage could not import the transfer. Nothing is lost; you can try again.",
   not_an_export:
-    "That file is no ChatGPT or Claude export. Choose the ZIP that you were sent, or its conversations.json.",
-  too_large: "That file is over the 4 GiB that can be sent. Import it directly with “moorage import FILE”.",
-  file_changed: "The file changed or went away while it was being sent. Choose it again.",
+    "That file is not a ChatGPT or Claude export. Choose the ZIP that you were sent, or its conversations.json.",
+  too_large: "That file is larger than the limit of 4 GiB. Import it directly with “moorage import FILE”.",
+  file_changed: "The file was changed or removed while it was being sent. Choose it again.",
   storage_full: "The browser has no room left for what was read. Free some disk space, then press Resume.",
   already_open: "moorage is open in another tab. Use that one, or close it and reload this page.",
   unexpected:
-    "Something unexpected went wrong. What was read is kept; reload this page to go on, and please report this.",
+    "Something unexpected went wrong. What was read is kept; reload this page to continue, and please report this.",
 };
 
 /** @typedef {keyof typeof ADVICE} ProblemCode */
@@ -75,7 +74,7 @@ export function isForbidden(error) {
 }
 
 /**
- * The site is up, but fails on this one thing.
+ * The site is up, but this request fails.
  * @param {unknown} error
  */
 export function isServerFault(error) {

@@ -12,8 +12,8 @@ const TITLE = document.title;
 
 /**
  * @param {Run} run
- * @param {Problem | null} ownProblem What went wrong before the run was reached.
- * @param {boolean} busy A button's work is under way.
+ * @param {Problem | null} ownProblem An error from before the run could start.
+ * @param {boolean} busy Whether a button's action is still running.
  */
 export function showRun(run, ownProblem, busy) {
   const { state, reader } = run;
@@ -44,12 +44,12 @@ export function showRun(run, ownProblem, busy) {
   files.disabled = !shown.start;
   if (unfinished) files.checked = state.withFiles;
 
-  const again = run.tryingAgainAt ? ` Trying again by itself at ${timeOfDay(run.tryingAgainAt)}.` : "";
+  const again = run.tryingAgainAt ? ` Trying again automatically at ${timeOfDay(run.tryingAgainAt)}.` : "";
   setText(byId("problem"), [...new Set(problems.map(({ message }) => message))].join(" ") + again);
   byId("problem").dataset.code = codes.join(" ");
-  // Step 3 can lie below the window's edge, and this tab behind others.
+  // Step 3 may be scrolled out of view, and this tab may be in the background.
   const mustAccept = run.delivery?.phase === "waiting";
-  const status = done ? closingWords(run) : statusOf(run);
+  const status = done ? summaryOf(run) : statusOf(run);
   setText(byId("status"), mustAccept ? `${status} Now accept the offer in moorage.` : status);
   document.title = `${mustAccept || problems.length ? "(!) " : ""}${TITLE}`;
   setText(byId("pace"), counting ? paceOf(run) : listingOf(run));
@@ -70,7 +70,7 @@ export function deliveryText(delivery) {
     case "importing":
       return "moorage is importing.";
     case "reconnecting":
-      return `${delivery.problem.message} Reconnecting by itself.`;
+      return `${delivery.problem.message} Reconnecting automatically.`;
     default:
       return "";
   }
@@ -84,7 +84,7 @@ function statusOf({ state, reader, isReading, isDelivering, tryingAgainAt }) {
     return `${reader.progress.phase === "listing" ? "Listing" : "Reading"} the chats${whose}. Keep this tab open.`;
   if (!state.account || (isReading && !tryingAgainAt)) return "";
   if (state.listingDone && !state.left && isDelivering) return "All chats are read.";
-  return "Paused. What was read is kept, and Resume goes on from there.";
+  return "Paused. What was read is kept, and Resume continues from there.";
 }
 
 /** @param {Run} run */
@@ -101,15 +101,15 @@ function paceOf({ state, reader }) {
 
 /** @param {number} until */
 function slowedText(until) {
-  return until > Date.now() ? `ChatGPT asked us to slow down; going on at ${timeOfDay(until)}.` : "";
+  return until > Date.now() ? `ChatGPT asked us to slow down; continuing at ${timeOfDay(until)}.` : "";
 }
 
 /** @param {Run} run */
-function closingWords({ state }) {
+function summaryOf({ state }) {
   const { listed, imported, failed, gaps, unread } = state;
-  const raw = unread ? ` moorage keeps but could not read ${unread} of them; “moorage runs” says which.` : "";
+  const raw = unread ? ` moorage stored ${unread} of them but could not read them; “moorage runs” says which.` : "";
   if (failed.size || gaps.length)
-    return `Done in part: ${counted(imported, "chat")} imported. What is missing is listed below.${raw}`;
+    return `Done, but incomplete: ${counted(imported, "chat")} imported. What is missing is listed below.${raw}`;
   if (!listed.size) return "Done. ChatGPT lists no chats in this account and workspace.";
   return imported ? `Done: ${counted(imported, "chat")} imported.${raw}` : "Done. Your archive was already up to date.";
 }

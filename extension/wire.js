@@ -7,7 +7,7 @@ export const PROTOCOL_VERSION = 1;
  * A binary frame: the header's length as four big-endian bytes, the header as JSON, then the bytes.
  * @param {object} header
  * @param {Uint8Array} bytes
- * @param {ArrayBuffer} [spare] Written over if it is large enough, since fresh memory costs more than the copy.
+ * @param {ArrayBuffer} [spare] A buffer to reuse if it is large enough, which is faster than allocating one.
  * @returns {Uint8Array<ArrayBuffer>}
  */
 export function chunkFrame(header, bytes, spare = new ArrayBuffer(0)) {

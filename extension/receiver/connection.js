@@ -1,4 +1,4 @@
-/** Reaches the receiver, finds out who it is, and gets admitted, all before any history is sent. */
+/** Reaches the receiver, checks its identity and authenticates, all before any history is sent. */
 
 import { Problem } from "../problem.js";
 import { PROTOCOL_VERSION } from "../wire.js";
@@ -36,7 +36,7 @@ export function addressOf(typed) {
  * @param {Settings} settings
  * @param {Clock} clock
  * @param {string | null} [expectedKey] The receiver that this delivery began with, even if it is not remembered.
- * @param {string} [offerId] A transfer under way keeps the code that it began with, even if that has been replaced.
+ * @param {string} [offerId] A transfer in progress keeps the code that it began with, even if that has been replaced.
  * @returns {Promise<Connection>}
  */
 export async function connect(settings, clock, expectedKey = null, offerId = undefined) {
@@ -85,7 +85,7 @@ async function greet(address) {
   const url = `http://${address}/v1/hello`;
   const get = (/** @type {RequestMode} */ mode) =>
     fetch(url, { mode, signal: AbortSignal.timeout(HELLO_MS) }).catch(() => null);
-  // An answer that we may not read still shows that something listens. The receiver may have just come up, though.
+  // An opaque response shows that something is listening. It may be the receiver, just started, so ask again.
   const response = (await get("cors")) ?? ((await get("no-cors")) && ((await get("cors")) ?? new Response()));
   if (!response) throw new Problem("receiver_down");
   if (response.status === 503) throw new Problem("receiver_busy");

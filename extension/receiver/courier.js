@@ -1,4 +1,4 @@
-/** Gets a bundle imported, reconnecting for as long as that takes. It stops only for what needs the user. */
+/** Delivers a bundle, and reconnects as often as needed. It stops only for an error that the user must fix. */
 
 import { isProblem, Problem } from "../problem.js";
 import { connect } from "./connection.js";
@@ -13,7 +13,7 @@ import { send } from "./sender.js";
 
 const RECONNECT_WAITS_MS = [250, 500, 1000, 2000, 5000];
 
-/** The receiver has closed this offer for good, so another try needs a new offerId. */
+/** The receiver has ended this offer, so another attempt needs a new offerId. */
 export class OfferEnded extends Problem {}
 
 /**
@@ -49,7 +49,7 @@ export class Courier {
     this.#clock = clock;
   }
 
-  /** Connects at the user's request. Later, unattended connections must meet this same receiver. */
+  /** Connects at the user's request. Later, unattended connections must reach this same receiver. */
   async meet() {
     this.#keys.clear();
     const connection = await this.connect();

@@ -10,7 +10,7 @@ export class Line {
   /** @type {Reply[]} */
   #received = [];
   #closed = false;
-  /** The socket copies what it is given, so the next frame can take this one's memory. */
+  /** The socket copies what it sends, so the next frame can reuse this buffer. */
   #lastFrame = new Uint8Array();
   #wake = () => {};
 
@@ -24,7 +24,7 @@ export class Line {
         const message = JSON.parse(data);
         if (message.channel === CHANNEL && message.version === PROTOCOL_VERSION) this.#received.push(message);
       } catch {
-        // What is no message is dropped.
+        // Invalid messages are ignored.
       }
       this.#wake();
     });
@@ -48,7 +48,7 @@ export class Line {
   }
 
   /**
-   * The next message about this offer. Rejects once the line is closed and all that it brought has been read.
+   * The next message about this offer. Rejects once the line is closed and all its messages have been read.
    * @param {string} offerId
    */
   async next(offerId) {

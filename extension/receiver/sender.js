@@ -10,11 +10,11 @@ import { Problem } from "../problem.js";
 
 const CHUNK_BYTES = 262_144;
 const IN_FLIGHT = 4;
-// A read costs much the same whatever its size, so each takes all that the browser has ready.
+// A read costs about the same whatever its size, so reads are larger than chunks.
 const READ_BYTES = 8 * CHUNK_BYTES;
 
 /**
- * Resolves with the receiver's last word: `imported`, `rejected` or `failed`. Rejects if the line is lost.
+ * Resolves with the receiver's final reply: `imported`, `rejected` or `failed`. Rejects if the line is lost.
  * @param {Pick<Line, "send" | "next">} line
  * @param {Offer & {resume: boolean}} offer
  * @param {{pairingCode?: string}} credentials
@@ -56,15 +56,15 @@ export async function send(line, { offerId, bundle, resume }, credentials, file,
 }
 
 /**
- * Reads a file in order, into one buffer: a chunk is good until the next is read. The browser reads ahead of a stream,
- * so the window does not run empty while the disk is asked.
+ * Reads a file in order, into one buffer: a chunk is valid until the next is read. The browser reads ahead of a stream,
+ * so sending does not have to wait for the disk.
  */
 class ChunkReader {
   #file;
   /** @type {ReadableStreamBYOBReader | undefined} */
   #stream;
-  /** What has been read but not yet handed out. */
-  #held = new Uint8Array();
+  /** What has been read but not yet returned. */
+  #buffered = new Uint8Array();
 
   /** @param {Blob} file */
   constructor(file) {
@@ -74,7 +74,7 @@ class ChunkReader {
   /** @param {number} offset */
   startAt(offset) {
     this.close();
-    this.#held = new Uint8Array(new ArrayBuffer(READ_BYTES), 0, 0);
+    this.#buffered = new Uint8Array(new ArrayBuffer(READ_BYTES), 0, 0);
     this.#stream = this.#file.slice(offset).stream().getReader({ mode: "byob" });
   }
 
@@ -85,18 +85,18 @@ class ChunkReader {
 
   /** @param {number} length */
   async read(length) {
-    if (this.#held.length < length) {
-      let { buffer, length: filled } = this.#held;
-      new Uint8Array(buffer).set(this.#held);
+    if (this.#buffered.length < length) {
+      let { buffer, length: filled } = this.#buffered;
+      new Uint8Array(buffer).set(this.#buffered);
       while (filled < length) {
         const part = await this.#stream?.read(new Uint8Array(buffer, filled)).catch(() => null);
         if (!part || part.done) throw new Problem("file_changed");
         [buffer, filled] = [part.value.buffer, filled + part.value.length];
       }
-      this.#held = new Uint8Array(buffer, 0, filled);
+      this.#buffered = new Uint8Array(buffer, 0, filled);
     }
-    const chunk = this.#held.subarray(0, length);
-    this.#held = this.#held.subarray(length);
+    const chunk = this.#buffered.subarray(0, length);
+    this.#buffered = this.#buffered.subarray(length);
     return chunk;
   }
 }

@@ -1,6 +1,6 @@
 /**
- * What one receiver has imported of one account: each chat's listed update time. Being kept chat by chat, it cannot
- * move past one that was not fetched. List times are compared with list times, as the record's own differ.
+ * What one receiver has imported of one account. It holds a time for each chat, so it cannot skip a chat that was not
+ * fetched. The times come from the site's list, because the record's own update time differs from them.
  */
 
 /** @import { Account } from "../site/backend.js" */

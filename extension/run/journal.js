@@ -1,6 +1,6 @@
 /**
  * A run on disk, in OPFS: a journal with one event to a line, a spool for the open batch, and the sealed bundles.
- * Bytes are flushed before the line that mentions them, so a kill at any moment costs at most the step in hand.
+ * Bytes are flushed before the line that mentions them, so a kill at any moment costs at most the current step.
  */
 
 import { newOffer } from "../receiver/courier.js";
@@ -24,7 +24,7 @@ export class Journal {
   static async load() {
     const journal = new Journal();
     const bytes = new Uint8Array(await (await inWorker("file", JOURNAL)).arrayBuffer());
-    // A line without its end was cut by a kill, and is overwritten by the next.
+    // An incomplete last line was cut off by a kill. The next write replaces it.
     journal.#length = bytes.lastIndexOf(0x0a) + 1;
     const lines = new TextDecoder().decode(bytes.subarray(0, journal.#length)).split("\n").slice(0, -1);
     for (const line of lines) journal.state.apply(JSON.parse(line));
@@ -97,7 +97,7 @@ export class Journal {
   }
 
   /**
-   * Reading and delivering both write, and each write must see the state that the one before has left.
+   * Reading and delivering both write, and each write must see the result of the previous one.
    * @param {() => Promise<void>} write
    */
   #inTurn(write) {

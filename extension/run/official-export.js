@@ -1,4 +1,4 @@
-/** Sends an export file that the user chose. It is read where it lies, and never copied. */
+/** Sends an export file that the user chose. It is read in place, and never copied. */
 
 import { Problem } from "../problem.js";
 import { newOffer, OfferEnded } from "../receiver/courier.js";
@@ -12,7 +12,7 @@ const SNIFF_BYTES = 1024 * 1024;
 const UNFINISHED = "unfinished export";
 
 /**
- * Choosing the same file again after an interruption goes on where that left off.
+ * Choosing the same file again after an interruption resumes the transfer.
  * @param {File} file
  * @param {Courier} courier
  * @param {AbortSignal} signal
@@ -54,7 +54,7 @@ export async function sendExport(file, courier, signal, onProgress) {
 }
 
 /**
- * This only names the provider in the offer. The importer judges each record for itself.
+ * This only names the provider in the offer. The importer detects each record's format itself.
  * @param {Blob} file
  */
 export async function sniff(file) {

@@ -1,4 +1,4 @@
-/** One run: reading and delivering go on side by side, and either can stop without the other. */
+/** One run: reading and delivering happen concurrently, and either can stop without the other. */
 
 import { asProblem, isProblem } from "../problem.js";
 import { OfferEnded } from "../receiver/courier.js";
@@ -19,7 +19,7 @@ export class Run {
   reader = null;
   /** @type {Problem | null} */
   readProblem = null;
-  /** @type {number | null} When reading goes on by itself. */
+  /** @type {number | null} When reading will be retried. */
   tryingAgainAt = null;
   /** @type {DeliveryProgress | null} */
   delivery = null;
@@ -69,7 +69,7 @@ export class Run {
   }
 
   async resume(withFiles = false) {
-    // Reading that is winding down, or waiting to try again, has to end before it can begin anew.
+    // Reading that is stopping, or waiting for a retry, has to end before it can start again.
     if (!this.reader) await this.pause();
     this.deliveryProblem = null;
     this.#mayDeliver = true;
@@ -91,7 +91,7 @@ export class Run {
     await this.#reading?.done;
   }
 
-  /** Throws away what was read but not yet imported. */
+  /** Discards what was read but not yet imported. */
   async cancel() {
     this.#mayDeliver = false;
     this.#delivering?.stop.abort();
@@ -105,7 +105,7 @@ export class Run {
    * @param {AbortSignal} signal
    */
   async #read(withFiles, signal) {
-    // One reader serves all unattended tries, so that its back-off goes on doubling.
+    // One reader serves all automatic retries, so that its back-off keeps doubling.
     const reader = new Reader(this.#journal, this.#tab, this.#clock, signal, () => this.#changed());
     do {
       this.readProblem = this.tryingAgainAt = null;
@@ -122,7 +122,7 @@ export class Run {
       } catch (error) {
         if (!signal.aborted) this.readProblem = asProblem(error);
       }
-      // A run of many hours meets sleep and lost connections, and must not then wait for the user.
+      // A long run has to survive sleep and lost connections without the user's help.
       if (
         isProblem(this.readProblem, "unavailable", "tab_unusable", "receiver_down", "receiver_busy") &&
         this.state.account
@@ -141,7 +141,7 @@ export class Run {
       while (this.state.sealed.length) await this.#deliverOldest(signal);
     } catch (error) {
       if (!signal.aborted) this.deliveryProblem = asProblem(error);
-      // Nobody wants what a run goes on reading after its offer was turned down.
+      // Once an offer has been rejected, there is no point in reading more.
       if (isProblem(error, "declined")) this.#reading?.stop.abort();
     }
     this.delivery = null;

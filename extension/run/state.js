@@ -1,4 +1,4 @@
-/** Where a run stands. It is only ever changed by an event, so replaying the journal gives it back. */
+/** The state of a run. Only events change it, so replaying the journal restores it. */
 
 import { secondsOf } from "../site/shapes.js";
 
@@ -28,7 +28,7 @@ import { secondsOf } from "../site/shapes.js";
  * @property {number} number
  * @property {Piece[]} pieces
  * @property {number} records
- * @property {{id: string, withFiles: boolean}[]} finished The chats that are whole once this batch is imported.
+ * @property {{id: string, withFiles: boolean}[]} finished The chats that are complete once this batch is imported.
  * @property {number} files
  * @property {number} missingFiles
  * @property {number | null} openedAt

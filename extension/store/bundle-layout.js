@@ -1,9 +1,9 @@
-/** Lays a batch out as an export would be: a JSON array of verbatim records, or a ZIP if there is more than that. */
+/** Lays a batch out like an export: a JSON array of verbatim records, or a ZIP if there is more than that. */
 
 import { zipBlocks } from "./zip.js";
 
 /**
- * A stretch of a batch's spool file, and the member of the bundle that it belongs in.
+ * A range of a batch's spool file, and the member of the bundle that it belongs in.
  * @typedef {{member: string, offset: number, length: number}} Piece
  */
 
@@ -12,8 +12,8 @@ export const PAGINATED = "moorage/paginated-v1.json";
 export const PROJECTS = "moorage/projects-v1.json";
 export const FILES_TRIED = "moorage/files-tried-v1.json";
 // Small enough for any bundle to stay under the 4 GiB limit, and under the 65,535 members of a plain ZIP.
-const MOST_BYTES = 1024 ** 3;
-const MOST_PIECES = 20_000;
+const MAX_BYTES = 1024 ** 3;
+const MAX_PIECES = 20_000;
 
 /**
  * @param {Piece[]} pieces
@@ -21,7 +21,7 @@ const MOST_PIECES = 20_000;
  */
 export function hasRoom(pieces, moreBytes) {
   const used = pieces.reduce((sum, piece) => sum + piece.length, 0);
-  return pieces.length === 0 || (used + moreBytes <= MOST_BYTES && pieces.length < MOST_PIECES);
+  return pieces.length === 0 || (used + moreBytes <= MAX_BYTES && pieces.length < MAX_PIECES);
 }
 
 /**

@@ -1,6 +1,6 @@
 /**
  * The page's disk and timers. Only a worker gets OPFS's sync handles, whose writes survive a kill, and only a
- * worker's timers keep their pace while the page is hidden.
+ * worker's timers are not throttled while the page is hidden.
  */
 
 import { layOut } from "./bundle-layout.js";
@@ -124,7 +124,7 @@ const operations = {
 
 /** @typedef {typeof operations} Operations */
 
-// Disk operations go one at a time, so that none meets a file that another is opening or removing.
+// Disk operations go one at a time, so that none uses a file that another is opening or removing.
 let diskIsFree = Promise.resolve();
 
 self.addEventListener("message", ({ data: { id, name, args } }) => {

@@ -62,7 +62,7 @@ def test_pitfall_14_a_failing_deep_page_keeps_the_rest_and_is_reported(user, sit
     add(*numbered_chats(205))
     site.traps.list_fails_from_offset = 150
     assert user.run(serve)["imported"] == 190
-    assert user.text("status").startswith("Done in part")
+    assert user.text("status").startswith("Done, but incomplete")
     assert "could not be listed in full. (Status 500.)" in user.text("failures")
     assert sum(int(request.query.get("offset", 0)) >= 150 for request in site.requests) == 3
 

@@ -159,7 +159,7 @@ def test_a_claude_export_is_sent_and_another_file_is_not(user, serve, tmp_path, 
     (tmp_path / "conversations.json").write_text(json.dumps([{"uuid": "c", "name": "Air", "chat_messages": [message]}]))
     user.enter(serve)
     user.page.get_by_label("Export file").set_input_files(tmp_path / "notes.json")
-    user.page.locator("#export-status", has_text="no ChatGPT or Claude export").wait_for()
+    user.page.locator("#export-status", has_text="not a ChatGPT or Claude export").wait_for()
     assert serve.of_kind("offer") == []
 
     user.page.get_by_label("Export file").set_input_files(tmp_path / "conversations.json")

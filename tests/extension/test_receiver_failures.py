@@ -101,7 +101,7 @@ def test_an_unpaired_run_reconnects_by_itself_and_asks_only_for_the_new_code(use
     user.start(first)
     first.wait_for("offer")
     first.kill()
-    wait_until(lambda: "Reconnecting by itself" in user.text("delivery"), "the page to notice")
+    wait_until(lambda: "Reconnecting automatically" in user.text("delivery"), "the page to notice")
 
     second = start_serve(port)
     assert user.wait_for_problem() == "wrong_code"

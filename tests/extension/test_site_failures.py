@@ -14,7 +14,7 @@ def test_a_site_that_refuses_from_the_start_is_never_an_empty_history(user, site
         ("signed_out", True, "session_expired", "Sign in"),
         ("bot_check", True, "bot_check", "complete the check"),
         ("list_shape_changed", True, "format_changed", "Check my account"),
-        ("list_fails_from_offset", 0, "unavailable", "Trying again by itself"),
+        ("list_fails_from_offset", 0, "unavailable", "Trying again automatically"),
     ):
         site.traps = type(site.traps)(**{trap: value})
         user.enter(serve)

@@ -57,7 +57,7 @@ async function request(address, options) {
   return text;
 }
 
-/** @param {string} body The body of a refusal. */
+/** @param {string} body The body of an error response. */
 export function failureIn(body) {
   try {
     return JSON.parse(body).error.message;
@@ -67,7 +67,7 @@ export function failureIn(body) {
 }
 
 /**
- * A GET, or with a body a POST.
+ * Sends a POST if there is a body, and a GET otherwise.
  * @param {string} route
  * @param {object} [body]
  * @returns {Promise<any>}
@@ -77,7 +77,7 @@ export async function call(route, body) {
 }
 
 /**
- * A piece of the page, which the server has escaped, or else a notice that says why it is missing.
+ * Fetches a piece of the page, which the server has escaped. On failure, returns a notice with the reason.
  * @param {string} name
  * @param {URLSearchParams | string} [query]
  * @param {AbortSignal} [signal]

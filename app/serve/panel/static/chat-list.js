@@ -18,7 +18,7 @@ let running = new AbortController();
 let arrived = Promise.resolve();
 const watchForMore = pageOnScroll(results, (position) => view("results", `${shownQuery}&${position}`));
 
-/** Makes the form and the list agree with the address. */
+/** Updates the form and the list from the address. */
 export function showList() {
   const { params } = placeOf();
   const query = new URLSearchParams([...params].filter(([name]) => name === "q" || FILTERS.includes(name)));
@@ -37,7 +37,7 @@ export async function resultLinks() {
   return /** @type {HTMLAnchorElement[]} */ ([...results.querySelectorAll("a.result")]);
 }
 
-/** The next `showList` fetches everything anew. */
+/** The next `showList` fetches everything again. */
 export function forgetList() {
   shownQuery = null;
 }

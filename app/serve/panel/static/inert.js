@@ -1,5 +1,5 @@
 /**
- * Without the controls that can make text read as something else.
+ * Replaces the control characters that can disguise text.
  * @param {string} text
  */
 export function inert(text) {

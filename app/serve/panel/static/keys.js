@@ -1,4 +1,4 @@
-/** The keyboard's short cuts. */
+/** Keyboard shortcuts. */
 
 import { resultLinks, searchBox } from "./chat-list.js";
 import { byId } from "./dom.js";
@@ -60,7 +60,7 @@ function actionFor(key, target) {
 
 export function listenToKeys() {
   addEventListener("keydown", (event) => {
-    // While an input method composes a word, Enter and the arrows are its own.
+    // While an input method composes a word, it handles Enter and the arrow keys.
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const action = event.target instanceof Element && actionFor(event.key, event.target);
     if (!action) return;

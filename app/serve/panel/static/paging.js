@@ -19,7 +19,7 @@ export function pageOnScroll(scroller, load) {
     observer.unobserve(button);
     const more = await load(button.getAttribute("data-more") ?? "");
     if (!holder.isConnected) return;
-    // What arrives above must not push away what is being read, and not every browser sees to that.
+    // Content that is added above must not move the text being read. Not every browser ensures that.
     const steady = holder.classList.contains("earlier") ? holder.nextElementSibling : null;
     const before = steady?.getBoundingClientRect().top ?? 0;
     holder.replaceWith(more);

@@ -3,8 +3,8 @@
 import { CHANNEL, chunkFrame } from "./wire.js";
 
 const SENDER_KINDS = ["offer", "chunk", "resume", "cancel"];
-// A sender that ignores the window cannot be held back from here, so it is stopped before it fills the memory.
-const MOST_UNSENT_BYTES = 16 * 1024 * 1024;
+// A sender that ignores the window cannot be slowed down from here, so it is stopped before it fills the memory.
+const MAX_UNSENT_BYTES = 16 * 1024 * 1024;
 const MESSAGE_TOO_BIG = 1009;
 
 /** @type {{socket: WebSocket, waiting: (string | Uint8Array<ArrayBuffer>)[], offers: Set<string>} | null} */
@@ -26,14 +26,14 @@ function connect() {
     post(message);
   });
   socket.addEventListener("close", ({ code, reason }) => {
-    const lost = "The panel lost its connection to the receiver. Resume to go on.";
-    hangUp(opened, code === MESSAGE_TOO_BIG ? "A message was larger than the receiver takes." : reason || lost);
+    const lost = "The panel lost its connection to the receiver. Resume to continue.";
+    hangUp(opened, code === MESSAGE_TOO_BIG ? "A message was larger than the receiver's limit." : reason || lost);
   });
   return opened;
 }
 
 /**
- * The sender has no connection of its own that could close, so it is told.
+ * The sender has no connection of its own that could close, so it gets a `failed` reply instead.
  * @param {NonNullable<typeof line>} closed
  * @param {string} reason
  */
@@ -58,5 +58,5 @@ window.addEventListener("message", ({ source, origin, data }) => {
   if (line.socket.readyState === WebSocket.CONNECTING) line.waiting.push(frame);
   else line.socket.send(frame);
   const unsent = line.waiting.reduce((sum, held) => sum + held.length, line.socket.bufferedAmount);
-  if (unsent > MOST_UNSENT_BYTES) hangUp(line, "The sender did not wait for acknowledgements. Resume to go on.");
+  if (unsent > MAX_UNSENT_BYTES) hangUp(line, "The sender did not wait for acknowledgements. Resume to continue.");
 });

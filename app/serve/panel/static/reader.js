@@ -1,4 +1,4 @@
-/** The open conversation: its branch, the message that a link names, and the way from match to match. */
+/** The open conversation: its branch, the message that a link names, and moving between matches. */
 
 import { view } from "./api.js";
 import { byId, counted, element, setText } from "./dom.js";
@@ -11,7 +11,7 @@ let running = new AbortController();
 /** @type {{top: number, label: string | null} | null} */
 let pressedSwitch = null;
 
-/** Makes the reader agree with the address. */
+/** Updates the reader from the address. */
 export async function showChat() {
   const { params } = placeOf();
   const wanted = new URLSearchParams(["chat", "message", "q"].map((name) => [name, params.get(name) ?? ""]));
@@ -38,7 +38,7 @@ export async function showChat() {
   if (!signal.aborted) reveal(message);
 }
 
-/** While another search is typed, the open conversation still has the marks of the one before. */
+/** While another search is typed, the open conversation still has the highlights of the previous one. */
 export function hideStaleMatches() {
   reader.classList.toggle("stale", !isLoaded());
 }

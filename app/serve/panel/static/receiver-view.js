@@ -1,4 +1,4 @@
-/** Keeps the page in step with the receiver. Text from a sender is only ever set as text, never as HTML. */
+/** Shows the receiver's current state. Text from a sender is only ever set as text, never as HTML. */
 
 import { call } from "./api.js";
 import { byId, element, setText } from "./dom.js";
@@ -33,7 +33,7 @@ async function refresh() {
     );
   setText(byId("trouble"), unreachable || actionTrouble);
   byId("trouble").hidden = !unreachable && !actionTrouble;
-  // The code and the offers of a receiver that has stopped are worth nothing.
+  // The code and the offers of a stopped receiver are no longer valid.
   byId("live").hidden = Boolean(unreachable);
 }
 

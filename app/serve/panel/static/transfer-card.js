@@ -39,7 +39,7 @@ export class TransferCard {
   update(transfer) {
     this.#transfer = transfer;
     const { state, report } = transfer;
-    const underWay = ["receiving", "verifying", "staged"].includes(state);
+    const inProgress = ["receiving", "verifying", "staged"].includes(state);
     const warning = this.#labelWarning();
     const problem = problemOf(transfer);
     const shown = {
@@ -48,8 +48,8 @@ export class TransferCard {
       remember: transfer.canRemember,
       "label-warning": Boolean(warning),
       problem: Boolean(problem),
-      bar: underWay,
-      cancel: underWay,
+      bar: inProgress,
+      cancel: inProgress,
       next: transfer.outcome === "complete",
     };
     for (const [name, visible] of Object.entries(shown)) this.#part(name).hidden = !visible;
@@ -117,5 +117,7 @@ function statusOf({ state, connected, reason, outcome, account, committedOffset,
   if (state === "staged") return "Verified. Importing…";
   const received =
     state === "receiving" ? `Received ${sizeText(committedOffset)} of ${sizeText(bundle.file.byteLength)}. ` : "";
-  return connected ? received.trim() : `${received}The sender is not connected; this goes on when it is back.`;
+  return connected
+    ? received.trim()
+    : `${received}The sender is not connected; the transfer continues when it reconnects.`;
 }

@@ -9,7 +9,7 @@ import { reportParts } from "./report.js";
 
 const PROGRESS_MS = 400;
 /** @type {Record<string, string>} */
-const OUTCOMES = { complete: "Imported.", partial: "Imported in part.", failed: "Nothing was imported." };
+const OUTCOMES = { complete: "Imported.", partial: "Import incomplete.", failed: "Nothing was imported." };
 let queue = Promise.resolve();
 
 export function acceptFiles() {
@@ -68,7 +68,7 @@ async function send(file, account, bar, status) {
     .slice(0, 1)
     .arrayBuffer()
     .catch(() => Promise.reject(new Error("This cannot be read. Drop a folder as a ZIP, or run “moorage import”.")));
-  // Unlike fetch, this tells how far the upload has come.
+  // Unlike fetch, XMLHttpRequest reports upload progress.
   const request = new XMLHttpRequest();
   request.upload.addEventListener("progress", ({ loaded }) => {
     bar.value = loaded / (file.size || 1);
