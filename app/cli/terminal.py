@@ -115,7 +115,7 @@ def renderable(text: str, width: int) -> RenderableType:
         return Text(text)
     for token in tokens:
         if token.type == "maths":
-            token.type, token.info, token.content = "fence", "tex", token.content.strip()
+            token.type, token.info, token.content = "fence", "tex", token.meta["formula"].tex.strip()
         for child in token.children or ():
             _adapt_inline(child)
     markdown = _ChatMarkdown("", hyperlinks=False)
@@ -128,7 +128,7 @@ def _adapt_inline(token: Token) -> None:
         case "softbreak":
             token.type = "hardbreak"
         case "maths":
-            token.type, token.content = "text", f"${token.content.strip()}$"
+            token.type, token.content = "text", f"${token.meta['formula'].tex.strip()}$"
         case "image":
             token.type, token.tag, token.children = "text", "", None
             token.content = f"[Image: {token.content}] ({token.attrs['src']})"

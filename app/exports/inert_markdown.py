@@ -1,114 +1,112 @@
-"""Rewrites a chat's Markdown so that a viewer which allows HTML runs nothing and fetches nothing.
+"""Rewrites a chat's Markdown so that it runs nothing and fetches nothing, even in a viewer that allows HTML.
 
-Code blocks pass unchanged. In prose, a few shapes that all viewers read alike are kept (web links, code spans, maths),
-and every other character that could open something is escaped. So little depends on agreeing with the viewer's parser.
+This module finds the blocks of a message, and `inert_inline` rewrites the text inside them. Code is never changed.
 """
 
 import re
 from collections.abc import Iterator
 from functools import cache
-from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from pygments.lexers import get_all_lexers
 
-from moorage.core.sanitising import one_line, sanitise
+from moorage.core.sanitising import sanitise
+from moorage.exports.inert_inline import InlineRewriter, inert_tex
+from moorage.rendering.maths import add_maths
+from moorage.rendering.parser_rules import keep_whole_rows
 
-# With HTML and link definitions off, since the result has neither.
-_WITHOUT_TABLES = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])
-_WITH_TABLES = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"]).enable("table")
-_MAY_HOLD_CODE = re.compile(r"```|~~~|    |\t")
-_TABLE_RULE = re.compile(r"(?:\|[^|\n]*+\n|^(?=[ \t>-]*+[|:]))[ \t>|:]*+-[ \t|:-]*+$", re.MULTILINE)
-_WEB = r"(?i:https?://|mailto:)"
-_DEFINITION = re.compile(rf"^ {{0,3}}\[([^\[\]\n]+)\]: *({_WEB}\S+)", re.MULTILINE)
-_PROSE = re.compile(
-    rf"""
-    # Spares plain text all the cases.
-    (?=[\\$<`\[\]!~%(:\#]) (?:
-    \\\((?P<inline>(?:[^\\`\n]|\\[^()`\n])++)\\\)
-    # Escaped brackets look the same, so this must begin with a blank or hold an operator.
-    | \\\[(?=\s|[^\[\]]*?(?:[=^_+]|\\[A-Za-z]))(?P<display>(?:[^\\`]|\\[^\[\]`])++)\\\]
-    | \$\$(?P<display_dollars>(?:[^\\`$]|\\[^`])++)\$\$
-    | \$(?!\s)(?P<inline_dollars>(?:[^\\`$\n]|\\[^`\n])++)(?<!\s)\$(?!\d)
-    | (?P<kept>\\[!-;=-~] | <{_WEB}[^\s<>`\\\[\]$|]++>)
-    | (?P<code>(?P<ticks>`++)(?P<span>(?:[^`\n]++|(?!(?P=ticks)(?!`))`++)++)(?P=ticks))
-    | (?P<link>\]\((?P<url>{_WEB}(?:[^\s()]|\([^\s()]*+\))++)(?:[ ]"[^"\n]*+")?\))
-    | \]\[(?P<label>[^\[\]\n`]++)\]
-    | (?P<image>!\[(?=[^\[\]\n]*+\]\({_WEB}))
-    | \[\[(?P<numbered>\w++)\](?=\]\()
-    | (?P<line_break><br[ ]?/?>)
-    | (?P<angle>\\<|<(?=\S))
-    | (?P<special>`++ | ~{{3,}} | \$ | %%+ | \[\[+ | !(?=!*+\[) | (?<=\])[(:] | (?<!\S)\#(?=[^\s\#\d]))
-    )""",
-    re.VERBOSE,
-)
-# TeX ignores a blank, and to a viewer without maths it makes these plain text.
-_LIVE_IN_MATHS = re.compile(r"<(?=\S)|\](?=[(:])|[!\[](?=\[)|%(?=%)|~(?=~)")
-_ACTIVE_TEX = re.compile(r"\\(href|url|require|style|class|cssId|data|html|bbox|unicode|mmlToken|includegraphics)")
-# A viewer that took a bare address for a link would show the escapes in it.
-_PUNCTUATION = re.compile(r"[\\`*_\[\]|~$#%=&]|:(?=//)|(?<=www)\.")
+
+def _block_parser() -> MarkdownIt:
+    # HTML and link definitions are off, because the rewritten text contains neither.
+    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])
+
+
+# Finds the same blocks as the panel does.
+_PARSER = _block_parser().enable("table").use(add_maths).use(keep_whole_rows)
+# These stand for the viewers that a note may be opened in.
+_VIEWERS = (_block_parser(), _block_parser().enable("table"))
+_CODE_BLOCKS = ("fence", "code_block")
+# Parsing takes most of an export's time, and a text with no code, maths or table does not need it.
+_NEEDS_PARSING = re.compile(r"[`$\\|\t]|~~~|    ")
+# The line under a table's header, as the most lenient viewer accepts it.
+_TABLE_DELIMITER = re.compile(r"(?:\|[^|\n]*+\n|^(?=[ \t>-]*+[|:]))[ \t>|:]*+-[ \t|:-]*+$", re.MULTILINE)
+_CONTAINER_MARKERS = re.compile(r"(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t])*+")
 
 
 def inert_markdown(text: str) -> str:
-    """`text` with `$` around its maths. It leaves nothing open, so more Markdown may follow a blank line."""
+    """Return `text` with its maths between dollar signs. No block is left open, so more Markdown can follow."""
     text = sanitise(text).rstrip("\n") + "\n"
-    blocks = _code_blocks(_WITH_TABLES, text)
-    result = "".join(_pieces(text, blocks))
-    if blocks and _has_table(text):
-        # Viewers differ on what a table is, and that can decide whether the lines after it are code.
-        code = [block.content for block in blocks]
-        if any([block.content for block in _code_blocks(p, result)] != code for p in (_WITH_TABLES, _WITHOUT_TABLES)):
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            return f"{fence}text\n{text}{fence}"
+    tokens = _PARSER.parse(text) if _NEEDS_PARSING.search(text) else []
+    result = "".join(_rewrite_blocks(text, tokens))
+    code = _code_in(tokens)
+    # Viewers disagree about tables and maths, and that can decide whether the lines after one are code.
+    may_disagree = _TABLE_DELIMITER.search(text) or "$" in result or result.count("\n") != text.count("\n")
+    # The heading stands for the next message, which an unclosed block would swallow.
+    if code and may_disagree and any(_code_in(viewer.parse(f"{result}\n# Next")) != code for viewer in _VIEWERS):
+        return _code_block(text, "text")
     return result.rstrip("\n")
 
 
-def literal(text: str) -> str:
-    """One line of plain text, as Markdown that shows just that."""
-    return _escaped(one_line(text, len(text)))
+def _code_block(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}{fence}"
 
 
-def link_target(url: str) -> str:
-    return quote(url, safe="/:?#@!&'*+,;=%")
+def _code_in(tokens: list[Token]) -> list[str]:
+    return [token.content for token in tokens if token.type in _CODE_BLOCKS]
 
 
-def _escaped(text: str) -> str:
-    return _PUNCTUATION.sub(r"\\\g<0>", text).replace("<", "&lt;")
-
-
-def _has_table(text: str) -> bool:
-    return "-" in text and _TABLE_RULE.search(text) is not None
-
-
-def _code_blocks(parser: MarkdownIt, text: str) -> list[Token]:
-    tokens = parser.parse(text) if _MAY_HOLD_CODE.search(text) else []
-    return [token for token in tokens if token.type in ("fence", "code_block")]
-
-
-def _pieces(text: str, blocks: list[Token]) -> Iterator[str]:
+def _rewrite_blocks(text: str, tokens: list[Token]) -> Iterator[str]:
     lines = re.findall(".*\n", text)
-    # A definition would reach into the other messages of a note, which use the same labels.
-    targets = {label.casefold(): url for label, url in _DEFINITION.findall(text)}
-    at = 0
-    for block in blocks:
-        start, end = block.map or (at, at)
-        yield _prose("".join(lines[at:start]), targets)
-        yield from _fence(block, lines[start:end]) if block.type == "fence" else lines[start:end]
-        at = end
-    yield _prose("".join(lines[at:]), targets)
+    inline = InlineRewriter(text)
+    near_table = _lines_near_a_table(lines)
+
+    def prose(start: int, end: int) -> str:
+        # Parsers disagree on whether a line of spaces ends an empty list item, and so on whether code follows.
+        source = re.sub(r"(?m)^[ \t>]++$", lambda line: line[0].rstrip(), "".join(lines[start:end]))
+        return inline.rewrite(source, maybe_table=any(near_table[start:end]))
+
+    done = 0
+    for index, token in enumerate(tokens):
+        if not token.map or token.map[0] < done or token.type not in (*_CODE_BLOCKS, "maths", "tr_open", "inline"):
+            continue
+        start, end = token.map
+        yield from (prose(number, number + 1) for number in range(done, start))
+        match token.type:
+            case "code_block":
+                yield from lines[start:end]
+            case "fence":
+                yield from _fence(token, lines[start:end])
+            case "maths":
+                yield _maths_block(token, lines[start], inline)
+            case "tr_open":
+                yield _table_row(tokens, index, lines[start], inline)
+            case _:
+                yield prose(start, end)
+        done = end
+    yield from (prose(number, number + 1) for number in range(done, len(lines)))
+
+
+def _lines_near_a_table(lines: list[str]) -> list[bool]:
+    """Tell for each line whether some viewer might read it as a table row."""
+    flags = []
+    for paragraph in "".join(lines).split("\n\n"):
+        flags += [bool(_TABLE_DELIMITER.search(paragraph))] * (paragraph.count("\n") + 2)
+    return flags
 
 
 def _fence(block: Token, lines: list[str]) -> Iterator[str]:
-    indent = lines[0].partition(block.markup)[0]
-    yield f"{indent}{block.markup}{_passive_language(block.info)}\n"
+    prefix = lines[0].partition(block.markup)[0]
+    yield f"{prefix}{block.markup}{_safe_language(block.info)}\n"
     yield from lines[1:]
     if block.content.count("\n") == len(lines) - 1:
-        # An answer that was cut off would turn the next code block inside out.
-        yield re.sub(r"[^>\t]", " ", indent) + block.markup + "\n"
+        # The answer was cut off inside this block. Left open, the block would swallow the next message.
+        yield f"{_continuation(prefix)}{block.markup}\n"
 
 
-def _passive_language(info: str) -> str:
-    """Viewers and their plug-ins run blocks marked `dataviewjs`, `mermaid`, `{r}`, `sh {cmd}` and much else."""
+def _safe_language(info: str) -> str:
+    """Viewers and their plug-ins execute blocks marked `dataviewjs`, `mermaid`, `{r}`, `sh {cmd}` and more."""
     word = re.search(r"[\w+#-]+", info)
     if word is None:
         return ""
@@ -117,69 +115,35 @@ def _passive_language(info: str) -> str:
 
 @cache
 def _highlighted_languages() -> frozenset[str]:
-    from pygments.lexers import get_all_lexers
-
     return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
 
 
-def _prose(text: str, targets: dict[str, str]) -> str:
-    # Parsers differ on whether a line of blanks ends an empty list item, and so on whether code follows.
-    text = re.sub(r"(?m)^[ \t>]++$", lambda line: line[0].rstrip(), text)
-    return "\n\n".join(_paragraph(paragraph, targets) for paragraph in text.split("\n\n"))
+def _maths_block(token: Token, first_line: str, inline: InlineRewriter) -> str:
+    """Put each `$$` on a line of its own, with no blank line between them."""
+    formula = inert_tex(token.meta["formula"].tex, "$$\n", "\n$$")
+    before, after = (inline.rewrite(token.meta[side], maybe_table=True) for side in ("before", "after"))
+    lines = filter(None, [before, *map(str.strip, formula.split("\n")), after])
+    prefix = _container_prefix(first_line)
+    return prefix + f"\n{_continuation(prefix)}".join(lines) + "\n"
 
 
-def _paragraph(text: str, targets: dict[str, str]) -> str:
-    in_table = _has_table(text)
-
-    def rewrite(found: re.Match[str]) -> str:
-        part = found[found.lastgroup or 0]
-        match found.lastgroup:
-            case "inline" | "inline_dollars":
-                return _maths(_without_bars(part).strip() if in_table else part.strip(), "$")
-            case "display" | "display_dollars":
-                return _maths(part, "$$")
-            case "code":
-                return _code_span(found, in_table)
-            case "link":
-                return f"]({link_target(found['url'])})"
-            case "label":
-                url = targets.get(part.casefold())
-                return f"]({link_target(url)})" if url else f"][{_escaped(part)}]"
-            case "image":
-                return "[Image: "
-            case "numbered":
-                return f"[\\[{part}\\]"
-            case "line_break":
-                # At the start of a line it would open a block of HTML.
-                in_row = "|" in text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
-                return part if in_row else _escaped(part)
-            case "angle":
-                return "&lt;"
-            case "special":
-                return "".join(f"\\{character}" for character in part)
-        return part
-
-    return _PROSE.sub(rewrite, text)
+def _table_row(tokens: list[Token], start: int, line: str, inline: InlineRewriter) -> str:
+    """Write the row with the cells that the panel shows. A row that needs no change keeps its padding."""
+    end = next(index for index in range(start, len(tokens)) if tokens[index].type == "tr_close")
+    cells = [token.content for token in tokens[start:end] if token.type == "inline"]
+    row = "| " + " | ".join(map(inline.rewrite_cell, cells)) + " |"
+    prefix = _container_prefix(line) if tokens[start].level > 2 else ""
+    if re.sub(r" *+(\|) *+|( ) *+", r"\1\2", line[len(prefix) :].strip()) == re.sub(r" ?\| ?", "|", row):
+        return line
+    return f"{prefix}{row}\n"
 
 
-def _maths(tex: str, dollars: str) -> str:
-    if _ACTIVE_TEX.search(tex) or re.search(r"(?<!\\)\$", tex):
-        return _escaped(tex)
-    # The blank after a last backslash keeps it from escaping the delimiter.
-    return dollars + _LIVE_IN_MATHS.sub(r"\g<0> ", tex) + " " * tex.endswith(("\\", "<")) + dollars
+def _container_prefix(line: str) -> str:
+    """Return the indentation, quote markers and list markers at the start of a line."""
+    markers = _CONTAINER_MARKERS.match(line)
+    return markers[0] if markers else ""
 
 
-def _without_bars(tex: str) -> str:
-    """A bar would end the cell. What starts with a digit may be a price, and its bar the cell's real end."""
-    return tex if tex[0].isdigit() else tex.replace("\\|", "\\Vert ").replace("|", "\\vert ")
-
-
-def _code_span(found: re.Match[str], in_table: bool) -> str:
-    # Obsidian's Dataview evaluates such a span.
-    if found["span"].lstrip().startswith(("=", "$=")):
-        return _escaped(found["span"])
-    # A bare bar would end the cell, and with it the span.
-    span = re.sub(r"(?<!\\)((?:\\\\)*+)\|", r"\1\\|", found["code"]) if in_table else found["code"]
-    # A bare address would take the opening backtick for its own.
-    word_before = found.string[found.string.rfind(" ", 0, found.start()) + 1 : found.start()].rpartition("\n")[2]
-    return f" {span}" if "://" in word_before or "www." in word_before else span
+def _continuation(prefix: str) -> str:
+    """Return the prefix that keeps a further line in the same quote or list item."""
+    return re.sub(r"[^>\t]", " ", prefix)

@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
 from moorage.core.sanitising import one_line
-from moorage.exports.inert_markdown import inert_markdown, link_target, literal
+from moorage.exports.inert_inline import link_target, literal
+from moorage.exports.inert_markdown import inert_markdown
 from moorage.exports.names import IMAGE_SUFFIXES
 from moorage.rendering.transcript import message_heading
 

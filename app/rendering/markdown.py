@@ -23,7 +23,7 @@ from pygments.util import ClassNotFound
 from moorage.core.sanitising import sanitise
 from moorage.rendering.mathml import MATHML_ATTRIBUTES, MATHML_TAGS, mathml
 from moorage.rendering.maths import add_maths
-from moorage.rendering.parser_rules import AddressFinder, allow_unspaced_emphasis, keep_whole_rows
+from moorage.rendering.parser_rules import UrlFinder, allow_unspaced_emphasis, keep_whole_rows
 
 # Longer texts are shown whole but plain, since parsing them would hold the page up.
 _LONGEST_MARKDOWN = 200_000
@@ -169,7 +169,7 @@ class _ChatMarkdown(MarkdownIt):
         options = {"breaks": True, "linkify": True, "inline_definitions": True, "maxNesting": _DEEPEST_NESTING}
         super().__init__("js-default", options)
         # Else `setup.py` and `README.md` are taken for hosts.
-        self.linkify = AddressFinder(options={"fuzzy_link": False})
+        self.linkify = UrlFinder(options={"fuzzy_link": False})
         add_maths(self)
         keep_whole_rows(self)
         allow_unspaced_emphasis(self)
@@ -178,7 +178,7 @@ class _ChatMarkdown(MarkdownIt):
             self.core.ruler.push(rule.__name__, rule)
         for kind in ("fence", "code_block"):
             self.add_render_rule(kind, lambda _, tokens, at, *__: _code_block(tokens[at]))
-        self.add_render_rule("maths", lambda _, tokens, at, *__: mathml(tokens[at].content, tokens[at].info))
+        self.add_render_rule("maths", lambda _, tokens, at, *__: mathml(tokens[at].meta["formula"]))
         self.add_render_rule("image", _image_as_link)
         self.add_render_rule("definition", lambda _, tokens, at, *__: _definition(**tokens[at].meta))
         self.add_render_rule("table_open", lambda *_: '<div class="table" tabindex="0"><table>\n')

@@ -1,87 +1,114 @@
-"""Finds TeX in Markdown, in the delimiters that the sites use."""
+"""Decides what counts as maths in chat text. The panel, the terminal and the Markdown export all use these rules."""
 
 import re
 from bisect import bisect_right
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
-_MOST_BLOCK_LINES = 200
-_OPENER = re.compile(
-    r"""(?P<sign>\\\[|\$\$) | (?P<environment>\\begin\{(?:align|equation|gather)\*?\})
-      # Dollars at the end of a sentence are more often a price band.
+# Matches a formula inside a paragraph. Compile it with re.VERBOSE, and pass a match to `formula_of`.
+# A formula never contains a backtick, because that starts code. It also stops at the next opening delimiter of its
+# kind, so a text full of unclosed delimiters is scanned only once.
+INLINE_MATHS = r"""
+    \\\( (?!\s*+\\\)) (?P<round>(?:[^\\`]|\\[^()`]){1,2000}+) \\\)
+    # An escaped bracket looks the same, so this form needs a leading space, an operator or a TeX command.
+    | \\\[ (?!\s*+\\\]) (?=\s|(?:[^\]\\^=+_]|\\[^\[\]A-Za-z^=+]){0,2000}+(?:\\?[\^=+_]|\\[A-Za-z]))
+      (?P<square>(?:[^\\`]|\\[^\[\]`]){1,2000}+) \\\]
+    | \$\$ (?!\s*+\$) (?P<double>(?:[^\\$`]|\\[^`]){1,2000}+) \$\$
+    # Prices and shell variables have a space before the second dollar sign, or a word after it.
+    | (?<![A-Za-z0-9$]) \$ (?![\s({] | \d[^$\\]{0,99}\ [a-z]{2,}\ )
+      (?P<single>(?:[^\\$`\n]|\\[^`\n]){1,500}+) (?<![\s\\*(/:,-]) \$ (?![A-Za-z0-9${(])
+    # `$ x^2 $` and `$(a)^2$` could be prices or shell code too, so they need a power or a TeX command.
+    | (?<![A-Za-z0-9$]) \$ (?=[ ({]) (?=[^$\n]{0,500}(?:\^|\\[A-Za-z]{2}))
+      (?P<padded>(?:[^\\$`\n]|\\[^`\n]){1,500}+) \$ (?![A-Za-z0-9${(]|\ ?\d)
+"""
+_INLINE = re.compile(INLINE_MATHS, re.VERBOSE)
+_BLOCK_OPENER = re.compile(
+    r"""(?P<delimiter>\\\[|\$\$) | (?P<environment>\\begin\{(?:align|equation|gather)\*?\})
+      # Only \[ may follow other text. A $$ at the end of a sentence is more often a price range.
       | (?P<before>.+) \\\[$""",
     re.VERBOSE,
 )
-# No formula reaches past the next opener of its kind, so a text full of openers is not searched again for each.
-_INLINE = re.compile(
-    r"""\\\( (?P<round>(?:[^\\]|\\[^()]){1,2000}+) \\\)
-      # An escaped bracket looks the same, so this one needs a sign of maths.
-      | \\\[ (?=\s|(?:[^\]\\^=+]|\\[^\[\]a-z^=+]){0,2000}+\\?(?:[\^=+]|(?<=\\)[a-z]))
-        (?P<square>(?:[^\\]|\\[^\[\]]){1,2000}+) \\\]
-      | \$\$ (?P<double>[^$`]{1,2000}) \$\$
-      # Prices and shell variables have a space before the second dollar, or a word after it.
-      | (?<![A-Za-z0-9$]) \$ (?![\s({] | \d[^$\\]{0,99}\ [a-z]{2,}\ )
-        (?P<single>[^$`\n]{1,500}) (?<![\s\\*(/:,-]) \$ (?![A-Za-z0-9${(])
-      # Where they could be either, it takes a sign of TeX.
-      | (?<![A-Za-z0-9$]) \$ (?=[ ({]) (?=[^$\n]{0,500}(?:\^|\\[A-Za-z]{2}))
-        (?P<padded>[^$`\n]{1,500}) \$ (?![A-Za-z0-9${(]|\ ?\d)""",
-    re.VERBOSE | re.DOTALL,
-)
+_MAX_BLOCK_LINES = 200
+
+
+class Formula(NamedTuple):
+    tex: str
+    # True for a formula that stands on a line of its own.
+    is_display: bool
+
+
+def formula_of(match: re.Match[str]) -> Formula | None:
+    """Return the formula, if `INLINE_MATHS` is the part of a pattern that matched."""
+    if match.lastgroup is None or match.lastgroup not in _INLINE.groupindex:
+        return None
+    return Formula(match[match.lastgroup], match.lastgroup in ("square", "double"))
+
+
+def escape_percentages(tex: str) -> str:
+    """Answers write `50%` for a percentage, but in TeX it starts a comment that hides the rest of the line."""
+    return re.sub(r"(?<!\\)%" if "\n" not in tex.strip() else r"(?<=\d)%", r"\\%", tex)
 
 
 def add_maths(markdown: MarkdownIt) -> None:
-    markdown.inline.ruler.before("escape", "maths", _inline)
-    markdown.block.ruler.before("lheading", "maths", _block, {"alt": ["paragraph", "blockquote"]})
+    """Make the parser emit a `maths` token for each formula, with the `Formula` in `meta["formula"]`.
+
+    The token of a multi-line formula also has the text that shares its first and last lines, in `meta["before"]`
+    and `meta["after"]`.
+    """
+    markdown.inline.ruler.before("escape", "maths", _parse_inline)
+    markdown.block.ruler.before("lheading", "maths", _parse_block, {"alt": ["paragraph", "blockquote"]})
 
 
-def _inline(state: StateInline, silent: bool) -> bool:
-    found = _INLINE.match(state.src, state.pos, state.posMax)
-    if not found:
+def _parse_inline(state: StateInline, silent: bool) -> bool:
+    match = _INLINE.match(state.src, state.pos, state.posMax)
+    if not match:
         return False
     if not silent:
-        token = state.push("maths", "", 0)
-        token.content = found[found.lastgroup or 0]
-        token.info = "block" if found.lastgroup in ("square", "double") else "inline"
-    state.pos = found.end()
+        state.push("maths", "", 0).meta["formula"] = formula_of(match)
+    state.pos = match.end()
     return True
 
 
-def _block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
-    """Maths over several lines, which could otherwise be taken for lists and headings."""
+def _parse_block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    """Parse a formula of several lines, which could otherwise be mistaken for lists and headings."""
 
     def line(number: int) -> str:
         return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].rstrip()
 
-    opener = _OPENER.match(line(first))
+    opener = _BLOCK_OPENER.match(line(first))
     if not opener:
         return False
-    environment, opening = opener["environment"] or "", line(first)[opener.end() :]
-    closer = environment.replace("begin", "end") or ("$$" if opener["sign"] == "$$" else "\\]")
-    if closer in opening and not environment:
+    environment, rest_of_line = opener["environment"] or "", line(first)[opener.end() :]
+    closer = environment.replace("begin", "end") or ("$$" if opener["delimiter"] == "$$" else "\\]")
+    if closer in rest_of_line and not environment:
         return False
-    # One search of the source, since every line of a text may be an opener.
+    # Search the source directly. Going line by line is slow when every line of a text is an opener.
     start = state.bMarks[first] if environment else state.eMarks[first]
-    closes_at = state.src.find(closer, start, state.eMarks[min(end, first + _MOST_BLOCK_LINES) - 1])
+    closes_at = state.src.find(closer, start, state.eMarks[min(end, first + _MAX_BLOCK_LINES) - 1])
     if closes_at < 0:
         return False
     last = bisect_right(state.eMarks, closes_at)
-    tex, _, after = "\n".join([opening, *map(line, range(first + 1, last + 1))]).partition(closer)
-    if after and opening and closer == "$$":
+    tex, _, after = "\n".join([rest_of_line, *map(line, range(first + 1, last + 1))]).partition(closer)
+    if not tex.strip() or "`" in tex or (after and rest_of_line and closer == "$$"):
         return False
     if not silent:
-        _push_paragraph(state, opener["before"] or "", first)
+        before, after = (opener["before"] or "").strip(), after.strip()
+        _push_paragraph(state, before)
         token = state.push("maths", "", 0)
-        token.content, token.info = environment + tex + closer if environment else tex, "block"
-        _push_paragraph(state, after, last)
+        token.map = [first, last + 1]
+        formula = Formula(environment + tex + closer if environment else tex, is_display=True)
+        token.meta = {"formula": formula, "before": before, "after": after}
+        _push_paragraph(state, after)
         state.line = last + 1
     return True
 
 
-def _push_paragraph(state: StateBlock, text: str, line: int) -> None:
-    if text.strip():
+def _push_paragraph(state: StateBlock, text: str) -> None:
+    if text:
         state.push("paragraph_open", "p", 1)
         token = state.push("inline", "", 0)
-        token.content, token.map, token.children = text.strip(), [line, line + 1], []
+        token.content, token.children = text, []
         state.push("paragraph_close", "p", -1)

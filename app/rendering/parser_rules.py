@@ -9,53 +9,57 @@ from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
-_BAR = re.compile(r"(?<!\\)\|")
-_OUTER_BARS = re.compile(r"^\||(?<!\\)\|$")
-# Answers seldom escape the bars in `a | b` or \(P(A|B)\).
-_CODE_OR_MATHS = re.compile(r"`[^`]+`|\\\(.{1,500}?\\\)|\$(?![\s\d])[^$]{1,500}(?<!\s)\$(?!\d)")
+from moorage.rendering.maths import INLINE_MATHS
+
+_PIPE = re.compile(r"(?<!\\)\|")
+_OUTER_PIPES = re.compile(r"^\||(?<!\\)\|$")
+# Answers seldom escape the pipes in `a | b` or \(P(A|B)\).
+_CODE_OR_MATHS = re.compile(rf"`[^`]+`|{INLINE_MATHS}", re.VERBOSE)
+_EAST_ASIAN = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef]")
+# A URL ends at a space or at East Asian punctuation, such as a full stop, a comma or a bracket.
+_URL = re.compile("[^\\s\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f]*")
 
 
 def keep_whole_rows(markdown: MarkdownIt) -> None:
-    markdown.core.ruler.after("block", "whole_rows", _refill_rows)
+    """Keep all the text of a table row that has more pipes than the header. The parser would drop the extra cells."""
+    markdown.core.ruler.after("block", "whole_rows", _split_rows_again)
 
 
-def _refill_rows(state: StateCore) -> None:
+def _split_rows_again(state: StateCore) -> None:
     lines = state.src.split("\n")
     start = 0
-    for at, token in enumerate(state.tokens):
+    for index, token in enumerate(state.tokens):
         if token.type == "tr_open":
-            start = at
+            start = index
         elif (
             token.type == "tr_close"
             and state.tokens[start + 1].type == "td_open"
-            and (place := state.tokens[start].map)
+            and (line_range := state.tokens[start].map)
         ):
-            _refill([cell for cell in state.tokens[start:at] if cell.type == "inline"], lines[place[0]])
+            _fill_cells([cell for cell in state.tokens[start:index] if cell.type == "inline"], lines[line_range[0]])
 
 
-def _refill(cells: list[Token], line: str) -> None:
-    row = _OUTER_BARS.sub("", line.lstrip("> \t").rstrip())
-    if len(_BAR.findall(row)) < len(cells):
+def _fill_cells(cells: list[Token], line: str) -> None:
+    row = _OUTER_PIPES.sub("", line.lstrip("> \t").rstrip())
+    if len(_PIPE.findall(row)) < len(cells):
         return
-    row = _CODE_OR_MATHS.sub(lambda found: _BAR.sub(r"\\|", found[0]), row)
-    # A limit of 0 would mean none.
-    texts = _BAR.split(row, len(cells) - 1) if len(cells) > 1 else [row]
+    row = _CODE_OR_MATHS.sub(lambda match: _PIPE.sub(r"\\|", match[0]), row)
+    # To `split`, a limit of 0 means no limit.
+    texts = _PIPE.split(row, len(cells) - 1) if len(cells) > 1 else [row]
     for cell, text in zip_longest(cells, texts):
         cell.content = (text or "").strip().replace("\\|", "|")
 
 
-_EAST_ASIAN = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef]")
-# Up to a space, a full stop, a comma, a bracket or the like.
-_ADDRESS = re.compile("[^\\s\u3001\u3002\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f]*")
+class UrlFinder(LinkifyIt):  # type: ignore[misc]
+    """Finds bare URLs, also in Chinese, Japanese and Korean text, which puts no space after them."""
 
-
-class AddressFinder(LinkifyIt):  # type: ignore[misc]
     def match_at_start(self, text: str) -> object:
-        address = _ADDRESS.match(text)
-        return address and super().match_at_start(address[0])
+        url = _URL.match(text)
+        return url and super().match_at_start(url[0])
 
 
 def allow_unspaced_emphasis(markdown: MarkdownIt) -> None:
+    """Recognise `**bold**` in Chinese, Japanese and Korean text, which has no spaces around it."""
     markdown.inline.ruler.at("emphasis", _emphasis)
 
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from moorage.exports.inert_markdown import inert_markdown, literal
+from moorage.exports.inert_inline import literal
+from moorage.exports.inert_markdown import inert_markdown
 from support.viewers import each_viewer, live_parts, markdown_it
 
 PIECES = [
@@ -29,6 +30,7 @@ markdown = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
         "| a | b |\n|---|--:|\n| one<br>two | `x\\|y` |",
         "1. Run:\n   ```sh\n   echo $HOME <in >out `date`\n   ```\n\nThen:\n\n    <b>indented</b>",
         "$x_1^2$, $$\\frac{a}{b}$$, <https://a.example> and [\\[PDF\\] Paper](https://a.example)",
+        "| a    | b |\n|------|---|\n| one  | 2 |",
     ],
 )
 def test_ordinary_markdown_is_left_as_it_is(text):
@@ -42,6 +44,14 @@ def test_ordinary_markdown_is_left_as_it_is(text):
         ("- Sum:\n  \\[\n  a \\\\ b\n  \\]", "- Sum:\n  $$\n  a \\\\ b\n  $$"),
         (r"\[x=1\] `\(code\)`", r"$$x=1$$ `\(code\)`"),
         (r"\(a<b\)", "$a< b$"),
+        ("So $ x^2 $ and $(a)^2$.", "So $x^2$ and $(a)^2$."),
+        ("Set $HOME/bin:$PATH", r"Set \$HOME/bin:\$PATH"),
+        (r"\(a\)\(b\)2", "$a$ $b$&#50;"),
+        (r"\(50% of $5\)", r"$50\% of \$5$"),
+        ("> So \\(a\n> b\\)", "> So $a b$"),
+        ("\\begin{align}\na &= 1\n\n\\end{align}", "$$\n\\begin{align}\na &= 1\n\\end{align}\n$$"),
+        ("So: \\[\nx\n\\] holds.", "So:\n$$\nx\n$$\nholds."),
+        ("| a |\n|---|\n| 1 | surplus |", "| a |\n|---|\n| 1 \\| surplus |"),
         ("From $5 to $10", r"From \$5 to \$10"),
         ("List<int> #include [[x]] %%", r"List&lt;int> \#include \[\[x]] \%\%"),
         ("![A cat](https://a.example/cat_(1).png)", "[Image: A cat](https://a.example/cat_%281%29.png)"),
@@ -63,6 +73,7 @@ def test_what_a_viewer_would_misread_is_rewritten(text, expected):
 @settings(max_examples=200)
 @given(markdown, markdown)
 @example("- \n  \n    <img src=x>", "")
+@example("$$\nx\n$$\n2. ```", "")
 def test_no_text_is_live_or_reaches_into_the_next_message(view, first, second):
     page = view(f"{inert_markdown(first)}\n\n###### Next\n\n{inert_markdown(second)}")
     assert live_parts(page) == []
