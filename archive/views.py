@@ -101,8 +101,3 @@ class Stats(TypedDict):
 
 def has_content(message: MessageView) -> bool:
     return bool(message["text"] or message["attachments"])
-
-
-def unlinked_sources(message: MessageView) -> list[CitationView]:
-    """Those that a reader of the text alone would miss."""
-    return [source for source in message["citations"] if source["url"] not in message["text"]]

@@ -15,6 +15,7 @@ from moorage.cli.console import Command, emit, home, open_archive, tell, text, w
 from moorage.cli.filter_options import filter_options, given
 from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import one_line, sanitise
+from moorage.rendering.transcript import conversation_pieces, plain_lines
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
@@ -45,8 +46,6 @@ def show(conversation: str, everything: bool, no_pager: bool) -> None:
 
     CONVERSATION is its id, the start of its id, or its URL. When piped, the output is plain Markdown.
     """
-    from moorage.rendering.transcript import pieces, plain_lines
-
     with open_archive() as archive:
         view = archive.get(conversation, everything=everything)
     if wants_json() or not sys.stdout.isatty():
@@ -54,7 +53,7 @@ def show(conversation: str, everything: bool, no_pager: bool) -> None:
     else:
         from moorage.cli.terminal import show_on_terminal
 
-        show_on_terminal(pieces(view, everything=everything), paged=not no_pager)
+        show_on_terminal(conversation_pieces(view, everything=everything), paged=not no_pager)
 
 
 class _SearchCommand(Command):

@@ -25,7 +25,7 @@ from moorage.rendering.maths import add_maths
 from moorage.rendering.parser_rules import allow_unspaced_emphasis, keep_whole_rows
 from moorage.rendering.transcript import Piece
 
-_STYLES = {"title": "bold", "prompt": "bold cyan", "answer": "bold green", "version": "dim", "remark": "dim"}
+_HEADING_STYLES = {"prompt heading": "bold cyan", "heading": "bold green", "version heading": "dim"}
 _THEME = Theme({"markdown.code": "cyan"})
 
 
@@ -51,13 +51,14 @@ def _check_pager() -> None:
 
 def _lines(console: Console, piece: Piece) -> Iterator[str]:
     shown: RenderableType
+    text = sanitise(piece.text)
     if piece.kind == "markdown":
-        shown = renderable(piece.text, console.width)
+        shown = renderable(text, console.width)
+    elif piece.kind in _HEADING_STYLES:
+        yield "\n"
+        shown = Rule(Text(text, style=_HEADING_STYLES[piece.kind]), align="left", style="dim")
     else:
-        shown = Text(piece.text, style=_STYLES[piece.kind])
-        if piece.kind in ("prompt", "answer", "version"):
-            yield "\n"
-            shown = Rule(shown, align="left", style="dim")
+        shown = Text(text, style="bold" if piece.kind == "title" else "dim")
     # Parsing turns entities such as `&#x202e;` into characters, so the text is made inert once more.
     segments = [Segment(sanitise(segment.text), segment.style) for segment in console.render(shown)]
     with console.capture() as captured:

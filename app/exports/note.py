@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import groupby
 from pathlib import PurePosixPath
 from typing import IO
 from urllib.parse import quote
 
-from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
+from moorage.archive.views import AttachmentView, ConversationView
 from moorage.core.sanitising import one_line
 from moorage.exports.inert_inline import link_target, literal
 from moorage.exports.inert_markdown import inert_markdown
 from moorage.exports.names import IMAGE_SUFFIXES
-from moorage.rendering.transcript import message_heading
+from moorage.rendering.transcript import Piece, body_pieces
 
 # Gives the path from the note to a copy of the file, or None if there is no copy.
 Locator = Callable[[AttachmentView], PurePosixPath | None]
@@ -22,13 +23,9 @@ _ESCAPED_IN_YAML = re.compile("[<\\[`$%\ufeff\ufffe\uffff]")
 
 def write_note(conversation: ConversationView, file: IO[bytes], *, locate: Locator, everything: bool) -> None:
     blocks = [_front_matter(conversation), f"# {literal(conversation['title'] or 'Untitled')}"]
-    for message in conversation["messages"]:
-        blocks += _message_blocks(message, locate)
-        for earlier in message["earlierTexts"] if everything else ():
-            blocks += ["### An earlier version of this message", inert_markdown(earlier)]
-    if conversation["otherAttachments"]:
-        blocks.append("## Other files of this conversation")
-        blocks += (_attachment(other, locate) for other in conversation["otherAttachments"])
+    for kind, pieces in groupby(body_pieces(conversation, everything=everything), lambda piece: piece.kind):
+        lines = [_markdown(piece, locate) for piece in pieces]
+        blocks += ["Sources:", "\n".join(lines)] if kind == "source" else lines
     file.write(("\n\n".join(filter(None, blocks)) + "\n").encode())
 
 
@@ -62,13 +59,14 @@ def _yaml_list(texts: list[str | None]) -> str | None:
     return f"[{items}]" if items else None
 
 
-def _message_blocks(message: MessageView, locate: Locator) -> Iterator[str]:
-    yield f"## {literal(message_heading(message))}"
-    yield inert_markdown(message["text"])
-    yield from (_attachment(file, locate) for file in message["attachments"])
-    if sources := unlinked_sources(message):
-        yield "Sources:"
-        yield "\n".join(f"- [{literal(source['title'])}]({link_target(source['url'])})" for source in sources)
+def _markdown(piece: Piece, locate: Locator) -> str:
+    if piece.file:
+        return _attachment(piece.file, locate)
+    if piece.source:
+        return f"- [{literal(piece.source['title'])}]({link_target(piece.source['url'])})"
+    if piece.kind == "markdown":
+        return inert_markdown(piece.text)
+    return f"{'###' if piece.kind == 'version heading' else '##'} {literal(piece.text)}"
 
 
 def _attachment(file: AttachmentView, locate: Locator) -> str:

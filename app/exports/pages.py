@@ -13,6 +13,7 @@ from moorage.exports.names import attachment_name, key_of
 from moorage.exports.note import write_note
 from moorage.exports.report import Exported
 from moorage.exports.sealed_pages import Fate, Folder, write_page
+from moorage.rendering.document import write_document, write_index
 
 _ATTACHMENTS = "attachments"
 _INDEX = "index.html"
@@ -55,8 +56,6 @@ def write_documents(
     archived: Iterable[Summary],
 ) -> None:
     """The index lists each of `archived` that has a page, so that exports with different filters add up."""
-    from moorage.rendering.document import write_document, write_index
-
     folder = None if one_file else _swept_folder(target, ".html")
     for conversation in conversations:
         path = folder.place(conversation) if folder else target

@@ -1,18 +1,21 @@
 """Cuts a conversation, or one long text, into pages of a bounded size. Each page says where the next one starts."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import groupby
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
+from moorage.archive.views import ConversationView
 from moorage.core.errors import InputError, NotFoundError
+from moorage.rendering.transcript import Piece, file_piece, message_pieces
 
 Json = dict[str, Any]
 DEFAULT_PAGE_SIZE = 12_000
 PageSize = Annotated[int, Field(ge=1000, le=100_000, description="The size of a page.")]
 _OTHER_FILES = "other-files"
+_BRACKETED = {"source": "[{}]", "version heading": "[{}:]"}
 
 
 def entries_of(conversation: ConversationView, *, everything: bool) -> list[Json]:
@@ -21,10 +24,10 @@ def entries_of(conversation: ConversationView, *, everything: bool) -> list[Json
     for message in conversation["messages"]:
         keys = ("createdAt", "model", *(("parentId", "kind", "hidden", "onCurrentBranch") if everything else ()))
         facts = {key: value for key, value in message.items() if key in keys and value is not None}
-        text = "\n\n".join(filter(None, _text_parts(message, everything=everything)))
+        text = _as_text(message_pieces(message, everything=everything))
         entries.append({"id": message["id"], "role": message["role"], **facts, "text": text})
     if files := conversation["otherAttachments"]:
-        entries.append({"id": _OTHER_FILES, "role": "system", "text": "\n".join(map(_file_line, files))})
+        entries.append({"id": _OTHER_FILES, "role": "system", "text": _as_text(map(file_piece, files))})
     return entries
 
 
@@ -65,13 +68,9 @@ def page_of_text(text: str, offset: int, size: int) -> tuple[Json, int | None]:
     return piece, end if end < len(text) else None
 
 
-def _text_parts(message: MessageView, *, everything: bool) -> Iterator[str]:
-    yield message["text"]
-    yield "\n".join(map(_file_line, message["attachments"]))
-    yield "\n".join(f"[Source: {source['title']} <{source['url']}>]" for source in unlinked_sources(message))
-    if everything:
-        yield from (f"[An earlier version of this message:]\n{earlier}" for earlier in message["earlierTexts"])
-
-
-def _file_line(file: AttachmentView) -> str:
-    return f"[File: {file['name']}, {file['path'] or 'not in the archive'}]"
+def _as_text(pieces: Iterable[Piece]) -> str:
+    """Join the pieces. Lines that moorage adds are in brackets, so that an agent can tell them from the chat."""
+    return "\n\n".join(
+        "\n".join(_BRACKETED.get(kind, "{}").format(piece.text) for piece in group)
+        for kind, group in groupby(pieces, lambda piece: piece.kind)
+    )

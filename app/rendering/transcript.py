@@ -1,56 +1,75 @@
-"""A conversation as the pieces that `show` prints, whether plain or rendered."""
+"""A conversation as a sequence of text pieces. `show`, the MCP server and the Markdown export each format these."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from moorage.archive.views import AttachmentView, ConversationView, MessageView, unlinked_sources
 from moorage.core.sanitising import one_line, sanitise
+
+if TYPE_CHECKING:
+    from moorage.archive.views import AttachmentView, CitationView, ConversationView, MessageView
+
+Kind = Literal["title", "details", "prompt heading", "heading", "version heading", "markdown", "file", "source"]
+_SPEAKERS = {"user": "You", "assistant": "Assistant", "tool": "Tool", "system": "System"}
+_HEADING_MARKS = {"title": "# ", "prompt heading": "\n## ", "heading": "\n## ", "version heading": "\n### "}
 
 
 class Piece(NamedTuple):
-    kind: Literal["title", "prompt", "answer", "version", "markdown", "remark"]
+    """A heading, a message's text, or a line about a file or a source. `text` is not sanitised yet."""
+
+    kind: Kind
     text: str
+    file: "AttachmentView | None" = None
+    source: "CitationView | None" = None
 
 
-_PLAIN_PREFIXES = {"title": "# ", "prompt": "\n## ", "answer": "\n## ", "version": "\n### "}
-
-
-def pieces(conversation: ConversationView, *, everything: bool) -> Iterator[Piece]:
+def conversation_pieces(conversation: "ConversationView", *, everything: bool) -> Iterator[Piece]:
+    """Yield the title and a line of details, then the body."""
     yield Piece("title", one_line(conversation["title"] or "(untitled)", 1000))
     day = (conversation["createdAt"] or "")[:10]
-    facts = (conversation["provider"], day, conversation["project"], conversation["url"])
-    yield Piece("remark", one_line(" · ".join(filter(None, facts)), 1000))
+    details = (conversation["provider"], day, conversation["project"], conversation["url"])
+    yield Piece("details", one_line(" · ".join(filter(None, details)), 1000))
+    yield from body_pieces(conversation, everything=everything)
+
+
+def body_pieces(conversation: "ConversationView", *, everything: bool) -> Iterator[Piece]:
+    """Yield each message under its heading, then the files that belong to no message."""
     for message in conversation["messages"]:
-        yield Piece("prompt" if message["role"] == "user" else "answer", one_line(message_heading(message)))
-        if message["text"]:
-            yield Piece("markdown", sanitise(message["text"]))
-        yield from map(_attachment, message["attachments"])
-        for source in unlinked_sources(message):
-            yield Piece("remark", one_line(f"Source: {source['title']} <{source['url']}>", 2000))
-        for earlier in message["earlierTexts"] if everything else ():
-            yield Piece("version", "An earlier version of this message")
-            yield Piece("markdown", sanitise(earlier))
+        yield Piece("prompt heading" if message["role"] == "user" else "heading", _heading(message))
+        yield from message_pieces(message, everything=everything)
     if conversation["otherAttachments"]:
-        yield Piece("answer", "Other files of this conversation")
-        yield from map(_attachment, conversation["otherAttachments"])
+        yield Piece("heading", "Other files of this conversation")
+        yield from map(file_piece, conversation["otherAttachments"])
 
 
-def plain_lines(conversation: ConversationView, *, everything: bool) -> Iterator[str]:
-    return (_PLAIN_PREFIXES.get(kind, "") + text for kind, text in pieces(conversation, everything=everything))
+def message_pieces(message: "MessageView", *, everything: bool) -> Iterator[Piece]:
+    """Yield a message's text, files and sources. `everything` adds the earlier versions of its text."""
+    if message["text"]:
+        yield Piece("markdown", message["text"])
+    yield from map(file_piece, message["attachments"])
+    for source in message["citations"]:
+        # A source that the text already links to needs no line of its own.
+        if source["url"] not in message["text"]:
+            yield Piece("source", one_line(f"Source: {source['title']} <{source['url']}>", 2000), source=source)
+    for earlier in message["earlierTexts"] if everything else ():
+        yield Piece("version heading", "An earlier version of this message")
+        yield Piece("markdown", earlier)
 
 
-def _attachment(file: AttachmentView) -> Piece:
-    return Piece("remark", f"[File: {one_line(file['name'])}, {sanitise(file['path'] or 'not in the archive')}]")
+def file_piece(file: "AttachmentView") -> Piece:
+    return Piece("file", f"[File: {one_line(file['name'])}, {file['path'] or 'not in the archive'}]", file=file)
 
 
-_SPEAKERS = {"user": "You", "assistant": "Assistant", "tool": "Tool", "system": "System"}
+def plain_lines(conversation: "ConversationView", *, everything: bool) -> Iterator[str]:
+    """Yield what `show` prints when its output is piped."""
+    for piece in conversation_pieces(conversation, everything=everything):
+        yield _HEADING_MARKS.get(piece.kind, "") + sanitise(piece.text)
 
 
-def message_heading(message: MessageView) -> str:
+def _heading(message: "MessageView") -> str:
     parts = (
         _SPEAKERS.get(message["role"], message["role"]),
         message["model"],
         f"hidden {message['kind'].replace('_', ' ')}" if message["hidden"] else None,
         None if message["onCurrentBranch"] else "on another branch",
     )
-    return " · ".join(filter(None, parts))
+    return one_line(" · ".join(filter(None, parts)))
