@@ -16,8 +16,8 @@ from moorage.fixtures.chat_markup import CHATGPT, GEMINI, GROK
 from moorage.fixtures.chat_site import ChatSite
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
-from moorage.sessions.store.reading import Store
-from moorage.sessions.store.writing import Ledger, new_ulid
+from moorage.sessions.record import new_session, new_ulid
+from moorage.sessions.store.file import SessionFile
 
 MOORAGE = [sys.executable, "-m", "moorage"]
 ANSWER = "A sentence of the answer, with `code` and **emphasis** in it.\n\n" * 30 + "The end."
@@ -25,11 +25,11 @@ ANSWER = "A sentence of the answer, with `code` and **emphasis** in it.\n\n" * 3
 
 def list_seconds(folder: Path, records: int = 1000, runs: int = 21) -> tuple[float, float]:
     """Medians of whole processes, run in turns: ours, and one that only imports click and sqlite3."""
-    ledger = Ledger(Store(folder / "agent", print))
-    model, _ = ledger.create("chatgpt", "https://chatgpt.com/c/a", status="complete", prompt="Why?", answer=ANSWER)
+    model = new_session("chatgpt", "https://chatgpt.com/c/a")
+    model.status, model.prompt, model.answer = "complete", "Why?", ANSWER
     moments = [1.7e9 + number * 60 for number in range(records)]
-    made = [model | {"sessionId": new_ulid(moment), "createdAt": iso_time(moment)} for moment in moments]
-    with ledger.store.changing() as stored:
+    made = [model.stored | {"sessionId": new_ulid(moment), "createdAt": iso_time(moment)} for moment in moments]
+    with SessionFile(folder / "agent", print).changing() as stored:
         stored[:] = made
     commands = {
         "list": [*MOORAGE, "web-ai", "sessions", "list"],

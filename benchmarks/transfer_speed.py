@@ -27,7 +27,7 @@ from moorage.fixtures.browser import find_chromium
 from moorage.fixtures.chatgpt import SyntheticChatGPT
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
-from moorage.sessions.browser.cdp import Connection, NoAnswerError
+from moorage.sessions.browser.cdp import Connection, NoResponseError
 
 _PATIENCE = 600
 _IS_READY = "() => !window.used && document.querySelector('#start')?.disabled === false"
@@ -84,7 +84,7 @@ class _Page:
         while "errorText" in self._call("Page.navigate", url=f"chrome-extension://{extension_id()}/import.html"):
             assert time.monotonic() < deadline, "the extension did not load"
         while time.monotonic() < deadline:
-            with suppress(NoAnswerError):
+            with suppress(NoResponseError):
                 if self.run(_IS_READY):
                     return
             time.sleep(0.05)

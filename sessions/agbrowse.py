@@ -1,76 +1,230 @@
-"""`web-ai-baselines.json`, deprecated: written for agbrowse's sake, and read only when no session fits."""
+"""What moorage shares with agbrowse besides the store: the shapes of its results, and its baselines file.
+
+agbrowse is another program that sends prompts to the same sites. Scripts written for `agbrowse web-ai` read the keys
+below. Its deprecated `web-ai-baselines.json` records how many answers a page had before each send; moorage writes it
+for agbrowse, and reads it only when a vendor has no session at all.
+"""
 
 import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from moorage.core.private_files import write_atomically
 from moorage.core.times import iso_time
+from moorage.sessions.record import Session
+from moorage.sessions.store.file import SessionFile, encode
 from moorage.sessions.store.lock import store_lock
-from moorage.sessions.store.reading import Record, Store, encode
-from moorage.sessions.store.writing import summary_of
+from moorage.sessions.store.sessions import SessionStore
 
-_NAME = "web-ai-baselines.json"
-
-
-class BaselineStore(Store):
-    """Holds the record that stands for a baseline, in memory only, so that it can be followed like any session."""
-
-    def __init__(self, real: Store, baseline: Record, target_id: str) -> None:
-        super().__init__(real.folder, lambda _: None)
-        self.record: Record = {
-            "sessionId": None,
-            "vendor": baseline["vendor"],
-            "targetId": target_id,
-            "envelopeSummary": {"assistantCount": baseline.get("assistantCount")},
-            "fromBaseline": True,
-        }
-
-    def read(self) -> list[Record]:
-        return [dict(self.record)]
-
-    @contextmanager
-    def changing(self) -> Iterator[list[Any]]:
-        records = self.read()
-        yield records
-        [self.record] = records
+URL_NOT_SEEN_YET = "conversation-url-not-seen-yet"
+_BASELINES = "web-ai-baselines.json"
+_UNVERIFIED = "unverified: another program sent this prompt, so the answer was found by counting answers"
 
 
-def baseline_of(record: Record) -> Record:
+class Baseline(TypedDict):
+    vendor: str | None
+    url: str | None
+    promptHash: str
+    assistantCount: int
+    textHash: str
+    capturedAt: str | None
+
+
+class AnswerArtifact(TypedDict):
+    provider: str | None
+    sessionId: str | None
+    conversationUrl: str | None
+    capturedBy: str
+    markdown: str
+    text: str
+    exactnessScore: float
+    responseStableMs: int | None
+    warnings: list[str]
+
+
+class WatcherSummary(TypedDict):
+    sessionId: str
+    vendor: str | None
+    deadlineAt: str | None
+    staleAt: str | None
+    status: str | None
+    startedAt: str | None
+    endedAt: str | None
+    reason: str | None
+
+
+class Result(TypedDict):
+    """What `send`, `poll` and `stop` return."""
+
+    ok: bool
+    vendor: str | None
+    status: str
+    url: str | None
+    # None for an answer that was found through a baseline.
+    sessionId: str | None
+    baseline: Baseline
+    usedFallbacks: list[str]
+    warnings: list[str]
+    # With an answer.
+    answerText: NotRequired[str]
+    responseStableMs: NotRequired[int | None]
+    answerArtifact: NotRequired[AnswerArtifact]
+    # After a timeout.
+    recoverable: NotRequired[bool]
+    retryHint: NotRequired[str]
+    error: NotRequired[str]
+    deadlineAt: NotRequired[str | None]
+    conversationUrl: NotRequired[str | None]
+    # From `stop`.
+    interrupt: NotRequired[bool]
+    targetId: NotRequired[str]
+    # From `send --notify`.
+    watcher: NotRequired[WatcherSummary]
+    # In the last result of `watch`.
+    terminal: NotRequired[bool]
+    # From `work send`.
+    surface: NotRequired[str | None]
+    power: NotRequired[int | None]
+    speed: NotRequired[str | None]
+    model: NotRequired[str | None]
+    effort: NotRequired[str | None]
+    taskId: NotRequired[str | None]
+    taskUrl: NotRequired[str | None]
+    responseContract: NotRequired[str]
+    evidence: NotRequired[dict[str, str | None]]
+
+
+class Reattachment(TypedDict):
+    ok: bool
+    status: str
+    sessionId: str
+    targetId: str | None
+    conversationUrl: str | None
+    url: str | None
+    warnings: list[str]
+    recovered: NotRequired[bool]
+    strategy: NotRequired[str]
+    opened: NotRequired[bool]
+    reason: NotRequired[str]
+
+
+def result_of(session: Session, status: str, *, ok: bool = True) -> Result:
     return {
-        "vendor": record.get("vendor"),
-        "url": record.get("originalUrl"),
-        "promptHash": str(record.get("promptHash") or "").removeprefix("sha256:"),
-        "assistantCount": summary_of(record).get("assistantCount", 0),
-        "textHash": "0",
-        "capturedAt": record.get("createdAt") or iso_time(time.time()),
+        "ok": ok,
+        "vendor": session.vendor,
+        "status": status,
+        "url": session.url,
+        "sessionId": session.id or None,
+        "baseline": _baseline_of(session),
+        "usedFallbacks": ["legacy-baseline"] if session.from_baseline else [],
+        "warnings": [] if session.is_ours else [_UNVERIFIED],
     }
 
 
-def save_baseline(store: Store, record: Record) -> None:
-    """A file that cannot be read is left as it is; nothing needs it."""
-    new = baseline_of(record)
-    with store_lock(store.path):
-        if (document := _load(store)) is not None:
-            others = [
-                one
-                for one in document["baselines"]
-                if (one.get("vendor"), one.get("url")) != (new["vendor"], new["url"])
-            ]
-            write_atomically(store.folder / _NAME, encode({**document, "baselines": [*others, new]}))
+def sent_result(session: Session) -> Result:
+    result = result_of(session, "work-sent" if session.is_work else "sent")
+    if not session.conversation_id:
+        result["warnings"].append("work-task-url-unresolved" if session.is_work else URL_NOT_SEEN_YET)
+    if session.is_work:
+        result |= {
+            "surface": session.surface,
+            "power": session.power,
+            "speed": session.speed,
+            "model": session.model,
+            "effort": session.effort,
+            "taskId": session.task_id,
+            "taskUrl": session.task_url,
+            "responseContract": "work",
+            "evidence": {"userTurnId": session.prompt_id},
+        }
+    return result
 
 
-def find_baseline(store: Store, vendor: str, url: str) -> Record | None:
-    """The one for this URL, else the vendor's latest."""
-    own = [one for one in (_load(store) or {"baselines": []})["baselines"] if one.get("vendor") == vendor]
-    return max(own, key=lambda one: (one.get("url") == url, str(one.get("capturedAt"))), default=None)
+def timeout_result(session: Session, message: str) -> Result:
+    return result_of(session, "timeout", ok=False) | {
+        "recoverable": True,
+        "retryHint": "poll-or-resume",
+        "error": message,
+        "deadlineAt": iso_time(session.deadline),
+        "conversationUrl": session.conversation_url,
+    }
 
 
-def _load(store: Store) -> Record | None:
+def answer_result(session: Session) -> Result:
+    aborted = session.status == "aborted"
+    result = result_of(session, "aborted" if aborted else "complete", ok=not aborted)
+    answer, captured_by = session.answer or "", session.captured_by or "dom-fallback"
+    is_exact = captured_by != "dom-fallback"
+    if not is_exact:
+        result["usedFallbacks"].append(captured_by)
+    artifact: AnswerArtifact = {
+        "provider": session.vendor,
+        "sessionId": result["sessionId"],
+        "conversationUrl": session.conversation_url,
+        "capturedBy": captured_by,
+        "markdown": answer,
+        "text": answer,
+        "exactnessScore": 1 if is_exact else 0.75,
+        "responseStableMs": session.stable_milliseconds,
+        "warnings": [],
+    }
+    return result | {"answerText": answer, "responseStableMs": session.stable_milliseconds, "answerArtifact": artifact}
+
+
+def save_baseline(store: SessionStore, session: Session) -> None:
+    """If the file cannot be read, it is left as it is, because moorage does not need it."""
+    new = _baseline_of(session)
+    with store_lock(store.file.path):
+        if (document := _load_baselines(store)) is not None:
+            key = (new["vendor"], new["url"])
+            others = [one for one in document["baselines"] if (one.get("vendor"), one.get("url")) != key]
+            write_atomically(store.folder / _BASELINES, encode({**document, "baselines": [*others, new]}))
+
+
+def store_for_baseline(store: SessionStore, vendor: str, url: str, target_id: str) -> SessionStore | None:
+    """An in-memory store whose only session stands for a baseline, so that it can be polled like any other.
+
+    The baseline is the one for `url`, or else the vendor's latest. Returns None if the vendor has none.
+    """
+    document = _load_baselines(store) or {"baselines": []}
+    if not (own := [one for one in document["baselines"] if one.get("vendor") == vendor]):
+        return None
+    baseline = max(own, key=lambda one: (one.get("url") == url, str(one.get("capturedAt"))))
+    session = Session({"envelopeSummary": {"assistantCount": baseline.get("assistantCount")}})
+    session.vendor, session.target_id, session.from_baseline = vendor, target_id, True
+    in_memory = SessionStore(store.folder)
+    in_memory.file = _InMemoryFile([session.stored])
+    return in_memory
+
+
+class _InMemoryFile(SessionFile):
+    def __init__(self, records: list[object]) -> None:
+        self._records = records
+
+    def read(self) -> list[object]:
+        return self._records
+
+    @contextmanager
+    def changing(self) -> Iterator[list[object]]:
+        yield self._records
+
+
+def _baseline_of(session: Session) -> Baseline:
+    return {
+        "vendor": session.vendor,
+        "url": session.original_url,
+        "promptHash": session.prompt_hash.removeprefix("sha256:"),
+        "assistantCount": session.answers_before,
+        "textHash": "0",
+        "capturedAt": iso_time(session.created_at or time.time()),
+    }
+
+
+def _load_baselines(store: SessionStore) -> dict[str, Any] | None:
     try:
-        document: Record = json.loads((store.folder / _NAME).read_bytes())
+        document: dict[str, Any] = json.loads((store.folder / _BASELINES).read_bytes())
         return document if all(isinstance(one, dict) for one in document["baselines"]) else None
     except FileNotFoundError:
         return {"baselines": []}

@@ -1,10 +1,11 @@
-"""The steps of a send in the page: wait until it is ready, attach, insert, and prove the commit."""
+"""The steps of a send in the page: wait until it is ready, attach files, type the prompt, and send it."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
-from moorage.sessions.browser.cdp import Json
 from moorage.sessions.browser.page import Page, wait_for
+from moorage.sessions.browser.view import Anchor, PageView
 from moorage.sessions.errors import SessionError
 from moorage.sessions.vendors.vendor import Vendor
 
@@ -14,10 +15,10 @@ _SECONDS_BETWEEN_CLICKS = 4
 _LARGEST_FILE, _LARGEST_IMAGE = 512 * 1024**2, 20 * 1024**2
 
 
-def check_files(paths: list[Path]) -> None:
+def check_files(paths: Sequence[Path]) -> None:
     for path in paths:
         if not path.is_file():
-            raise SessionError("provider.attachment-preflight", f"--file {path} is no file. Check the path.")
+            raise SessionError("provider.attachment-preflight", f"--file {path} is not a file. Check the path.")
         limit = _LARGEST_IMAGE if path.suffix.lower() in (".png", ".jpg", ".jpeg", ".gif", ".webp") else _LARGEST_FILE
         if path.stat().st_size > limit:
             raise SessionError(
@@ -29,65 +30,66 @@ def check_files(paths: list[Path]) -> None:
 def wait_until_ready(page: Page, vendor: Vendor, url: str) -> None:
     """If `url` names a conversation, the page has to show that one."""
 
-    def ready() -> Json | None:
+    def ready() -> PageView | None:
         view = page.look()
         # A composer can show before the scripts that make it work.
-        if view is None or not view["loaded"]:
+        if view is None or not view.loaded:
             return None
-        page.refuse_if_blocked(view)
+        page.raise_if_blocked(view)
         # A conversation's history comes after its composer, and our turn can be told only from turns that we have seen.
-        has_history = view["turns"] or not vendor.conversation_id(view["url"])
-        return view if vendor.is_at(view["url"]) and view["composer"] is not None and has_history else None
+        has_history = view.turns or not vendor.site.conversation_id(view.url)
+        return view if vendor.site.is_at(view.url) and view.composer is not None and has_history else None
 
     view = wait_for(ready, _SECONDS_TO_LOAD)
-    seen, wanted = view or page.look(), vendor.conversation_id(url)
+    seen, wanted = view or page.look(), vendor.site.conversation_id(url)
     # A site that lacks the chat goes to its start page, or stays and shows no turns.
-    if wanted and seen and vendor.is_at(seen["url"]):
-        is_empty = seen["composer"] is not None and not seen["turns"]
-        if is_empty or vendor.conversation_id(seen["url"]) != wanted:
+    if wanted and seen and vendor.site.is_at(seen.url):
+        is_empty = seen.composer is not None and not seen.turns
+        if is_empty or vendor.site.conversation_id(seen.url) != wanted:
             message = (
-                f"{url} did not open, so nothing was sent. It may be deleted, or of another account: "
-                "see who is signed in, in the browser that moorage uses."
+                f"{url} did not open, so nothing was sent. It may be deleted, or belong to another account. "
+                "Check which account is signed in to the browser that moorage uses."
             )
             raise SessionError("cdp.target-mismatch", message, reason="conversation-mismatch")
     if view is None:
-        message = f"{page.site}'s message box did not appear. See that the site loads, and run `moorage web-ai status`."
+        message = f"{page.site_title}'s message box did not appear. Run `moorage web-ai status` to find out why."
         raise SessionError("provider.composer-not-visible", message, selectorsTried=page.selectors["composer"])
-    if view["streaming"] and vendor.trusts_stop_button:
+    if view.has_stop_button and vendor.trusts_stop_button:
         raise SessionError(
-            "provider.busy", f"{page.site} is still answering in that chat. Collect or stop that answer first."
+            "provider.busy", f"{page.site_title} is still answering in that chat. Collect or stop that answer first."
         )
     if page.find("backdrop"):
         page.press("Escape")
 
 
-def attach(page: Page, paths: list[Path]) -> None:
+def attach(page: Page, paths: Sequence[Path]) -> None:
     if not page.give_files(paths):
         message = (
-            f"{page.site}'s upload control was not found. Run `moorage web-ai status`, or use --context-from-files."
+            f"{page.site_title}'s upload control was not found. "
+            "Run `moorage web-ai status`, or use --context-from-files."
         )
         raise SessionError("provider.attachment-evidence-missing", message, selectorsTried=page.selectors["uploadMenu"])
     if not wait_for(lambda: page.do("uploaded", [path.name for path in paths]), _SECONDS_TO_UPLOAD):
-        message = f"{page.site} did not show every file as uploaded, so nothing was sent. Try again."
+        message = f"{page.site_title} did not show every file as uploaded, so nothing was sent. Try again."
         raise SessionError("provider.attachment-evidence-missing", message, selectorsTried=page.selectors["chip"])
 
 
 def insert(page: Page, text: str) -> None:
-    """It replaces any draft, and is read back, since editors can ignore or cut what they are given."""
+    """Replace any draft with `text`, and read it back, because editors can ignore or shorten their input."""
     page.do("selectComposer")
     page.call("Input.insertText", text=text)
     if not wait_for(lambda: _holds(page.look(), text), 1):
         page.do("setComposer", text)
     if not wait_for(lambda: _holds(page.look(), text), 2):
         message = (
-            f"{page.site}'s message box did not take the whole prompt, so nothing was sent. "
+            f"{page.site_title}'s message box did not take the whole prompt, so nothing was sent. "
             "Attach long text with --file."
         )
         raise SessionError("provider.composer-not-visible", message, selectorsTried=page.selectors["composer"])
 
 
-def commit(page: Page, anchor: Json, *, with_files: bool) -> Json:
-    """Press Send, and give the first view that shows our new turn."""
+def submit(page: Page, anchor: Anchor, *, with_files: bool) -> PageView:
+    """Press Send, and return the first view that shows the new prompt."""
     if with_files:
         page.call("Network.enable")
     if not page.click("send", seconds=5):
@@ -95,14 +97,14 @@ def commit(page: Page, anchor: Json, *, with_files: bool) -> Json:
         page.press("Enter")
     clicked_at = time.monotonic()
 
-    def committed() -> Json | None:
+    def committed() -> PageView | None:
         nonlocal clicked_at
         view = page.look(anchor)
-        if view is None or view["user"]:
+        if view is None or view.prompt:
             return view
-        page.refuse_if_blocked(view)
+        page.raise_if_blocked(view)
         # A click can be ignored while an upload settles. It is repeated only if the page has sent nothing at all since.
-        ignored = with_files and not page.has_posted and _holds(view, anchor["prompt"]) and not view["streaming"]
+        ignored = with_files and not page.has_posted and _holds(view, anchor.prompt or "") and not view.has_stop_button
         if ignored and time.monotonic() - clicked_at > _SECONDS_BETWEEN_CLICKS and page.click("send"):
             clicked_at = time.monotonic()
         return None
@@ -110,12 +112,12 @@ def commit(page: Page, anchor: Json, *, with_files: bool) -> Json:
     view = wait_for(committed, SECONDS_TO_COMMIT_FILES if with_files else SECONDS_TO_COMMIT)
     if view is None:
         message = (
-            f"Send was pressed, but {page.site} did not show the prompt as sent. "
+            f"Send was pressed, but {page.site_title} did not show the prompt as sent. "
             "Look at the tab before you send it again."
         )
         raise SessionError("provider.commit-not-verified", message, selectorsTried=page.selectors["send"])
     return view
 
 
-def _holds(view: Json | None, text: str) -> bool:
-    return view is not None and "".join((view["composer"] or "").split()) == "".join(text.split())
+def _holds(view: PageView | None, text: str) -> bool:
+    return view is not None and "".join((view.composer or "").split()) == "".join(text.split())

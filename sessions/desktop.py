@@ -1,4 +1,4 @@
-"""Shows a notification with the system's own tool. The text is only ever data: never part of a script or an option."""
+"""Shows a desktop notification with the system's own tool. The text is passed as data, never as code or an option."""
 
 import html
 import os
@@ -26,7 +26,7 @@ def is_wanted() -> bool:
 
 
 def show(title: str, body: str) -> str | None:
-    """Why it could not be shown, or None."""
+    """Show a notification. Returns the reason if that failed, and None otherwise."""
     command, variables = command_for(sys.platform, one_line(title), one_line(body))
     quiet = subprocess.DEVNULL
     try:
@@ -36,14 +36,14 @@ def show(title: str, body: str) -> str | None:
     except OSError as error:
         return f"{command[0]} could not be run: {error.strerror}. Install it to get desktop notifications."
     except subprocess.TimeoutExpired:
-        return f"{command[0]} did not answer in {_SECONDS_TO_SHOW} s. See that a desktop is running."
-    return (
-        f"{command[0]} ended with status {done.returncode}. See that a desktop is running." if done.returncode else None
-    )
+        return f"{command[0]} did not finish in {_SECONDS_TO_SHOW} s. Check that a desktop is running."
+    if done.returncode:
+        return f"{command[0]} exited with status {done.returncode}. Check that a desktop is running."
+    return None
 
 
 def command_for(platform: str, title: str, body: str) -> tuple[list[str], dict[str, str]]:
-    """The command, and what it needs in its environment."""
+    """The command to run, and the environment variables that it needs."""
     if platform == "darwin":
         return ["osascript", "-e", _APPLESCRIPT, "--", title, body], {}
     if platform == "win32":

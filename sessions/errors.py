@@ -1,4 +1,4 @@
-"""The session runtime's failures. Codes, stages and hints are those that agbrowse's callers already handle."""
+"""Session errors. Their codes, stages and retry hints are the ones that scripts written for agbrowse handle."""
 
 from moorage.core.errors import MoorageError
 
@@ -39,13 +39,13 @@ class SessionError(MoorageError):
         super().__init__(code, message, stage=stage, retry_hint=hint)
         self.evidence = evidence
         # The prompt may have reached the site, so sending it again could send it twice.
-        self.after_click = False
+        self.may_have_sent = False
 
     def details(self) -> dict[str, object]:
         tried = self.evidence.get("selectorsTried", [])
         return {
             "name": "WebAiError",
-            "mutationAllowed": self.after_click,
+            "mutationAllowed": self.may_have_sent,
             "selectorsTried": tried,
             "evidence": self.evidence,
         }

@@ -1,17 +1,17 @@
-"""Finds the tab that holds a session, and opens one only when asked to and only at a safe URL."""
+"""Finds the tab that shows a session. It opens a new tab only when asked to, and only at a safe URL."""
 
 import re
 import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from moorage.core.times import parse_time
 from moorage.sessions.browser import chrome
-from moorage.sessions.browser.cdp import Browser, Json, Target
-from moorage.sessions.browser.page import Page, wait_for
+from moorage.sessions.browser.cdp import Browser, Target
+from moorage.sessions.browser.page import wait_for
+from moorage.sessions.browser.view import anchor_of
 from moorage.sessions.errors import SessionError
-from moorage.sessions.store.reading import Record
-from moorage.sessions.store.writing import Ledger, is_finished, is_ours, page_turn_id, sort_key, summary_of
+from moorage.sessions.record import Session
+from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import vendor_named
 from moorage.sessions.vendors.vendor import Vendor
 
@@ -20,146 +20,101 @@ _SECONDS_FOR_HISTORY = 30
 _BARE_ORIGIN = re.compile(r"https?://[^/?#]+/*([?#].*)?")
 
 
-class Bound(NamedTuple):
-    record: Record
+class FoundTab(NamedTuple):
+    session: Session
     tab: Target
     strategy: Literal["existing-tab", "recovered", "new-tab"]
 
 
-def page_of(browser: Browser, vendor: Vendor, target_id: str) -> Page:
-    return Page(browser, target_id, vendor.title, vendor.selectors)
-
-
-def safe_url(vendor: Vendor, record: Record) -> str | None:
-    return next(
-        (url for url in (record.get("conversationUrl"), record.get("originalUrl")) if vendor.conversation_id(url)), None
-    )
-
-
-def conversation_id_of(record: Record) -> str | None:
-    vendor = vendor_named(record.get("vendor"))
-    return vendor.conversation_id(safe_url(vendor, record))
-
-
-def anchor_of(record: Record, *, just_sent: bool = False) -> Json:
-    """What page.js needs to find this session's turn."""
-    count = summary_of(record).get("assistantCount")
-    return {
-        "id": page_turn_id(record),
-        "words": record.get("userTurnWords"),
-        "prompt": record.get("prompt") if is_ours(record) else None,
-        "before": record.get("turnsBefore"),
-        "answersBefore": count if isinstance(count, int) else 0,
-        "justSent": just_sent,
-    }
-
-
-def open_conversation(browser: Browser, vendor: Vendor, url: object) -> Json:
-    if not isinstance(url, str) or vendor.conversation_id(url) is None:
-        return {"opened": False, "reason": "unsafe-conversation-url"}
-    return {"opened": True, "targetId": browser.open_tab(url).id}
-
-
-def bind(browser: Browser, ledger: Ledger, record: Record, *, navigate: bool) -> Bound:
-    vendor = vendor_named(record.get("vendor"))
+def find_tab(browser: Browser, store: SessionStore, session: Session, *, navigate: bool) -> FoundTab:
+    vendor = vendor_named(session.vendor)
+    site = vendor.site
     running = browser.is_running()
     if not running and not chrome.may_start():
-        _fail_if_never_sent(ledger, record)
+        _fail_if_never_sent(store, session)
         raise browser.unreachable()
     tabs = browser.tabs() if running else []
-    own = next((tab for tab in tabs if tab.id == record.get("targetId")), None)
-    wanted = conversation_id_of(record)
-    if own and wanted and vendor.conversation_id(own.url) == wanted:
-        return Bound(record, own, "existing-tab")
-    if own and not is_ours(record) and not wanted and _was_reused(ledger, record):
-        own = None
-    if own and not wanted and vendor.is_at(own.url) and _may_hold_turn(browser, vendor, record, own):
-        if vendor.conversation_id(own.url) and record.get("userTurnId", True):
-            record = ledger.update(record["sessionId"], conversationUrl=own.url)
-        return Bound(record, own, "existing-tab")
-    if other := next((tab for tab in tabs if wanted and vendor.conversation_id(tab.url) == wanted), None):
-        return Bound(_rebound(ledger, record, other.id), other, "recovered")
-    if not wanted:
-        _fail_if_never_sent(ledger, record)
-        raise _nowhere_to_go(browser, vendor, record)
-    if not navigate:
-        message = (
-            f"No tab shows session {record['sessionId']} any more. "
-            "Pass --navigate to open its conversation in a new one."
-        )
-        raise SessionError("cdp.target-mismatch", message, conversationUrl=safe_url(vendor, record))
+    own = next((tab for tab in tabs if tab.id == session.target_id), None)
 
-    chrome.ensure_running(browser, ledger.store.folder)
-    url = safe_url(vendor, record) or ""
-    tab = Target(open_conversation(browser, vendor, url)["targetId"], url)
-    if not _holds_turn(browser, vendor, record, tab, _SECONDS_FOR_HISTORY):
+    if (url := session.safe_url) is None:
+        if own is None or not _may_hold_turn(browser, store, vendor, session, own):
+            _fail_if_never_sent(store, session)
+            raise _no_safe_url(vendor, session)
+        if site.conversation_id(own.url) and not session.is_unconfirmed:
+            with store.editing(session.id) as session:
+                session.conversation_url = own.url
+        return FoundTab(session, own, "existing-tab")
+
+    showing = [tab for tab in tabs if site.conversation_id(tab.url) == session.conversation_id]
+    if own and own in showing:
+        return FoundTab(session, own, "existing-tab")
+    if showing:
+        return FoundTab(_move_to_tab(store, session, showing[0]), showing[0], "recovered")
+    if not navigate:
+        message = f"No tab shows session {session.id} any more. Pass --navigate to open its conversation in a new tab."
+        raise SessionError("cdp.target-mismatch", message, conversationUrl=url)
+
+    chrome.ensure_running(browser, store.folder)
+    tab = browser.open_tab(url)
+    if not _holds_turn(browser, vendor, session, tab, _SECONDS_FOR_HISTORY):
         with suppress(SessionError):
             browser.close_tab(tab.id)
         message = f"{url} does not show this session's prompt. The chat may be deleted, or belong to another account."
         raise SessionError("cdp.target-mismatch", message, reason="conversation-mismatch")
-    return Bound(_rebound(ledger, record, tab.id), tab, "new-tab")
+    return FoundTab(_move_to_tab(store, session, tab), tab, "new-tab")
 
 
-def _was_reused(ledger: Ledger, record: Record) -> bool:
-    """agbrowse takes idle tabs for new chats, and its records have nothing by which to tell their own turn."""
-    return any(
-        other.get("targetId") == record.get("targetId") and sort_key(other) > sort_key(record) for other in ledger.all()
-    )
+def _may_hold_turn(browser: Browser, store: SessionStore, vendor: Vendor, session: Session, tab: Target) -> bool:
+    """Whether the session's own tab can be used although no conversation URL is stored."""
+    if not vendor.site.is_at(tab.url) or (not session.is_ours and _tab_was_reused(store, session)):
+        return False
+    # The send may still be under way in that tab. The poll will find out.
+    if session.is_unconfirmed:
+        return True
+    return _holds_turn(browser, vendor, session, tab, 1, if_unresponsive=vendor.site.conversation_id(tab.url) is None)
 
 
-def _may_hold_turn(browser: Browser, vendor: Vendor, record: Record, tab: Target) -> bool:
-    # Until its commit is on record, a send may still be under way in that tab; the poll then decides.
-    uncommitted = is_ours(record) and not record.get("userTurnId")
-    return uncommitted or _holds_turn(
-        browser, vendor, record, tab, 1, if_silent=vendor.conversation_id(tab.url) is None
-    )
+def _tab_was_reused(store: SessionStore, session: Session) -> bool:
+    """agbrowse reuses idle tabs for new chats, and its records have nothing that identifies their own turn."""
+    return any(other.target_id == session.target_id and other.sort_key > session.sort_key for other in store.all())
 
 
 def _holds_turn(
-    browser: Browser, vendor: Vendor, record: Record, tab: Target, seconds: float, *, if_silent: bool = False
+    browser: Browser, vendor: Vendor, session: Session, tab: Target, seconds: float, *, if_unresponsive: bool = False
 ) -> bool:
-    answered = False
+    responded = False
 
-    def attempt() -> bool:
-        nonlocal answered
-        view = page.look(anchor_of(record), max(3, seconds))
-        answered |= view is not None
-        if view is None or view["user"] is not None:
-            return view is not None
-        page.refuse_if_blocked(view)
-        return False
+    def shows_prompt() -> bool:
+        nonlocal responded
+        if (view := page.look(anchor_of(session), max(3, seconds))) is None:
+            return False
+        responded = True
+        if view.prompt is None:
+            page.raise_if_blocked(view)
+        return view.prompt is not None
 
-    with page_of(browser, vendor, tab.id) as page:
-        return bool(wait_for(attempt, seconds)) or (if_silent and not answered)
-
-
-def _rebound(ledger: Ledger, record: Record, target_id: str) -> Record:
-    state = record.get("tabState")
-    state = state if isinstance(state, dict) else {}
-    tab_state = {**state, "recoveryCount": (state.get("recoveryCount") or 0) + 1}
-    return ledger.update(record["sessionId"], targetId=target_id, tabState=tab_state)
+    with vendor.page(browser, tab.id) as page:
+        return bool(wait_for(shows_prompt, seconds)) or (if_unresponsive and not responded)
 
 
-def _fail_if_never_sent(ledger: Ledger, record: Record) -> None:
-    age = time.time() - (parse_time(record.get("createdAt")) or 0)
-    if record.get("targetId") is None and age < SECONDS_FOR_A_SEND:
-        # Its sender may still be starting the browser.
+def _move_to_tab(store: SessionStore, session: Session, tab: Target) -> Session:
+    with store.editing(session.id) as session:
+        session.target_id = tab.id
+        session.recovery_count += 1
+    return session
+
+
+def _fail_if_never_sent(store: SessionStore, session: Session) -> None:
+    # The sender may still be starting the browser.
+    if session.target_id is None and time.time() - (session.created_at or 0) < SECONDS_FOR_A_SEND:
         return
-    if (
-        is_ours(record)
-        and record.get("status") != "failed"
-        and not record.get("userTurnId")
-        and not conversation_id_of(record)
-    ):
-        message = "The tab went away before the prompt was seen in it."
-        ledger.fail(record["sessionId"], "provider.commit-not-verified", message)
+    if session.is_unconfirmed and session.status != "failed" and not session.conversation_id:
+        store.fail(session.id, "provider.commit-not-verified", "The tab was closed before the prompt appeared in it.")
 
 
-def _nowhere_to_go(browser: Browser, vendor: Vendor, record: Record) -> SessionError:
-    target = record.get("conversationUrl") or record.get("originalUrl")
-    is_work = summary_of(record).get("surface") == "work" or record.get("responseContract") == "work"
-    advice = f"so no tab was opened. Look for the chat in {vendor.title}'s own history."
-    if is_work and not is_finished(record) and _BARE_ORIGIN.fullmatch(str(target)):
-        return SessionError("provider.work-reattach-unverified", f"This Work task's own URL was never seen, {advice}")
-    message = f"This session's tab is gone, and no safe URL for it is stored, {advice}"
-    return SessionError("cdp.target-mismatch", message, **open_conversation(browser, vendor, target))
+def _no_safe_url(vendor: Vendor, session: Session) -> SessionError:
+    advice = f"so no tab was opened. Look for the chat in {vendor.site.title}'s own history."
+    if session.is_work and not session.is_finished and _BARE_ORIGIN.fullmatch(session.url or ""):
+        return SessionError("provider.work-reattach-unverified", f"This Work task's URL was never seen, {advice}")
+    message = f"This session's tab is gone, and no safe URL is stored for it, {advice}"
+    return SessionError("cdp.target-mismatch", message, opened=False, reason="unsafe-conversation-url")

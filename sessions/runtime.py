@@ -1,4 +1,4 @@
-"""The commands that need a browser. Each returns the JSON that it prints."""
+"""The commands that need a browser. Each returns the result that `--json` prints."""
 
 import threading
 import time
@@ -6,232 +6,213 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from moorage.core.errors import MoorageError
-from moorage.core.times import iso_time, parse_time
-from moorage.sessions import sending
-from moorage.sessions.agbrowse import baseline_of
+from moorage.sessions import agbrowse, health, sending
+from moorage.sessions.agbrowse import Reattachment, Result
 from moorage.sessions.browser.answer_text import load_converter, markdown_of
-from moorage.sessions.browser.cdp import Browser, Json, NoAnswerError
+from moorage.sessions.browser.cdp import Browser, NoResponseError
 from moorage.sessions.browser.page import Page, wait_for
+from moorage.sessions.browser.view import PageView, anchor_of
+from moorage.sessions.choosing import choose_session
 from moorage.sessions.errors import SessionError
 from moorage.sessions.following import Answer, Follower
-from moorage.sessions.recovery import anchor_of, bind, conversation_id_of, page_of
+from moorage.sessions.record import Failure, Session
+from moorage.sessions.recovery import find_tab
+from moorage.sessions.request import Request
 from moorage.sessions.store import pruning
-from moorage.sessions.store.reading import Record
-from moorage.sessions.store.writing import Ledger, is_finished, is_ours, summary_of
+from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import vendor_named
-from moorage.sessions.vendors.vendor import has_own_stop_button
 
 _SECONDS_TO_STOP = 10
-_UNVERIFIED = "unverified: another program sent this prompt, so the answer was found by counting answers"
+_TIMED_OUT = Failure("provider.poll-timeout", "The answer had not ended when the time ran out.")
 
 
 class Runtime:
     def __init__(
         self,
-        ledger: Ledger,
+        store: SessionStore,
         archive: pruning.Archiver,
         tell: Callable[[str], None],
         cancel: threading.Event,
-        load_archiver: Callable[[], None] = lambda: None,
+        load_archiver: Callable[[], object] = lambda: None,
     ) -> None:
         self.browser = Browser()
-        self._ledger = ledger
+        self.store = store
         self._archive = archive
         self._tell = tell
         self._cancel = cancel
         self._load_archiver = load_archiver
 
-    def send(self, request: sending.Request) -> Json:
+    def status(self, vendor: str) -> health.SiteStatus:
+        return health.check_site(self.browser, vendor_named(vendor))
+
+    def choose(self, vendor: str) -> tuple["Runtime", Session, list[str]]:
+        """The session that a command without an id means, the runtime to use for it, and the other candidates."""
+        session, store, candidates = choose_session(self.browser, self.store, vendor_named(vendor))
+        if store is self.store:
+            return self, session, candidates
+        # A baseline has neither a session id nor a prompt, so its turn is not archived.
+        return Runtime(store, lambda _: None, self._tell, self._cancel), session, candidates
+
+    def send(self, request: Request) -> Result:
         try:
-            pruning.sweep(self._ledger, self._archive)
+            pruning.sweep(self.store, self._archive)
         except MoorageError as error:
-            self._tell(f"old sessions were not swept: {error.message}")
-        record = sending.send(self.browser, self._ledger, request, self._tell)
-        if not record.get("userTurnId"):
+            self._tell(f"old sessions were not removed: {error.message}")
+        session = sending.send(self.browser, self.store, request, self._tell)
+        if session.is_unconfirmed:
             message = (
-                f"That request broke off in session {record['sessionId']}, and may have been sent. "
-                "Resume it, or use a new id."
+                f"That request was interrupted in session {session.id}, and may have been sent. "
+                "Resume the session, or use a new --request-id."
             )
-            raise SessionError("provider.commit-not-verified", message, sessionId=record["sessionId"])
-        result = _result(record, "sent", ok=True)
-        if not conversation_id_of(record):
-            result["warnings"].append("work-task-url-unresolved" if request.work else "conversation-url-not-seen-yet")
+            raise SessionError("provider.commit-not-verified", message, sessionId=session.id)
         if request.work:
-            task = {"taskId": conversation_id_of(record), "taskUrl": record["conversationUrl"]}
-            summary = self._ledger.update(record["sessionId"], envelopeSummary=summary_of(record) | task)[
-                "envelopeSummary"
-            ]
-            result |= {key: summary[key] for key in ("surface", "power", "speed", "model", "effort", *task)}
-            result |= {
-                "status": "work-sent",
-                "responseContract": "work",
-                "evidence": {"userTurnId": record["userTurnId"]},
-            }
+            with self.store.editing(session.id) as session:
+                session.task_id, session.task_url = session.conversation_id, session.conversation_url
+        return agbrowse.sent_result(session)
+
+    def poll_after(self, sent: Result, until: float | None, *, navigate: bool) -> Result:
+        """Wait for the answer to a send, and pass on those of its warnings that still apply."""
+        result = self.poll(self.store.get(sent["sessionId"] or ""), until, navigate=navigate)
+        result["warnings"] += [warning for warning in sent["warnings"] if warning != agbrowse.URL_NOT_SEEN_YET]
         return result
 
-    def poll(self, record: Record, until: float | None, *, navigate: bool, marks_timeout: bool = True) -> Json:
-        if is_finished(record):
-            return self._finished(record, archives=is_ours(record))
-        changes: Record = {}
-        until = until or default_deadline(record)
-        if until > (parse_time(record.get("deadlineAt")) or 0):
-            changes["deadlineAt"] = iso_time(until)
-        with self._page(record, navigate=navigate) as (page, record):
-            if not is_ours(record) or record.get("userTurnId"):
-                record = self._ledger.update(record["sessionId"], status="polling", **changes)
-            follower = Follower(page, self._ledger, record, self._tell)
-            answer = follower.follow(until, self._cancel, self._get_ready_to_finish)
+    def poll(self, session: Session, until: float | None, *, navigate: bool, marks_timeout: bool = True) -> Result:
+        if session.is_finished:
+            return self._answer_result(session, archives=session.is_ours)
+        until = until or default_deadline(session)
+        with self._page(session, navigate=navigate) as (page, session):
+            if not session.is_unconfirmed:
+                with self.store.editing(session.id) as session:
+                    session.status = "polling"
+                    session.deadline = max(until, session.deadline or 0)
+            follower = Follower(page, self.store, session, self._tell)
+            answer = follower.follow(until, self._cancel, self._prepare_to_finish)
         if answer:
-            return self._finished(self._complete(follower.record, answer))
-        error = {"errorCode": "provider.poll-timeout", "message": "The answer had not ended when the time ran out."}
-        timed_out = {"status": "timeout", "lastError": error} if marks_timeout else {}
-        record = self._ledger.update(record["sessionId"], **follower.progress(), **timed_out)
-        if is_finished(record):
-            return self._finished(record)
-        if not marks_timeout:
-            return _result(record, "polling", ok=True)
-        resumable = {"recoverable": True, "retryHint": "poll-or-resume", "error": error["message"]}
-        return (
-            _result(record, "timeout", ok=False)
-            | resumable
-            | {key: record.get(key) for key in ("deadlineAt", "conversationUrl")}
-        )
+            return self._answer_result(self._store_answer(follower.session, answer))
+        with self.store.editing(session.id) as session:
+            follower.save_progress(session)
+            if marks_timeout:
+                session.status, session.last_error = "timeout", _TIMED_OUT
+        if session.is_finished:
+            return self._answer_result(session)
+        if marks_timeout:
+            return agbrowse.timeout_result(session, _TIMED_OUT.message)
+        return agbrowse.result_of(session, "polling")
 
-    def stop(self, record: Record, *, navigate: bool) -> Json:
-        if is_finished(record):
-            return self._finished(record) | {"ok": True, "interrupt": False}
-        with self._page(record, navigate=navigate) as (page, record):
-            anchor = anchor_of(record)
-            view = wait_for(lambda: (seen := page.look(anchor)) and seen["user"] and seen, _SECONDS_TO_STOP)
-            if not (view and vendor_named(record["vendor"]).shows_end(view)):
-                record = self._press_stop(page, record, view)
-                return self._finished(record) | {"ok": True, "interrupt": True, "targetId": page.target_id}
-        return self.poll(record, time.time() + _SECONDS_TO_STOP, navigate=navigate) | {"interrupt": False}
+    def stop(self, session: Session, *, navigate: bool) -> Result:
+        if session.is_finished:
+            return self._answer_result(session) | {"ok": True, "interrupt": False}
+        with self._page(session, navigate=navigate) as (page, session):
+            anchor = anchor_of(session)
+            view = wait_for(lambda: seen if (seen := page.look(anchor)) and seen.prompt else None, _SECONDS_TO_STOP)
+            if not (view and vendor_named(session.vendor).shows_end(view)):
+                session = self._press_stop(page, session, view)
+                return self._answer_result(session) | {"ok": True, "interrupt": True, "targetId": page.target_id}
+        return self.poll(session, time.time() + _SECONDS_TO_STOP, navigate=navigate) | {"interrupt": False}
 
-    def find_tab(self, record: Record, *, navigate: bool) -> Record:
-        """Raises unless the answer can be reached now."""
-        if is_finished(record):
-            return record
-        with self._page(record, navigate=navigate) as (page, record):
-            if (view := page.look(anchor_of(record))) and not (view.get("answer") or {}).get("ended"):
-                page.refuse_if_blocked(view)
-        return record
+    def check_reachable(self, session: Session, *, navigate: bool) -> Session:
+        """Raise unless the session's answer can be reached now."""
+        if session.is_finished:
+            return session
+        with self._page(session, navigate=navigate) as (page, session):
+            if (view := page.look(anchor_of(session))) and not (view.answer and view.answer.has_end_marker):
+                page.raise_if_blocked(view)
+        return session
 
-    def reattach(self, record: Record, *, navigate: bool) -> Json:
-        common = {
-            "sessionId": record["sessionId"],
-            "targetId": record.get("targetId"),
-            "conversationUrl": record.get("conversationUrl"),
+    def reattach(self, session: Session, *, navigate: bool) -> Reattachment:
+        result: Reattachment = {
+            "ok": False,
+            "status": "reattach-mismatch",
+            "sessionId": session.id,
+            "targetId": session.target_id,
+            "conversationUrl": session.safe_url or session.conversation_url,
+            "url": None,
+            "warnings": [],
         }
         try:
-            record, tab, strategy = bind(self.browser, self._ledger, record, navigate=navigate)
+            _, tab, strategy = find_tab(self.browser, self.store, session, navigate=navigate)
         except SessionError as error:
             if error.code != "cdp.target-mismatch":
                 raise
-            status = "reattach-failed" if "opened" in error.evidence else "reattach-mismatch"
-            return {"ok": False, "status": status, **common, "url": None, **error.evidence, "warnings": [error.message]}
+            if "opened" in error.evidence:
+                result |= {"status": "reattach-failed", "opened": False}
+            if "reason" in error.evidence:
+                result["reason"] = str(error.evidence["reason"])
+            return result | {"warnings": [error.message]}
         self.browser.show_tab(tab.id)
-        found = {"targetId": tab.id, "url": tab.url, "recovered": strategy != "existing-tab", "strategy": strategy}
-        return {"ok": True, "status": "reattached", **common, **found, "warnings": []}
+        result |= {"ok": True, "status": "reattached", "targetId": tab.id, "url": tab.url}
+        return result | {"recovered": strategy != "existing-tab", "strategy": strategy}
 
     @contextmanager
-    def _page(self, record: Record, *, navigate: bool) -> Iterator[tuple[Page, Record]]:
-        record = bind(self.browser, self._ledger, record, navigate=navigate).record
+    def _page(self, session: Session, *, navigate: bool) -> Iterator[tuple[Page, Session]]:
+        session, tab, _ = find_tab(self.browser, self.store, session, navigate=navigate)
         try:
-            with page_of(self.browser, vendor_named(record["vendor"]), record["targetId"]) as page:
-                yield page, record
-        except NoAnswerError as error:
-            raise SessionError("cdp.unreachable", f"The tab stopped answering ({error}). Try again.") from error
+            with vendor_named(session.vendor).page(self.browser, tab.id) as page:
+                yield page, session
+        except NoResponseError as error:
+            raise SessionError("cdp.unreachable", f"The tab stopped responding ({error}). Try again.") from error
 
-    def _get_ready_to_finish(self) -> None:
-        """These take a third of a second to load, which is better spent while the site writes than after."""
+    def _prepare_to_finish(self) -> None:
+        """These modules take a third of a second to load, which is better spent while the site is still writing."""
         load_converter()
         self._load_archiver()
 
-    def _press_stop(self, page: Page, record: Record, view: Json | None) -> Record:
-        session_id, anchor, vendor = record["sessionId"], anchor_of(record), vendor_named(record["vendor"])
-        # A stopped answer looks finished, and no poll may take it for whole, even if the stop is slow.
-        self._ledger.update(session_id, stopRequested=True)
-        # Between an answer's phases, the button can be missing for a moment.
-        is_ours_to_press = view and wait_for(lambda: (seen := page.look(anchor)) and has_own_stop_button(seen), 2)
-        if not (is_ours_to_press and (page.click("stop") or page.click("stopByText", "^stop$"))):
-            self._ledger.update(session_id, stopRequested=record.get("stopRequested", False))
+    def _press_stop(self, page: Page, session: Session, view: PageView | None) -> Session:
+        anchor, vendor, was_requested = anchor_of(session), vendor_named(session.vendor), session.stop_requested
+        # A stopped answer looks finished. No poll may take it for complete, even if the site is slow to stop.
+        with self.store.editing(session.id) as session:
+            session.stop_requested = True
+        # The button can be missing for a moment between the phases of an answer.
+        may_press = view and wait_for(lambda: (seen := page.look(anchor)) and seen.has_own_stop_button, 2)
+        if not (may_press and (page.click("stop") or page.click("stopByText", "^stop$"))):
+            with self.store.editing(session.id) as session:
+                session.stop_requested = was_requested
             raise _not_stopped(page, "shows no stop button for this answer")
 
-        def stopped() -> Json | None:
+        def stopped() -> PageView | None:
             seen = page.look(anchor)
-            return seen if seen and (not seen["streaming"] or vendor.shows_end(seen)) else None
+            return seen if seen and (not seen.has_stop_button or vendor.shows_end(seen)) else None
 
         if (after := wait_for(stopped, _SECONDS_TO_STOP)) is None:
             raise _not_stopped(page, "has not stopped yet")
-        return self._ledger.update(
-            session_id,
-            status="aborted",
-            answer=markdown_of(page.do("answerHtml", anchor)),
-            answerTurnId=(after.get("answer") or {}).get("id"),
-            completedAt=iso_time(time.time()),
-        )
+        partial_answer = markdown_of(page.do("answerHtml", anchor))
+        with self.store.editing(session.id) as session:
+            session.status, session.answer, session.completed_at = "aborted", partial_answer, time.time()
+            session.answer_id = after.answer.id if after.answer else None
+        return session
 
-    def _complete(self, record: Record, answer: Answer) -> Record:
-        stopped = answer.stopped or self._ledger.get(record["sessionId"]).get("stopRequested")
-        return self._ledger.update(
-            record["sessionId"],
-            status="aborted" if stopped else "complete",
-            answer=answer.captured.markdown,
-            lastError=None,
-            completedAt=iso_time(time.time()),
-            lastStreamingState="idle",
-            lastResponseCharCount=len(answer.captured.markdown),
-            answerTurnId=answer.turn_id,
-            capturedBy="copy-button" if answer.captured.by_copy_button else "dom-fallback",
-            responseStableMs=round(answer.stable_seconds * 1000),
-        )
+    def _store_answer(self, session: Session, answer: Answer) -> Session:
+        with self.store.editing(session.id) as session:
+            session.status = "aborted" if answer.stopped or session.stop_requested else "complete"
+            session.answer = answer.captured.markdown
+            session.last_error = None
+            session.completed_at = time.time()
+            session.streaming_state = "idle"
+            session.answer_length = len(answer.captured.markdown)
+            session.answer_id = answer.id
+            session.captured_by = "copy-button" if answer.captured.by_copy_button else "dom-fallback"
+            session.stable_milliseconds = round(answer.stable_seconds * 1000)
+        return session
 
-    def _finished(self, record: Record, *, archives: bool = True) -> Json:
-        aborted = record["status"] == "aborted"
-        result = _result(record, "aborted" if aborted else "complete", ok=not aborted)
-        if archives and not record.get("inArchive"):
+    def _answer_result(self, session: Session, *, archives: bool = True) -> Result:
+        result = agbrowse.answer_result(session)
+        if archives and not session.in_archive:
             try:
-                self._archive(record)
-                self._ledger.update(record["sessionId"], inArchive=True)
+                self._archive(session)
+                with self.store.editing(session.id) as session:
+                    session.in_archive = True
             except MoorageError as error:
-                result["warnings"].append(f"not archived yet; poll again to retry: {error.message}")
-        captured_by = record.get("capturedBy", "dom-fallback")
-        stable = {"responseStableMs": record.get("responseStableMs")}
-        if captured_by != "copy-button":
-            result["usedFallbacks"].append("dom-fallback")
-        artifact = {
-            "provider": record.get("vendor"),
-            "sessionId": record.get("sessionId"),
-            "conversationUrl": record.get("conversationUrl"),
-            "capturedBy": captured_by,
-            **dict.fromkeys(("markdown", "text"), record["answer"]),
-            "exactnessScore": 1 if captured_by == "copy-button" else 0.75,
-            **stable,
-            "warnings": [],
-        }
-        return result | {"answerText": record["answer"], **stable, "answerArtifact": artifact}
+                result["warnings"].append(f"The answer is not archived yet. Poll again to retry. {error.message}")
+        return result
 
 
-def default_deadline(record: Record) -> float:
-    """The stored deadline or, once that has passed, a fresh one."""
-    stored = parse_time(record.get("deadlineAt")) or 0
-    return stored if stored > time.time() else time.time() + vendor_named(record.get("vendor")).default_seconds
+def default_deadline(session: Session) -> float:
+    """The stored deadline, or a new one if that has passed."""
+    if session.deadline and session.deadline > time.time():
+        return session.deadline
+    return time.time() + vendor_named(session.vendor).default_seconds
 
 
 def _not_stopped(page: Page, what: str) -> SessionError:
-    message = f"{page.site} {what}. Look at the tab, or poll again."
+    message = f"{page.site_title} {what}. Look at the tab, or poll again."
     return SessionError("provider.stop-not-verified", message, selectorsTried=page.selectors["stop"])
-
-
-def _result(record: Record, status: str, *, ok: bool) -> Json:
-    return {
-        "ok": ok,
-        "vendor": record.get("vendor"),
-        "status": status,
-        "url": record.get("conversationUrl") or record.get("originalUrl"),
-        "sessionId": record.get("sessionId"),
-        "baseline": baseline_of(record),
-        "usedFallbacks": ["legacy-baseline"] if record.get("fromBaseline") else [],
-        "warnings": [] if is_ours(record) else [_UNVERIFIED],
-    }

@@ -1,4 +1,4 @@
-"""Sends in the live page of an archived conversation, and works out where in the archive that turn belongs."""
+"""Sends a prompt in an archived conversation on its site, and decides where in the archive the new turn belongs."""
 
 from dataclasses import dataclass
 
@@ -10,23 +10,22 @@ from moorage.archive.views import Summary
 from moorage.core.errors import InputError
 from moorage.core.home import Home
 from moorage.core.sites import SESSION_ID_PREFIX
-from moorage.sessions.browser.cdp import Json
+from moorage.sessions.agbrowse import Result
 from moorage.sessions.errors import SessionError
-from moorage.sessions.recovery import conversation_id_of, safe_url
+from moorage.sessions.record import Session
+from moorage.sessions.request import Request
 from moorage.sessions.runtime import Runtime
-from moorage.sessions.sending import Request
-from moorage.sessions.store.reading import Record
-from moorage.sessions.store.writing import Ledger
+from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import VENDORS
 
 _CARRY_OVER = (
-    "To carry it into a new chat, save it with `moorage show`, and give that to `moorage web-ai query --file`."
+    "To continue it in a new chat, save it with `moorage show`, and attach that with `moorage web-ai query --file`."
 )
 _BEHIND = (
     "The site shows messages that the archive lacks. The new turn is archived without them; "
     "run the extension or import a new export to get them."
 )
-_OTHER_BRANCH = "The site is on another branch than the archive was. The transcript now follows the site's."
+_OTHER_BRANCH = "The site shows a different branch of this chat. The archive's transcript now follows that branch."
 
 
 @dataclass(frozen=True)
@@ -35,31 +34,32 @@ class LiveChat:
     accounts: list[str]
     archived: Conversation
 
-    def send(self, runtime: Runtime, ledger: Ledger, request: Request) -> Json:
+    def send(self, runtime: Runtime, request: Request) -> Result:
         try:
-            sent = runtime.send(request)
+            result = runtime.send(request)
         except SessionError as error:
             if error.evidence.get("reason") == "conversation-mismatch" and self.accounts:
                 error.message += f" The archive has it under the account label {', '.join(map(repr, self.accounts))}."
             raise
-        record = ledger.get(sent["sessionId"])
-        # A retry that joins its first run finds the archive changed by that run.
-        if "parentTurnId" not in record:
-            parent, warning = self._placement(record)
-            ledger.update(record["sessionId"], parentTurnId=parent)
-            sent["warnings"] += [warning] if warning else []
-        return sent
+        session = runtime.store.get(result["sessionId"] or "")
+        # A retried request keeps the place of its first run, because that run has changed the archive since.
+        if not session.is_placed:
+            parent, warning = self._placement(session)
+            with runtime.store.editing(session.id) as session:
+                session.parent_id = parent
+            result["warnings"] += [warning] if warning else []
+        return result
 
-    def _placement(self, record: Record) -> tuple[str | None, str | None]:
-        """The message below which the record's turn goes, if not the page's last; and a warning."""
-        page_ids = record["turnsBefore"]["ids"]
+    def _placement(self, session: Session) -> tuple[str | None, str | None]:
+        """The message that the turn belongs under, if that is not the last one on the page, and any warning."""
+        page_ids = session.turns_before.ids if session.turns_before else []
         if not page_ids:
             return None, None
         messages, leaf = self.archived.messages, self.archived.current_id
         if all(message.id != page_ids[-1] for message in messages):
-            # Below a missing parent, a turn is placed under the newest leaf until that parent comes.
+            # The archive puts a turn with a missing parent under the newest leaf, until that parent is imported.
             return (None if leaf == newest_leaf(messages) else leaf), _BEHIND
-        # A page names one message of each turn, and a generated image or a report can lie below that one.
+        # The page shows one message id for each turn, but a generated image or a report can follow that message.
         for message in reversed([message for message in messages if message.on_path]):
             if message.id == page_ids[-1]:
                 return leaf, None
@@ -68,31 +68,26 @@ class LiveChat:
         return None, _OTHER_BRANCH
 
 
-def find_live_chat(home: Home, ledger: Ledger, reference: str) -> LiveChat:
+def find_live_chat(home: Home, sessions: SessionStore, reference: str) -> LiveChat:
     with open_store(home) as store, store.reading():
         row_id = lookup.resolve(store.db, reference)
         summary, archived = summaries.summary(store.db, row_id), conversation_rows.load(store.db, row_id)
     url = summary["url"]
-    if url and archived.provider == "gemini":
-        url = _gemini_url(ledger, archived.id)
     if url is None or archived.provider not in VENDORS:
         raise InputError("continue.no-live-page", f"{_why_not(summary)} {_CARRY_OVER}", retry_hint="start-new-chat")
+    if archived.provider == "gemini":
+        # A URL that a session stored is better, because it also names the Google account and the Gem.
+        known = [session.safe_url for session in sessions.all("gemini") if session.conversation_id == archived.id]
+        url = (known and known[-1]) or url
     return LiveChat(url, summary["accounts"], archived)
-
-
-def _gemini_url(ledger: Ledger, conversation_id: str) -> str | None:
-    """A stored URL is preferred, since it also names the Google account and the Gem."""
-    gemini = VENDORS["gemini"]
-    known = [record for record in ledger.all(gemini.name) if conversation_id_of(record) == conversation_id]
-    return safe_url(gemini, known[-1] if known else {"conversationUrl": f"{gemini.start_url}/{conversation_id}"})
 
 
 def _why_not(summary: Summary) -> str:
     if summary["kind"] != "chat":
         return f"That is a {summary['kind']}, not a chat, so it cannot be continued."
     if summary["provider"] == "claude":
-        by_hand = f" Go on by hand at {summary['url']} ." if summary["url"] else ""
-        return f"moorage does not drive Claude's site, because its terms forbid that.{by_hand}"
+        by_hand = f" You can continue it yourself at {summary['url']} ." if summary["url"] else ""
+        return f"moorage does not automate Claude's site, because its terms forbid that.{by_hand}"
     if summary["provider"] == "gemini" and not summary["conversationId"].startswith(SESSION_ID_PREFIX):
-        return "That chat came from Google Takeout, which does not say where its page is."
-    return "No address that is safe to open is known for that chat."
+        return "That chat came from Google Takeout, which does not record its URL."
+    return "That chat has no URL that is safe to open."

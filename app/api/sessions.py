@@ -1,7 +1,10 @@
-"""The session runtime, for Python programs and for the CLI. Results are the dictionaries that `--json` prints.
+"""The session commands, for Python programs and for the CLI. Results are the dictionaries that `--json` prints.
 
-What needs a browser or the archive is imported where it is used, so that listing sessions stays quick.
+Listing sessions has to start quickly. The modules that need a browser or the archive are therefore loaded on demand,
+through `_runtime` or through one import at the top of a command.
 """
+
+from __future__ import annotations
 
 import os
 import threading
@@ -10,22 +13,73 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.sessions import notifications
+from moorage.core.sites import SITES
 from moorage.sessions.durations import chosen_deadline, moment_in, seconds_in
 from moorage.sessions.errors import SessionError
-from moorage.sessions.store.reading import Record, Store, agent_home
-from moorage.sessions.store.writing import Ledger, sort_key
+from moorage.sessions.prompt import Prompt, utf16_length
+from moorage.sessions.record import Session, Stored
+from moorage.sessions.request import Request, Work
+from moorage.sessions.store.file import agent_home
+from moorage.sessions.store.sessions import SessionStore
 
 if TYPE_CHECKING:
+    from moorage.sessions.agbrowse import Reattachment, Result, WatcherSummary
+    from moorage.sessions.health import SiteStatus
     from moorage.sessions.runtime import Runtime
+    from moorage.sessions.watchers import NotificationSummary, WatchResult
 
-Json = dict[str, Any]
 StrPath = str | os.PathLike[str]
 Duration = str | float
+_DEFAULT_VENDOR = "chatgpt"
+
+
+class _Success(TypedDict):
+    ok: bool
+    status: str
+
+
+class RenderedPrompt(TypedDict):
+    markdown: str
+    composerText: str
+    estimatedChars: int
+    warnings: list[str]
+
+
+class Rendering(_Success):
+    vendor: str
+    rendered: RenderedPrompt
+    warnings: list[str]
+
+
+class SessionDetails(_Success):
+    session: Stored
+
+
+class SessionList(_Success):
+    total: int
+    sessions: list[Stored]
+
+
+class Pruned(_Success):
+    removed: int
+    remaining: int
+    olderThanMs: int | None
+
+
+class AddedWatcher(_Success):
+    watcher: WatcherSummary
+
+
+class WatcherList(_Success):
+    watchers: list[WatcherSummary]
+
+
+class NotificationList(_Success):
+    notifications: list[NotificationSummary]
 
 
 def _silent(_: object) -> None:
@@ -33,9 +87,10 @@ def _silent(_: object) -> None:
 
 
 class Sessions:
-    """Prompts to ChatGPT, Gemini and Grok. Finished turns go to the archive in `home`; `tell` gets progress lines.
+    """Sends prompts to ChatGPT, Gemini and Grok, and stores finished turns in the archive in `home`.
 
-    `store` takes the place of `BROWSER_AGENT_HOME`. Setting `cancel` ends a wait for an answer from another thread.
+    `tell` is called with progress messages. `store` overrides `BROWSER_AGENT_HOME`. Another thread can set `cancel` to
+    end a wait for an answer.
     """
 
     def __init__(
@@ -49,30 +104,26 @@ class Sessions:
         self._home = Home(home)
         self._tell = tell
         self._cancel = cancel or threading.Event()
-        self._ledger = Ledger(Store(Path(store) if store else agent_home(), tell))
+        self._store = SessionStore(Path(store) if store else agent_home(), tell)
 
     def render(
         self, prompt: str = "", *, vendor: str | None = None, context_from_files: Sequence[str] = (), **fields: str
-    ) -> Json:
+    ) -> Rendering:
         """What `send` would type. `fields` are question, system, project, goal, context, output and constraints."""
-        from moorage.sessions.prompt import Prompt, utf16_length
         from moorage.sessions.vendors import vendor_named
 
         text = Prompt(prompt=prompt, **fields).with_files(context_from_files).text()
-        rendered = {"markdown": text, "composerText": text, "estimatedChars": utf16_length(text), "warnings": []}
         return {
             "ok": True,
-            "vendor": vendor_named(vendor or "chatgpt").name,
+            "vendor": vendor_named(vendor or _DEFAULT_VENDOR).site.name,
             "status": "rendered",
-            "rendered": rendered,
+            "rendered": {"markdown": text, "composerText": text, "estimatedChars": utf16_length(text), "warnings": []},
             "warnings": [],
         }
 
-    def status(self, vendor: str | None = None) -> Json:
-        from moorage.sessions.health import check_site
-        from moorage.sessions.vendors import vendor_named
-
-        return check_site(self._runtime.browser, vendor_named(vendor or "chatgpt"))
+    def status(self, vendor: str | None = None) -> SiteStatus:
+        """Check whether the site's tab is ready, and which selectors no longer match."""
+        return self._runtime.status(vendor or _DEFAULT_VENDOR)
 
     def send(
         self,
@@ -94,27 +145,24 @@ class Sessions:
         notify: bool = False,
         on_session: Callable[[str], object] = _silent,
         **fields: str,
-    ) -> Json:
-        """Returns once the site shows the prompt; `on_session` gets the session's id before that.
+    ) -> Result:
+        """Send a prompt, and return once the site has it. `on_session` is called with the session's id before that.
 
-        With `session`, it is a follow-up in that session's thread, and with `conversation`, in that archived chat.
+        With `session`, the prompt is a follow-up in that session's chat. With `conversation`, it goes to that archived
+        chat.
         """
-        from moorage.sessions.prompt import Prompt
-        from moorage.sessions.sending import Request
-        from moorage.sessions.vendors import VENDORS, vendor_named
-
         chat = None
         if conversation is not None:
             from moorage.api.continuing import find_live_chat
 
             if session or url:
                 raise SessionError("input.invalid", "Name the chat in one way only: by conversation, session or URL.")
-            chat = find_live_chat(self._home, self._ledger, conversation)
+            chat = find_live_chat(self._home, self._store, conversation)
             url, vendor = chat.url, chat.archived.provider
-        follows = self._ledger.get(session) if session else None
-        at_url = next((name for name, known in VENDORS.items() if url and known.is_at(url)), "chatgpt")
+        follows = self._store.get(session) if session else None
+        at_url = next((site.name for site in SITES.values() if url and site.is_at(url)), _DEFAULT_VENDOR)
         request = Request(
-            vendor=vendor_named(follows.get("vendor") if follows else vendor or at_url),
+            vendor=follows.vendor if follows else vendor or at_url,
             prompt=Prompt(prompt=prompt, **fields).with_files(context_from_files),
             files=[Path(file) for file in files],
             model=model,
@@ -127,7 +175,7 @@ class Sessions:
             request_id=request_id,
             on_session=on_session,
         )
-        sent = chat.send(self._runtime, self._ledger, request) if chat else self._runtime.send(request)
+        sent = chat.send(self._runtime, request) if chat else self._runtime.send(request)
         return self._with_watcher(sent, navigate=navigate) if notify else sent
 
     def send_work(
@@ -139,33 +187,25 @@ class Sessions:
         timeout: Duration | None = None,
         request_id: str | None = None,
         notify: bool = False,
-    ) -> Json:
+    ) -> Result:
         """Start a task in ChatGPT Work."""
-        from moorage.sessions.prompt import Prompt
-        from moorage.sessions.sending import Request, Work
-        from moorage.sessions.vendors import vendor_named
-
         if power not in range(1, 7) or speed not in ("standard", "fast"):
             raise SessionError("input.invalid", "Give --power from 1 to 6, and --speed standard or fast.")
         work, until = Work(power, speed), chosen_deadline(None, timeout)
         sent = self._runtime.send(
-            Request(vendor_named("chatgpt"), Prompt(prompt=prompt), work=work, deadline=until, request_id=request_id)
+            Request("chatgpt", Prompt(prompt=prompt), work=work, deadline=until, request_id=request_id)
         )
         return self._with_watcher(sent, navigate=False) if notify else sent
 
-    def query(self, prompt: str = "", **options: Any) -> Json:
+    def query(self, prompt: str = "", **options: Any) -> Result:
         """`send`, then `poll`."""
-        # Fixed first, so that a send that outlasts a short timeout does not earn a fresh wait.
+        # The deadline is fixed first, so that a send that takes longer than the timeout is not followed by a new wait.
         until = chosen_deadline(options.get("deadline"), options.get("timeout"))
         sent = self.send(prompt, **options)
-        record = self._ledger.get(sent["sessionId"])
-        result = self._runtime.poll(record, until, navigate=options.get("navigate", False))
-        # The one about the URL is out of date by now.
-        result["warnings"] += [warning for warning in sent["warnings"] if warning != "conversation-url-not-seen-yet"]
-        return result
+        return self._runtime.poll_after(sent, until, navigate=options.get("navigate", False))
 
-    def continue_conversation(self, conversation: str, prompt: str = "", **options: Any) -> Json:
-        """`query` in the live page of an archived chat, named by its id, the start of its id, or its URL."""
+    def continue_conversation(self, conversation: str, prompt: str = "", **options: Any) -> Result:
+        """`query` in an archived chat, which is named by its id, the start of its id, or its URL."""
         return self.query(prompt, conversation=conversation, **options)
 
     def poll(
@@ -176,30 +216,31 @@ class Sessions:
         timeout: Duration | None = None,
         deadline: str | None = None,
         navigate: bool = False,
-    ) -> Json:
-        """Wait for the answer. A timeout is a result with `ok` false, and can be polled again."""
+    ) -> Result:
+        """Wait for the answer. After a timeout, the result has `ok` false and the session can be polled again."""
         until = chosen_deadline(deadline, timeout)
-        runtime, record, among = self._choose(session, vendor)
-        result = runtime.poll(record, until, navigate=navigate)
-        if among:
+        runtime, chosen, candidates = self._choose(session, vendor)
+        result = runtime.poll(chosen, until, navigate=navigate)
+        if candidates:
             result["warnings"].append(
-                f"{len(among)} sessions are active, and this is the latest. Name one with --session."
+                f"{len(candidates)} sessions are active, and this is the latest. Name one with --session."
             )
         return result
 
     resume = poll
 
-    def stop(self, session: str | None = None, *, vendor: str | None = None, navigate: bool = False) -> Json:
-        runtime, record, among = self._choose(session, vendor)
-        if among:
-            message = f"Several sessions are active: {', '.join(among)}. Name the one to stop with --session."
-            raise SessionError("session.target-ambiguous", message, candidates=among)
-        return runtime.stop(record, navigate=navigate)
+    def stop(self, session: str | None = None, *, vendor: str | None = None, navigate: bool = False) -> Result:
+        """Stop an answer, and keep the text written so far."""
+        runtime, chosen, candidates = self._choose(session, vendor)
+        if candidates:
+            message = f"Several sessions are active: {', '.join(candidates)}. Name the one to stop with --session."
+            raise SessionError("session.target-ambiguous", message, candidates=candidates)
+        return runtime.stop(chosen, navigate=navigate)
 
     def watch(
         self,
         session: str,
-        on_event: Callable[[Json], None] = _silent,
+        on_event: Callable[[dict[str, Any]], None] = _silent,
         *,
         vendor: str | None = None,
         interval: Duration = 0,
@@ -208,121 +249,116 @@ class Sessions:
         timeout: Duration | None = None,
         deadline: str | None = None,
         navigate: bool = False,
-    ) -> Json:
-        from moorage.sessions.watch_rounds import watch
+    ) -> WatchResult:
+        """Poll in rounds of `poll_timeout`, and call `on_event` for each."""
+        from moorage.sessions import watchers
 
-        record = self._ledger.get(session)
-        if vendor not in (None, record.get("vendor")):
-            raise SessionError(
-                "watcher.vendor-mismatch", f"That is a {record.get('vendor')} session. Leave --vendor out."
-            )
-        return watch(
+        watched = self._store.get(session)
+        if vendor not in (None, watched.vendor):
+            raise SessionError("watcher.vendor-mismatch", f"That is a {watched.vendor} session. Leave --vendor out.")
+        return watchers.watch_in_rounds(
             self._runtime,
-            self._ledger,
-            record,
+            watched,
             on_event,
             until=chosen_deadline(deadline, timeout),
             round_seconds=seconds_in(poll_timeout, "--poll-timeout"),
             interval=seconds_in(interval, "--interval"),
-            most_rounds=max_iterations,
+            max_rounds=max_iterations,
             navigate=navigate,
         )
 
-    def add_watcher(self, session: str, *, navigate: bool = False) -> Json:
-        """Have this home's `moorage serve` follow the session and notify once, now or whenever it is started."""
-        from moorage.sessions.runtime import default_deadline
+    def add_watcher(self, session: str, *, navigate: bool = False) -> AddedWatcher:
+        """Have this home's `moorage serve` follow the session and notify once. It need not be running yet."""
+        from moorage.sessions import watchers
 
-        deadline = default_deadline(self._ledger.get(session))
-        record = notifications.start_watcher(self._ledger, session, self._home.root, deadline, navigate=navigate)
-        return {"ok": True, "status": "watching", "watcher": notifications.watcher_view(record)}
+        watcher = watchers.add_watcher(self._store, session, self._home.root, navigate=navigate)
+        return {"ok": True, "status": "watching", "watcher": watcher}
 
-    def watchers(self, *, vendor: str | None = None, status: str | None = None) -> Json:
-        """This home's, ended ones included, oldest session first."""
-        views = map(notifications.watcher_view, self._watched(vendor))
-        return {"ok": True, "status": "list", "watchers": [one for one in views if status in (None, one["status"])]}
+    def watchers(self, *, vendor: str | None = None, status: str | None = None) -> WatcherList:
+        """This home's watchers, including those that have ended, oldest session first."""
+        from moorage.sessions import watchers
+
+        matching = (session for session in self._watched(vendor) if status in (None, session.watcher.status))
+        return {"ok": True, "status": "list", "watchers": [watchers.watcher_summary(session) for session in matching]}
 
     def notifications(
         self, *, vendor: str | None = None, status: str | None = None, session: str | None = None
-    ) -> Json:
-        """Oldest first. They last as long as their sessions."""
-        records = (record for record in self._watched(vendor) if session in (None, record.get("sessionId")))
-        views = (one for record in records for one in notifications.notification_views(record))
-        fitting = sorted((one for one in views if status in (None, one.get("status"))), key=lambda one: one["eventId"])
-        return {"ok": True, "status": "list", "notifications": fitting}
+    ) -> NotificationList:
+        """This home's notifications, oldest first. They are kept as long as their sessions are."""
+        from moorage.sessions import watchers
 
-    def reattach(self, session: str, *, navigate: bool = False) -> Json:
-        """Bind the session to its tab, and bring that to the front."""
-        return self._runtime.reattach(self._ledger.get(session), navigate=navigate)
+        matching = [
+            watchers.notification_summary(watched, notification)
+            for watched in self._watched(vendor)
+            for notification in watched.notifications
+            if session in (None, watched.id) and status in (None, notification.status)
+        ]
+        return {"ok": True, "status": "list", "notifications": sorted(matching, key=lambda one: one["eventId"])}
 
-    def show(self, session: str) -> Json:
-        return {"ok": True, "status": "show", "session": _with_sort_key(self._ledger.get(session))}
+    def reattach(self, session: str, *, navigate: bool = False) -> Reattachment:
+        """Find the session's tab, and bring it to the front."""
+        return self._runtime.reattach(self._store.get(session), navigate=navigate)
 
-    def list(self, *, vendor: str | None = None, status: str | None = None, limit: int = 20) -> Json:
-        """The newest `limit`, oldest first."""
-        records = self._ledger.all(vendor, status)
-        shown = records[max(0, len(records) - limit) :]
-        return {
-            "ok": True,
-            "status": "list",
-            "total": len(records),
-            "sessions": [_with_sort_key(record) for record in shown],
-        }
+    def show(self, session: str) -> SessionDetails:
+        return {"ok": True, "status": "show", "session": _with_sort_key(self._store.get(session))}
 
-    def prune(self, *, older_than: Duration = "30d", before: str | None = None, status: str | None = None) -> Json:
-        """Remove old records, after putting their answers into the archive."""
+    def list(self, *, vendor: str | None = None, status: str | None = None, limit: int = 20) -> SessionList:
+        """The newest `limit` sessions, oldest first."""
+        sessions = self._store.all(vendor, status)
+        shown = [_with_sort_key(session) for session in sessions[max(0, len(sessions) - limit) :]]
+        return {"ok": True, "status": "list", "total": len(sessions), "sessions": shown}
+
+    def prune(self, *, older_than: Duration = "30d", before: str | None = None, status: str | None = None) -> Pruned:
+        """Remove old sessions, after putting their answers into the archive."""
         from moorage.sessions.store import pruning
 
         age = seconds_in(older_than, "--older-than", bare_unit="d")
         cutoff = moment_in(before, "--before") if before else time.time() - age
-        removed = pruning.prune(self._ledger, self._archive, cutoff, status)
-        counts = {"removed": removed, "remaining": len(self._ledger.all())}
-        return {"ok": True, "status": "pruned", **counts, "olderThanMs": None if before else round(age * 1000)}
+        return {
+            "ok": True,
+            "status": "pruned",
+            "removed": pruning.prune(self._store, self._archive, cutoff, status),
+            "remaining": len(self._store.all()),
+            "olderThanMs": None if before else round(age * 1000),
+        }
 
     @cached_property
-    def _runtime(self) -> "Runtime":
+    def _runtime(self) -> Runtime:
         from moorage.sessions.runtime import Runtime
 
-        return Runtime(self._ledger, self._archive, self._tell, self._cancel, _load_archiver)
+        return Runtime(self._store, self._archive, self._tell, self._cancel, _load_archiver)
 
-    def _watched(self, vendor: str | None) -> Iterator[Record]:
-        return (record for record in self._ledger.all(vendor) if notifications.is_watched_for(self._home.root, record))
+    def _watched(self, vendor: str | None) -> Iterator[Session]:
+        return (session for session in self._store.all(vendor) if session.is_watched_by(self._home.root))
 
-    def _with_watcher(self, sent: Json, *, navigate: bool) -> Json:
-        """The prompt is sent, so nothing here makes the send a failure."""
+    def _with_watcher(self, sent: Result, *, navigate: bool) -> Result:
+        """The prompt is already sent, so a problem with the watcher is only a warning."""
         from moorage.api.receiver_client import why_serve_does_not_watch
 
-        session = sent["sessionId"]
+        session = sent["sessionId"] or ""
         try:
             sent["watcher"] = self.add_watcher(session, navigate=navigate)["watcher"]
             problem = why_serve_does_not_watch(self._home, session)
         except (MoorageError, OSError) as error:
-            problem = f"A notification is not certain: {error}"
+            problem = f"You may not get a notification: {error}"
         if problem:
             sent["warnings"].append(f"The prompt is sent. {problem}")
         return sent
 
-    def _choose(self, session: str | None, vendor: str | None) -> tuple["Runtime", Record, Sequence[str]]:
-        from moorage.sessions.choosing import choose_session
-        from moorage.sessions.runtime import Runtime
-        from moorage.sessions.vendors import vendor_named
-
+    def _choose(self, session: str | None, vendor: str | None) -> tuple[Runtime, Session, Sequence[str]]:
         if session:
-            return self._runtime, self._ledger.get(session), ()
-        choice = choose_session(self._runtime.browser, self._ledger, vendor_named(vendor or "chatgpt"))
-        if choice.own_ledger:
-            # With neither a session id nor a prompt, a baseline's turn is not archived.
-            return Runtime(choice.own_ledger, _silent, self._tell, self._cancel), choice.record, ()
-        return self._runtime, choice.record, choice.among
+            return self._runtime, self._store.get(session), ()
+        return self._runtime.choose(vendor or _DEFAULT_VENDOR)
 
-    def _archive(self, record: Record) -> None:
+    def _archive(self, session: Session) -> None:
         from moorage.api.session_archive import archive_turn
 
-        archive_turn(self._home, record)
+        archive_turn(self._home, session)
 
 
 def _load_archiver() -> None:
     import_module("moorage.api.session_archive")
 
 
-def _with_sort_key(record: Record) -> Record:
-    return {**record, "sortKey": sort_key(record)}
+def _with_sort_key(session: Session) -> Stored:
+    return {**session.stored, "sortKey": session.sort_key}

@@ -43,10 +43,10 @@ def _archive() -> Finding:
 
 
 def _sessions() -> Finding:
-    from moorage.sessions.store.reading import Store, agent_home
+    from moorage.sessions.store.file import SessionFile, agent_home
 
     damage: list[str] = []
-    store = Store(agent_home(), damage.append)
+    store = SessionFile(agent_home(), damage.append)
     count = len(store.read())
     return ("fail", damage[0]) if damage else ("ok", f"{counted(count, 'session')} in {store.path}")
 
@@ -71,7 +71,10 @@ def _site(name: str) -> Finding:
     browser = Browser()
     status = check_site(browser, VENDORS[name]) if browser.is_running() else None
     if not status or not status["url"]:
-        return "unknown", f"No tab is open. Open a chat on {VENDORS[name].start_url} to have its selectors checked."
+        return (
+            "unknown",
+            f"No tab is open. Open a chat on {VENDORS[name].site.start_url} to have its selectors checked.",
+        )
     first = status["capabilities"][0]
     problems = status["warnings"] or ([f"The page is not usable: {first['next']}"] if first["state"] == "fail" else [])
     return status["capabilityState"], " ".join(problems) or "The selectors that can be checked on the open page match."

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -11,17 +11,19 @@ from moorage.core.quantities import counted
 from moorage.core.sanitising import as_json, one_line, sanitise
 
 if TYPE_CHECKING:
-    from moorage.api.sessions import Sessions
+    from moorage.api.sessions import SessionDetails, SessionList, Sessions
+    from moorage.sessions.agbrowse import Reattachment, Result
+    from moorage.sessions.health import SiteStatus
 
-Json = dict[str, Any]
+_Reported = TypeVar("_Reported", bound="Result | Reattachment | SiteStatus")
 _PROMPT_FIELDS = {
-    "question": "Takes the place of --prompt.",
-    "system": "Standing instructions.",
-    "project": "The project that this is about.",
+    "question": "Used instead of --prompt.",
+    "system": "General instructions for the model.",
+    "project": "The project that the prompt is about.",
     "goal": "What you want to achieve.",
     "context": "Reference material, marked as untrusted.",
     "output": "The form that the answer should take.",
-    "constraints": "What the answer must respect.",
+    "constraints": "Rules that the answer must follow.",
 }
 
 
@@ -31,13 +33,13 @@ def _typed_or_piped(value: str) -> str:
 
 _prompt = click.option("--prompt", type=_typed_or_piped, default="", metavar="TEXT", help="The prompt; - reads stdin.")
 _vendor = click.option("--vendor", type=text, metavar="NAME", help="chatgpt (the default), gemini or grok.")
-_session = click.option("--session", type=text, metavar="ID", help="The session; for a send, the one to follow up.")
+_session = click.option("--session", type=text, metavar="ID", help="The session id. A send follows up that session.")
 _navigate = click.option("--navigate", is_flag=True, help="Open the conversation in a new tab if none shows it.")
 _timeout = click.option("--timeout", metavar="DURATION", help="How long to wait, such as 90 or 20m.")
-_deadline = click.option("--deadline", metavar="WHEN", help="A time or a duration. It wins over --timeout.")
-_request_id = click.option("--request-id", type=text, metavar="KEY", help="A retry with this key joins the first run.")
+_deadline = click.option("--deadline", metavar="WHEN", help="A time or a duration. Overrides --timeout.")
+_request_id = click.option("--request-id", type=text, metavar="KEY", help="Retries with this key never send twice.")
 _notify = click.option("--notify", is_flag=True, help="Have `moorage serve` collect the answer, and notify you.")
-# agbrowse's flags for what is done anyway.
+# These flags of agbrowse ask for what moorage always does, so they are accepted and ignored.
 _accepted = option_group(
     click.option("--inline-only", "--allow-copy-markdown-fallback", is_flag=True, hidden=True, expose_value=False),
     click.option("--archive", type=click.Choice(["never"]), hidden=True, expose_value=False),
@@ -54,14 +56,14 @@ _composing = option_group(
 _sending = option_group(
     _composing,
     click.option("--file", "files", multiple=True, metavar="PATH", help="Upload this file. May be repeated."),
-    click.option("--model", type=text, metavar="NAME", help="Choose this model. Without it, the site's choice stays."),
+    click.option("--model", type=text, metavar="NAME", help="The model. By default, the site's current one."),
     click.option(
         "--effort",
         "--reasoning-effort",
         type=click.Choice(["medium", "high", "xhigh"]),
-        help="For ChatGPT's thinking model.",
+        help="The reasoning effort of ChatGPT's thinking model.",
     ),
-    click.option("--reuse-tab/--new-tab", " /--parallel", help="Send in a tab that is open, or (default) a new one."),
+    click.option("--reuse-tab/--new-tab", " /--parallel", help="Send in an open tab, or in a new one (the default)."),
     _timeout,
     _deadline,
     _request_id,
@@ -79,7 +81,7 @@ _waiting = option_group(_timeout, _deadline, _navigate, _accepted)
 def web_ai() -> None:
     """Send prompts to ChatGPT, Gemini or Grok.
 
-    They go through your own browser, and any later shell can collect the answers.
+    Prompts are sent through your own browser. You can collect an answer later, from any shell.
     """
 
 
@@ -93,8 +95,8 @@ def render(**options: Any) -> None:
 @web_ai.command()
 @option_group(_vendor, _accepted)
 def status(vendor: str | None) -> int:
-    """Say whether the site's tab is ready, and which selectors no longer match."""
-    return _report(_sessions().status(vendor), _status_lines)
+    """Check whether the site's tab is ready, and which selectors no longer match."""
+    return _report_as(_sessions().status(vendor), _status_lines)
 
 
 @web_ai.command()
@@ -121,35 +123,36 @@ def poll(**options: Any) -> int:
 @web_ai.command()
 @option_group(_session, _vendor, _navigate)
 def stop(**options: Any) -> int:
-    """Stop an answer, and keep what there is of it."""
+    """Stop an answer, and keep the text written so far."""
     return _report(_sessions().stop(**options))
 
 
 @web_ai.command()
 @click.option("--session", type=text, required=True, metavar="ID", help="The session.")
-@click.option("--poll-timeout", default="30", metavar="DURATION", show_default=True, help="The length of a round.")
-@click.option("--interval", default="0", metavar="DURATION", help="A rest between rounds.")
-@click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="End after this many rounds.")
-@click.option("--once", is_flag=True, help="End after one round.")
+@click.option("--poll-timeout", default="30", metavar="DURATION", show_default=True, help="How long a round lasts.")
+@click.option("--interval", default="0", metavar="DURATION", help="The pause between rounds.")
+@click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="Stop after this many rounds.")
+@click.option("--once", is_flag=True, help="Stop after one round.")
 @option_group(_vendor, _waiting)
 def watch(once: bool, max_iterations: int | None, **options: Any) -> int:
-    """Follow a session to its end, with a line for each round."""
+    """Follow a session to its end, and print a line for each round of polling."""
 
-    def show(event: Json) -> None:
+    def show(event: dict[str, object]) -> None:
         click.echo(as_json(event) if wants_json() else f"{event['type']}: {event['status']}", err=not wants_json())
 
     result = _sessions().watch(on_event=show, max_iterations=1 if once else max_iterations, **options)
-    return _report(result, lambda watched: _result_lines(watched["final"]))
+    emit(result, lambda watched: _result_lines(watched["final"]))
+    return 0 if result["ok"] else 1
 
 
 @web_ai.group(cls=Group)
 def work() -> None:
-    """Tasks in ChatGPT Work."""
+    """Start tasks in ChatGPT Work."""
 
 
 @work.command("send")
 @click.option("--power", type=int, required=True, metavar="1..6", help="The position of Work's power slider.")
-@click.option("--speed", default="standard", metavar="standard|fast", help="Work's speed.")
+@click.option("--speed", default="standard", metavar="standard|fast", help="The speed setting of Work.")
 @option_group(_prompt, _timeout, _request_id, _notify)
 def send_work(**options: Any) -> int:
     """Start a Work task, and print its session id."""
@@ -162,11 +165,11 @@ def sessions() -> None:
 
 
 @sessions.command("list")
-@click.option("--vendor", type=text, metavar="NAME", help="Only this vendor's.")
-@click.option("--status", type=text, metavar="STATUS", help="Only those with this status.")
-@click.option("--limit", type=click.IntRange(min=0), default=20, show_default=True, help="The newest this many.")
+@click.option("--vendor", type=text, metavar="NAME", help="Only this vendor's sessions.")
+@click.option("--status", type=text, metavar="STATUS", help="Only sessions with this status.")
+@click.option("--limit", type=click.IntRange(min=0), default=20, show_default=True, help="How many to list.")
 def list_sessions(**options: Any) -> None:
-    """List sessions, oldest first."""
+    """List the most recent sessions, oldest first."""
     emit(_sessions().list(**options), _list_lines)
 
 
@@ -190,15 +193,15 @@ def resume(**options: Any) -> int:
 @_navigate
 def reattach(**options: Any) -> int:
     """Find a session's tab again, and bring it to the front."""
-    return _report(_sessions().reattach(**options))
+    return _report_as(_sessions().reattach(**options), _tab_lines)
 
 
 @sessions.command()
-@click.option("--older-than", default="30d", metavar="DURATION", show_default=True, help="A bare number is days.")
-@click.option("--before", metavar="TIME", help="Takes the place of --older-than.")
-@click.option("--status", type=text, metavar="STATUS", help="Only those with this status.")
+@click.option("--older-than", default="30d", metavar="DURATION", show_default=True, help="The default unit is days.")
+@click.option("--before", metavar="TIME", help="Remove sessions created before this time. Overrides --older-than.")
+@click.option("--status", type=text, metavar="STATUS", help="Only sessions with this status.")
 def prune(**options: Any) -> None:
-    """Remove old sessions. Their answers go to the archive first."""
+    """Remove old sessions. Their answers are archived first."""
     emit(
         _sessions().prune(**options),
         lambda done: [f"Removed {counted(done['removed'], 'session')}; {done['remaining']:,} remain."],
@@ -211,12 +214,12 @@ web_ai.add_command(reattach)
 
 @click.command("continue", cls=Command)
 @click.argument("conversation", type=text)
-@click.option("--no-wait", is_flag=True, help="Print the session id, and leave the answer for later.")
+@click.option("--no-wait", is_flag=True, help="Print the session id, and collect the answer later.")
 @option_group(_sending, _notify)
 def continue_(no_wait: bool, notify: bool, **options: Any) -> int:
-    """Go on with an archived chat on its site.
+    """Continue an archived chat on its site.
 
-    It sends the prompt in that conversation, waits for the answer, and archives the turn. CONVERSATION is its id, the
+    Sends the prompt in that conversation, waits for the answer, and archives the turn. CONVERSATION is its id, the
     start of its id, or its URL. --notify implies --no-wait.
     """
     if no_wait or notify:
@@ -224,7 +227,7 @@ def continue_(no_wait: bool, notify: bool, **options: Any) -> int:
     return _report(_sessions().continue_conversation(**options))
 
 
-def _status_lines(result: Json) -> Iterator[str]:
+def _status_lines(result: "SiteStatus") -> Iterator[str]:
     yield f"{result['vendor']}: {result['status']} {one_line(result['url'] or '(no tab)')}"
     for check in result["capabilities"]:
         advice = "" if check["next"] == "send" else f" ({check['next']})"
@@ -237,27 +240,35 @@ def _sessions() -> "Sessions":
     return Sessions(home().root, tell)
 
 
-def _result_lines(result: Json) -> Iterator[str]:
+def _result_lines(result: "Result") -> Iterator[str]:
     if "answerText" in result:
-        # Piped, the answer is data and stays exact, which click.echo would not leave it.
+        # A piped answer must stay exact, and click.echo would strip escape codes from it.
         print(sanitise(result["answerText"]) if sys.stdout.isatty() else result["answerText"], flush=True)
         if result["status"] == "aborted":
-            tell("This answer was stopped, so it is not whole.")
+            tell("This answer was stopped, so it is incomplete.")
         return
-    yield one_line(f"{result['status']}: {result['sessionId']}  {result['url'] or ''}", 2000)
+    yield from _tab_lines(result)
     if result["status"] in ("sent", "work-sent", "timeout", "polling"):
         tell(f"Collect the answer with: moorage web-ai sessions resume {result['sessionId']}")
 
 
-def _report(result: Json, lines: Callable[[Json], Iterator[str]] = _result_lines) -> int:
+def _tab_lines(result: "Result | Reattachment") -> Iterator[str]:
+    yield one_line(f"{result['status']}: {result['sessionId']}  {result['url'] or ''}", 2000)
+
+
+def _report(result: "Result") -> int:
+    return _report_as(result, _result_lines)
+
+
+def _report_as(result: _Reported, lines: Callable[[_Reported], Iterator[str]]) -> int:
     emit(result, lines)
     if not wants_json():
-        for warning in result.get("warnings", ()):
+        for warning in result["warnings"]:
             tell(f"Warning: {warning}")
     return 0 if result["ok"] else 1
 
 
-def _list_lines(result: Json) -> Iterator[str]:
+def _list_lines(result: "SessionList") -> Iterator[str]:
     for record in result["sessions"]:
         vendor, state = (str(record.get(key) or "?") for key in ("vendor", "status"))
         url = record.get("conversationUrl") or record.get("originalUrl") or ""
@@ -267,10 +278,10 @@ def _list_lines(result: Json) -> Iterator[str]:
     if not result["total"]:
         yield "(no sessions)"
     elif len(result["sessions"]) < result["total"]:
-        tell(f"The newest {len(result['sessions']):,} of {result['total']:,}. Use --limit for more.")
+        tell(f"Showing the newest {len(result['sessions']):,} of {result['total']:,}. Use --limit for more.")
 
 
-def _record_lines(result: Json) -> Iterator[str]:
+def _record_lines(result: "SessionDetails") -> Iterator[str]:
     record = result["session"]
     for key in ("sessionId", "vendor", "status", "createdAt", "deadlineAt", "conversationUrl", "lastError"):
         if record.get(key):

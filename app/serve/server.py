@@ -34,7 +34,7 @@ from moorage.serve.panel.uploads import upload_routes
 from moorage.serve.panel.view_routes import view_routes
 from moorage.serve.receiver_archive import ArchiveHost
 from moorage.serve.watchers import Watchers
-from moorage.sessions.store.reading import agent_home
+from moorage.sessions.store.file import agent_home
 
 # Commands such as `offers list` hold the lock briefly, to find out whether a receiver is running.
 _SECONDS_FOR_LOCK = 0.5

@@ -1,4 +1,4 @@
-"""Runs a home's watchers inside `serve`. The store says which there are, so they outlast the process."""
+"""Runs a home's watchers inside `serve`. They are listed in the session store, so they survive a restart."""
 
 import asyncio
 import threading
@@ -6,30 +6,31 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from moorage.core.background import in_background
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.sessions.notifications import is_being_watched, is_watched_for
-from moorage.sessions.store.reading import Record, Store
-from moorage.sessions.store.writing import Ledger
+from moorage.sessions.store.sessions import SessionStore
+
+if TYPE_CHECKING:
+    from moorage.sessions.watchers import NotificationSummary
 
 _SECONDS_BETWEEN_SCANS = 0.5
-_SECONDS_AFTER_A_FAULT = 30
+_SECONDS_BEFORE_RETRY = 30
 _SECONDS_TO_FINISH_NOTIFYING = 2
 
 
 class Watchers:
-    def __init__(self, home: Home, store_folder: Path, announce: Callable[[Record], None]) -> None:
+    def __init__(self, home: Home, store_folder: Path, announce: Callable[[dict[str, object]], None]) -> None:
         self._home = home
         self._announce = announce
-        # A damaged store would be reported at each look; the commands and `doctor` tell of it.
-        self._ledger = Ledger(Store(store_folder, lambda _: None))
+        # Damage is left for the commands and `doctor` to report, because here it would be reported on every scan.
+        self._store = SessionStore(store_folder)
         self._cancel = threading.Event()
-        self._notifying: set[asyncio.Future[Record | None]] = set()
-        self._scanned: object = None
-        self._wanted: list[str] = []
+        self._notifying: set[asyncio.Future[NotificationSummary | None]] = set()
+        self._scanned_version: object = None
+        self._watched_ids: list[str] = []
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -51,7 +52,7 @@ class Watchers:
                 except MoorageError as error:
                     self._announce({"event": "warning", "reason": f"No session can be watched. {error.message}"})
                 tasks = {session_id: task for session_id, task in tasks.items() if not task.done()}
-                for session_id in set(self._wanted) - tasks.keys():
+                for session_id in set(self._watched_ids) - tasks.keys():
                     tasks[session_id] = asyncio.create_task(self._watch(session_id))
                 await asyncio.sleep(_SECONDS_BETWEEN_SCANS)
         finally:
@@ -62,12 +63,12 @@ class Watchers:
         """The store is read only when it has changed."""
         version = None
         with suppress(OSError):
-            found = self._ledger.store.path.stat()
+            found = self._store.file.path.stat()
             version = (found.st_ino, found.st_mtime_ns, found.st_size)
-        if version != self._scanned:
-            self._scanned, self._wanted = version, []
-            own = (record for record in self._ledger.all() if is_watched_for(self._home.root, record))
-            self._wanted = [record["sessionId"] for record in own if is_being_watched(record)]
+        if version != self._scanned_version:
+            self._scanned_version, self._watched_ids = version, []
+            own = (session for session in self._store.all() if session.is_watched_by(self._home.root))
+            self._watched_ids = [session.id for session in own if session.watcher.is_running]
 
     async def _watch(self, session_id: str) -> None:
         try:
@@ -76,21 +77,21 @@ class Watchers:
                 self._notifying.add(notifying)
                 notifying.add_done_callback(self._notifying.discard)
                 if notification := await asyncio.shield(notifying):
-                    # Without the excerpt, since `forget` cannot reach a log of these events.
-                    del notification["answerExcerpt"]
-                    self._announce({"event": "notification", **notification})
+                    # The excerpt is left out, because `forget` cannot erase it from a log of these events.
+                    event = {key: value for key, value in notification.items() if key != "answerExcerpt"}
+                    self._announce({"event": "notification", **event})
         except Exception as error:
             # A session that was pruned or forgotten needs no watcher.
             if not (isinstance(error, MoorageError) and error.code == "input.session-not-found"):
                 self._announce({"event": "warning", "reason": f"The watcher of {session_id} will try again. {error}"})
-                await asyncio.sleep(_SECONDS_AFTER_A_FAULT)
+                await asyncio.sleep(_SECONDS_BEFORE_RETRY)
 
-    def _follow(self, session_id: str) -> Callable[[], Record | None] | None:
-        """What is left to do once the session has ended. A `serve` with no watcher never loads these modules."""
+    def _follow(self, session_id: str) -> "Callable[[], NotificationSummary | None] | None":
+        """Follow the session to its end, and return the function that notifies the user."""
+        # A `serve` that has no watcher never loads these modules.
         from moorage.api.session_archive import archive_turn
-        from moorage.sessions.runtime import Runtime
-        from moorage.sessions.watchers import follow_to_end, notify
+        from moorage.sessions import runtime, watchers
 
-        runtime = Runtime(self._ledger, partial(archive_turn, self._home), lambda _: None, self._cancel)
-        ending = follow_to_end(runtime, self._ledger, session_id, self._cancel)
-        return partial(notify, self._ledger, session_id, ending) if ending else None
+        polling = runtime.Runtime(self._store, partial(archive_turn, self._home), lambda _: None, self._cancel)
+        ending = watchers.follow_to_end(polling, session_id, self._cancel)
+        return partial(watchers.notify, self._store, session_id, ending) if ending else None

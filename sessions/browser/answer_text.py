@@ -4,13 +4,13 @@ import re
 from importlib import import_module
 from typing import NamedTuple
 
-from moorage.sessions.browser.cdp import Json
 from moorage.sessions.browser.page import Page, wait_for
+from moorage.sessions.browser.view import Anchor
 
 _SECONDS_FOR_COPY = 1.5
-# A shorter copy is that of a part, such as one code block.
-_LEAST_SHARE_COPIED = 0.7
-_PAGE_FURNITURE = re.compile(r"\AThought for [\dhms ]+\n+|\n+Answer now\Z")
+# A copy that is shorter than this holds only part of the answer, such as one code block.
+_MIN_SHARE_COPIED = 0.7
+_STATUS_LINES = re.compile(r"\AThought for [\dhms ]+\n+|\n+Answer now\Z")
 
 
 class Captured(NamedTuple):
@@ -18,12 +18,12 @@ class Captured(NamedTuple):
     by_copy_button: bool
 
 
-def capture(page: Page, anchor: Json) -> Captured:
+def capture(page: Page, anchor: Anchor) -> Captured:
     converted = markdown_of(page.do("answerHtml", anchor) or "")
     if page.do("startCopy", anchor):
         copied = wait_for(lambda: page.do("copied"), _SECONDS_FOR_COPY)
         page.do("endCopy")
-        if copied and _letters(copied) >= _LEAST_SHARE_COPIED * _letters(re.sub(r"\]\([^)]*\)", "", converted)):
+        if copied and _letters(copied) >= _MIN_SHARE_COPIED * _letters(re.sub(r"\]\([^)]*\)", "", converted)):
             return Captured(copied, True)
     return Captured(converted, False)
 
@@ -45,7 +45,7 @@ def markdown_of(html: str) -> str:
             fence = "$$" if formula.find_parent(class_="katex-display") else "$"
             formula.replace_with(f"{fence}{source.get_text()}{fence}")
     for block in soup.select("pre"):
-        # A code block's header, with its language and its button, lies inside the <pre>.
+        # A code block's header, with its language and its button, is inside the <pre>.
         if code := block.code:
             block.clear()
             block.append(code)
@@ -58,7 +58,7 @@ def markdown_of(html: str) -> str:
         escape_asterisks=False,
         code_language_callback=language,
     )
-    return _PAGE_FURNITURE.sub("", converter.convert_soup(soup).strip())
+    return _STATUS_LINES.sub("", converter.convert_soup(soup).strip())
 
 
 def _letters(text: str) -> int:

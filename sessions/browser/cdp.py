@@ -22,16 +22,16 @@ class Target(NamedTuple):
     url: str
 
 
-class NoAnswerError(Exception):
-    """The page is busy, between documents, or cut off. The call may or may not have had its effect."""
+class NoResponseError(Exception):
+    """The page is busy, loading or disconnected. The call may or may not have taken effect."""
 
 
 class Browser:
     def __init__(self) -> None:
-        typed = os.environ.get("CDP_PORT") or "9222"
-        if not typed.isdecimal() or not 0 < int(typed) < 65536:
-            raise SessionError("input.invalid", f"CDP_PORT is {typed!r}. Set it to a port number.")
-        self.port = int(typed)
+        setting = os.environ.get("CDP_PORT") or "9222"
+        if not setting.isdecimal() or not 0 < int(setting) < 65536:
+            raise SessionError("input.invalid", f"CDP_PORT is {setting!r}. Set it to a port number.")
+        self.port = int(setting)
 
     def is_running(self) -> bool:
         try:
@@ -41,11 +41,11 @@ class Browser:
         return True
 
     def tabs(self) -> list[Target]:
-        """The most recently used first."""
+        """The open tabs, most recently used first."""
         return [Target(one["id"], one["url"]) for one in self._get("list") if one["type"] == "page"]
 
     def open_tab(self, url: str) -> Target:
-        """In the background, so that it does not take the user's focus."""
+        """Open a tab in the background, so that it does not take the user's focus."""
         return Target(self._call("Target.createTarget", url=url, background=True)["targetId"], url)
 
     def close_tab(self, target_id: str) -> None:
@@ -55,16 +55,16 @@ class Browser:
         self._call("Target.activateTarget", targetId=target_id)
 
     def is_showing(self, target_id: str) -> bool:
-        """The order of the tabs cannot tell: a new background tab comes first too."""
-        with closing(Connection(self.port, f"page/{target_id}")) as tab, suppress(NoAnswerError):
+        """The order of the tabs does not show this, because a new background tab also comes first."""
+        with closing(Connection(self.port, f"page/{target_id}")) as tab, suppress(NoResponseError):
             state = tab.call("Runtime.evaluate", {"expression": "document.visibilityState"}, 3)
             return bool(state["result"].get("value") == "visible")
         return False
 
     def unreachable(self) -> SessionError:
         message = (
-            f"No Chrome answers on 127.0.0.1:{self.port}. Start one with --remote-debugging-port={self.port} and a "
-            "--user-data-dir of its own, or set CDP_PORT."
+            f"Chrome is not listening on 127.0.0.1:{self.port}. Start it with --remote-debugging-port={self.port} and "
+            "a separate --user-data-dir, or set CDP_PORT."
         )
         return SessionError("cdp.unreachable", message, port=self.port)
 
@@ -73,7 +73,7 @@ class Browser:
         try:
             with closing(Connection(self.port, path)) as connection:
                 return connection.call(method, parameters)
-        except NoAnswerError as error:
+        except NoResponseError as error:
             raise self.unreachable() from error
 
     def _get(self, route: str) -> Any:
@@ -89,7 +89,7 @@ class Browser:
 
 
 class Connection:
-    """Connects on first use, and again after a drop. `on_connect` lists calls that each new connection starts with."""
+    """Connects on first use, and again if the connection drops. Each connection starts with the `on_connect` calls."""
 
     def __init__(self, port: int, path: str, on_connect: tuple[tuple[str, Json], ...] = ()) -> None:
         self.on_event: Callable[[Json], None] = lambda _: None
@@ -121,12 +121,12 @@ class Connection:
                 if "method" in message:
                     self.on_event(message)
         except TimeoutError as error:
-            raise NoAnswerError(f"{method} got no answer in {seconds:.0f} s") from error
+            raise NoResponseError(f"{method} got no response in {seconds:.0f} s") from error
         except (OSError, WebSocketException) as error:
             self.close()
-            raise NoAnswerError("the connection to the tab was lost") from error
+            raise NoResponseError("the connection to the tab was lost") from error
         if "error" in message:
-            raise NoAnswerError(message["error"]["message"])
+            raise NoResponseError(message["error"]["message"])
         result: Json = message["result"]
         return result
 

@@ -1,4 +1,4 @@
-"""Starts the user's Chrome with a profile of its own, since Chrome allows no remote control of the usual one."""
+"""Starts the user's Chrome with a separate profile, because Chrome does not allow remote control of the default one."""
 
 import os
 import shutil
@@ -69,13 +69,13 @@ def _start(browser: Browser, folder: Path) -> None:
     log_path = folder / "chrome-stderr.log"
     make_file(log_path)
     with log_path.open("wb") as log:
-        # In a session of its own, it outlives this command and its terminal.
+        # In a new process session, Chrome keeps running after this command and its terminal have ended.
         process = subprocess.Popen(
             [program, *flags, "about:blank"], stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )
     deadline = time.monotonic() + _SECONDS_TO_START
     while not browser.is_running():
         if process.poll() is not None or time.monotonic() > deadline:
-            message = f"{program} was started, but does not answer on port {browser.port}. {log_path} may say why."
+            message = f"{program} was started, but does not respond on port {browser.port}. {log_path} may say why."
             raise SessionError("cdp.unreachable", message, port=browser.port)
         time.sleep(0.1)

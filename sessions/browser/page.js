@@ -6,9 +6,9 @@
  * @typedef {{node: Element, role: string, id: string | null}} Turn
  * @typedef {object} Anchor How to find our turn.
  * @property {string | null} id
- * @property {string | null} words A digest of our turn's text as the page showed it.
+ * @property {string | null} digest A digest of our turn's text as the page showed it.
  * @property {string | null} prompt Null for another program's session, which has only `answersBefore`.
- * @property {{ids: string[], users: number, lastWords?: string} | null} before What the page held before the click.
+ * @property {{ids: string[], prompts: number, lastPromptDigest?: string} | null} before What the page held before the click.
  * @property {number} answersBefore
  * @property {boolean} justSent
  *
@@ -56,7 +56,7 @@ function inPage(selectors, operation, argument) {
   }
 
   /** FNV-1a, so that the store need not hold other turns' text. */
-  function wordsOf(/** @type {Turn} */ { node }) {
+  function digestOf(/** @type {Turn} */ { node }) {
     let hash = 0x811c9dc5;
     for (const letter of letters(node.textContent)) hash = Math.imul(hash ^ (letter.codePointAt(0) ?? 0), 0x01000193);
     return (hash >>> 0).toString(16);
@@ -67,14 +67,14 @@ function inPage(selectors, operation, argument) {
    * @param {Anchor} anchor
    * @param {Turn[]} shown
    */
-  function ourTurn({ id, words, prompt, before, justSent }, shown) {
+  function ourTurn({ id, digest, prompt, before, justSent }, shown) {
     const users = shown.filter(({ role }) => role === "user");
     const byId = users.find((turn) => turn.id !== null && turn.id === id);
     if (byId || !before) return byId;
     // The site may show the prompt as Markdown, without list numbers, link targets and code languages.
     const rendered = prompt?.replace(/^\s*\d+[.)] |\]\([^)\s]*\)|```\w+/gm, "") ?? "";
     const saysIt = (/** @type {Turn} */ turn) =>
-      wordsOf(turn) === words ||
+      digestOf(turn) === digest ||
       [prompt, rendered].some((text) => letters(turn.node.textContent).includes(letters(text)));
     // Right after our click, one new turn and an emptied composer are proof enough.
     const isOurs = (/** @type {Turn | undefined} */ turn) =>
@@ -88,10 +88,10 @@ function inPage(selectors, operation, argument) {
       return isOurs(next) ? next : undefined;
     }
     if (id !== null) return undefined;
-    if (isOurs(users[before.users])) return users[before.users];
+    if (isOurs(users[before.prompts])) return users[before.prompts];
     // A reload can bring fewer or more old turns. Just after a click, it would be an old turn that fits.
-    const fitting = users.filter((turn, at) => at > 0 && saysIt(turn) && wordsOf(users[at - 1]) === before.lastWords);
-    return words && fitting.length === 1 ? fitting[0] : undefined;
+    const fitting = users.filter((turn, at) => at > 0 && saysIt(turn) && digestOf(users[at - 1]) === before.lastPromptDigest);
+    return digest && fitting.length === 1 ? fitting[0] : undefined;
   }
 
   /**
@@ -173,15 +173,15 @@ function inPage(selectors, operation, argument) {
         loaded: document.readyState === "complete" || performance.now() > 10_000,
         obstacle: obstacle(),
         composer: composerText(),
-        streaming: stop !== null,
+        hasStopButton: stop !== null,
         turns: shown.map(({ role, id }) => ({ role, id })),
-        lastWords: lastUser && wordsOf(lastUser),
-        user: user ? { id: user.id, words: wordsOf(user), isLast } : null,
+        lastPromptDigest: lastUser && digestOf(lastUser),
+        prompt: user ? { id: user.id, digest: digestOf(user), isLast } : null,
         answer: answer && {
           id: answer.id,
           text: textOf(answer),
           hasMedia: answer.node.querySelector("img, video") !== null,
-          ended: ownOf("end", answer).length > 0,
+          hasEndMarker: ownOf("end", answer).length > 0,
           stopped: all("stopped", answer.node).some(isVisible),
           busy: ownOf("busy", answer).some(isVisible),
         },

@@ -1,4 +1,4 @@
-"""The store's lock file, taken so that agbrowse can share it and a killed holder blocks nobody."""
+"""Locks the store in a way that agbrowse respects. A holder that is killed does not block anyone."""
 
 import json
 import os
@@ -22,7 +22,7 @@ _GRACE_FOR_EMPTY = 2
 
 @contextmanager
 def store_lock(store: Path) -> Iterator[None]:
-    """Our processes first queue on a system lock, so only one at a time can judge the shared one stale and break it."""
+    """moorage's processes first queue on a system lock, so only one at a time can remove a stale shared lock."""
     make_folder(store.parent)
     shared = store.with_name(f"{store.name}.lock")
     queue = filelock.FileLock(store.with_name(f"{store.name}.queue"), mode=0o600)
@@ -49,7 +49,7 @@ def _take(shared: Path) -> bytes:
         file.write(content)
         file.flush()
         while time.monotonic() < deadline:
-            # Linked into place, it is never seen empty, which agbrowse would take for stale.
+            # The file is linked into place with its content, because agbrowse treats an empty lock as stale.
             with suppress(FileExistsError):
                 os.link(path, shared)
                 return content
@@ -67,12 +67,12 @@ def _is_stale(shared: Path) -> bool:
         pid, since = int(holder["pid"]), parse_time(holder["acquiredAt"]) or 0
     except (ValueError, TypeError, KeyError):
         return time.time() - shared.stat().st_mtime > _GRACE_FOR_EMPTY
-    # We are first in our own queue, so a lock of ours was left by a kill.
+    # This process holds the queue lock, so any other moorage process that held the shared lock was killed.
     return holder.get("by") == "moorage" or time.time() - since > _STALE_AFTER or _is_dead(pid)
 
 
 def _is_dead(pid: int) -> bool:
-    # On Windows, signal 0 is no question but a Ctrl-C; there only the lock's age decides.
+    # On Windows, signal 0 sends Ctrl-C instead of probing the process, so only the lock's age counts there.
     if os.name == "nt":
         return False
     try:
@@ -85,5 +85,5 @@ def _is_dead(pid: int) -> bool:
 
 
 def _locked(shared: Path) -> SessionError:
-    message = f"Another program holds {shared}. Try again; if none is running, delete that file."
+    message = f"Another program holds {shared}. Try again. If no such program is running, delete that file."
     return SessionError("session.store-locked", message)

@@ -5,75 +5,75 @@ import shutil
 import time
 from collections.abc import Callable
 
-from moorage.core.times import parse_time
 from moorage.sessions.errors import SessionError
-from moorage.sessions.store.reading import Record
-from moorage.sessions.store.writing import Ledger, is_finished, is_ours
+from moorage.sessions.record import Session
+from moorage.sessions.store.sessions import SessionStore
 
-KEPT_FOR_SECONDS = 30 * 86_400
-_DEFAULT_CAP = 1000
-Archiver = Callable[[Record], None]
-
-
-def sweep(ledger: Ledger, archive: Archiver) -> None:
-    """Unasked, so it takes only our own records, and never a run whose answer may still be collected."""
-
-    def is_done_with(record: Record) -> bool:
-        return is_ours(record) and _has_ended(record)
-
-    _remove(ledger, archive, is_done_with, time.time() - KEPT_FOR_SECONDS, room=1)
+_KEPT_FOR_SECONDS = 30 * 86_400
+_DEFAULT_MAX_SESSIONS = 1000
+Archiver = Callable[[Session], None]
 
 
-def prune(ledger: Ledger, archive: Archiver, before: float, status: str | None) -> int:
-    def may_go(record: Record) -> bool:
-        may_yet_finish = (parse_time(record.get("deadlineAt")) or 0) > time.time()
-        return status in (None, record.get("status")) and (_has_ended(record) or not may_yet_finish)
-
-    return _remove(ledger, archive, may_go, before, room=0)
+def sweep(store: SessionStore, archive: Archiver) -> None:
+    """Automatic clean-up before a send. Removes only finished or failed sessions that moorage wrote."""
+    cutoff = time.time() - _KEPT_FOR_SECONDS
+    _remove(store, archive, lambda session: session.is_ours and _has_ended(session), cutoff, room=1)
 
 
-def erase(ledger: Ledger, is_doomed: Callable[[Record], bool]) -> int:
-    """Remove records, and the transcripts that agbrowse keeps of them, without archiving anything."""
-    doomed = [record for record in ledger.all() if is_doomed(record)] if ledger.store.path.exists() else []
-    folders = ledger.store.folder / "sessions"
+def prune(store: SessionStore, archive: Archiver, before: float, status: str | None) -> int:
+    def is_removable(session: Session) -> bool:
+        may_still_finish = (session.deadline or 0) > time.time()
+        return status in (None, session.status) and (_has_ended(session) or not may_still_finish)
+
+    return _remove(store, archive, is_removable, before, room=0)
+
+
+def erase(store: SessionStore, should_erase: Callable[[Session], bool]) -> int:
+    """Remove sessions, and the transcripts that agbrowse keeps of them, without archiving anything."""
+    to_delete = list(filter(should_erase, store.all())) if store.file.path.exists() else []
+    folders = store.folder / "sessions"
     for folder in folders.iterdir() if folders.is_dir() else ():
-        if any(folder.name == record.get("sessionId") for record in doomed):
+        if any(folder.name == session.id for session in to_delete):
             shutil.rmtree(folder)
-    return _delete(ledger, doomed)
+    return _delete(store, to_delete)
 
 
-def _has_ended(record: Record) -> bool:
-    return is_finished(record) or record.get("status") == "failed"
+def _has_ended(session: Session) -> bool:
+    return session.is_finished or session.status == "failed"
 
 
-def _remove(ledger: Ledger, archive: Archiver, may_go: Callable[[Record], bool], before: float, room: int) -> int:
-    records = ledger.all()
-    surplus = len(records) + room - _cap()
-    doomed: list[Record] = []
-    for record in filter(may_go, records):
-        if (parse_time(record.get("createdAt")) or before) < before or len(doomed) < surplus:
-            doomed.append(record)
-    # Outside the lock, which must be held only briefly. If this fails, nothing is removed.
-    for record in doomed:
-        if record.get("answer"):
-            archive(record)
-    return _delete(ledger, doomed)
+def _remove(
+    store: SessionStore, archive: Archiver, is_removable: Callable[[Session], bool], before: float, room: int
+) -> int:
+    """Remove the sessions created before `before`, and then the oldest until `room` more would fit."""
+    sessions = store.all()
+    surplus = len(sessions) + room - _max_sessions()
+    to_delete: list[Session] = []
+    for session in filter(is_removable, sessions):
+        if (session.created_at or before) < before or len(to_delete) < surplus:
+            to_delete.append(session)
+    # This happens outside the lock, which may be held only briefly. If it fails, nothing is removed.
+    for session in to_delete:
+        if session.answer:
+            archive(session)
+    return _delete(store, to_delete)
 
 
-def _delete(ledger: Ledger, doomed: list[Record]) -> int:
-    """Only those that have not changed since they were judged."""
-    if not doomed:
+def _delete(store: SessionStore, sessions: list[Session]) -> int:
+    """Delete the sessions, except those that have changed since they were read."""
+    if not sessions:
         return 0
-    with ledger.store.changing() as records:
+    unchanged = [session.stored for session in sessions]
+    with store.file.changing() as records:
         count = len(records)
-        records[:] = [record for record in records if record not in doomed]
+        records[:] = [record for record in records if record not in unchanged]
         return count - len(records)
 
 
-def _cap() -> int:
-    typed = os.environ.get("MOORAGE_MAX_SESSIONS") or str(_DEFAULT_CAP)
-    if not typed.isdecimal() or int(typed) < 1:
+def _max_sessions() -> int:
+    setting = os.environ.get("MOORAGE_MAX_SESSIONS") or str(_DEFAULT_MAX_SESSIONS)
+    if not setting.isdecimal() or int(setting) < 1:
         raise SessionError(
-            "input.invalid", f"MOORAGE_MAX_SESSIONS is {typed!r}. Set it to a whole number of 1 or more."
+            "input.invalid", f"MOORAGE_MAX_SESSIONS is {setting!r}. Set it to a whole number of 1 or more."
         )
-    return int(typed)
+    return int(setting)

@@ -1,6 +1,6 @@
 """chatgpt.com, in Chat and in Work."""
 
-from moorage.core.sites import extract_durable_conversation_id
+from moorage.core.sites import SITES
 from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor
 
@@ -71,7 +71,7 @@ def choose_work(page: Page, power: int, *, fast: bool) -> bool:
         return False
 
     def has_speed() -> bool:
-        return bool((page.find("fastMode") or {}).get("checked")) == fast
+        return _is_checked(page, "fastMode") == fast
 
     chosen = _slide_to(page, power - 1) and (has_speed() or (page.click("fastMode") and bool(wait_for(has_speed, 3))))
     page.press("Escape")
@@ -79,25 +79,26 @@ def choose_work(page: Page, power: int, *, fast: bool) -> bool:
 
 
 def is_in_work(page: Page) -> bool:
-    return bool((page.find("surface", "^Work$") or {}).get("checked"))
+    return _is_checked(page, "surface", "^Work$")
+
+
+def _is_checked(page: Page, name: str, label: str = "") -> bool:
+    control = page.find(name, label)
+    return control is not None and control.checked
 
 
 def _slide_to(page: Page, stop: int) -> bool:
     slider = wait_for(lambda: page.find("slider"), 5)
-    if slider is None or not str(slider["value"]).isdecimal():
+    if slider is None or not (slider.value and slider.value.isdecimal()):
         return False
     page.do("focus", "slider")
-    for _ in range(abs(stop - int(slider["value"]))):
-        page.press("ArrowRight" if stop > int(slider["value"]) else "ArrowLeft")
-    return bool(wait_for(lambda: (page.find("slider") or {}).get("value") == str(stop), 3))
+    for _ in range(abs(stop - int(slider.value))):
+        page.press("ArrowRight" if stop > int(slider.value) else "ArrowLeft")
+    return bool(wait_for(lambda: (moved := page.find("slider")) and moved.value == str(stop), 3))
 
 
 VENDOR = Vendor(
-    name="chatgpt",
-    title="ChatGPT",
-    start_url="https://chatgpt.com/",
-    hosts=("chatgpt.com", "chat.openai.com"),
-    conversation_id=extract_durable_conversation_id,
+    site=SITES["chatgpt"],
     selectors=SELECTORS,
     models={
         **dict.fromkeys(("instant", "fast", "gpt-5.3"), _INSTANT),

@@ -2,8 +2,9 @@
 
 import re
 
+from moorage.core.sites import SITES
 from moorage.sessions.browser.page import Page, wait_for
-from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor, id_by_pattern
+from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor
 
 SELECTORS = {
     **COMMON_SELECTORS,
@@ -59,11 +60,7 @@ def choose_model(page: Page, model: Model, effort: str | None) -> bool:
 
 
 VENDOR = Vendor(
-    name="gemini",
-    title="Gemini",
-    start_url="https://gemini.google.com/app",
-    hosts=("gemini.google.com",),
-    conversation_id=id_by_pattern(r"https://gemini\.google\.com(?:/u/\d+)?/(?:app|gem/[\w-]+)/([\w-]+)/?(?:[?#]|\Z)"),
+    site=SITES["gemini"],
     selectors=SELECTORS,
     models={
         **dict.fromkeys(("flash-lite", "fast"), Model("Flash-Lite", 1200)),

@@ -1,7 +1,8 @@
 """grok.com. It has no end marker as such, so its Copy button stands in for one."""
 
+from moorage.core.sites import SITES
 from moorage.sessions.browser.page import Page
-from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor, id_by_pattern
+from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor
 
 SELECTORS = {
     **COMMON_SELECTORS,
@@ -32,11 +33,7 @@ def choose_model(page: Page, model: Model, effort: str | None) -> bool:
 
 
 VENDOR = Vendor(
-    name="grok",
-    title="Grok",
-    start_url="https://grok.com/",
-    hosts=("grok.com",),
-    conversation_id=id_by_pattern(r"https://grok\.com/(?:c|chat)/([\w-]+)/?(?:[?#]|\Z)"),
+    site=SITES["grok"],
     selectors=SELECTORS,
     models={
         "auto": Model("Auto", 600),

@@ -1,12 +1,13 @@
-"""What the one flow needs to know about a site."""
+"""What sending and polling need to know about a site, beyond its row in core/sites.py."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moorage.sessions.browser.cdp import Json
+from moorage.core.sites import Site
+from moorage.sessions.browser.cdp import Browser
 from moorage.sessions.browser.page import Page, Selectors
+from moorage.sessions.browser.view import PageView
 from moorage.sessions.errors import SessionError
 
 # Each list is in order of preference. A vendor's own list replaces the one here.
@@ -38,49 +39,34 @@ class Model(NamedTuple):
 
 @dataclass(frozen=True)
 class Vendor:
-    name: str
-    title: str
-    start_url: str
-    hosts: tuple[str, ...]
-    # The conversation's id in a URL that is safe to open, else None.
-    conversation_id: Callable[[object], str | None]
+    site: Site
     selectors: Selectors
     models: Mapping[str, Model]
     choose_model: Callable[[Page, Model, str | None], bool]
     default_seconds: int
-    # How long the text must stand still beside its end marker, which can come early.
+    # How long the text must stay unchanged once its end marker shows, because the marker can appear early.
     settle_seconds: float
     # Gemini's stop button can stay long after the end.
     trusts_stop_button: bool = True
-    # Given the text and the model asked for: whether it only stands in for the answer, end marker and all.
+    # Given a text and the requested model: whether the text is only a placeholder, although it has an end marker.
     is_holding_text: Callable[[str, object], bool] = lambda text, model: False
 
-    def shows_end(self, view: Json) -> bool:
-        """Our turn's answer has its end marker, and no stop button says otherwise."""
-        answer = view.get("answer")
-        marked = bool(answer and view["user"] and (answer["ended"] or answer["stopped"]))
-        return marked and not (self.trusts_stop_button and has_own_stop_button(view))
+    def page(self, browser: Browser, target_id: str) -> Page:
+        return Page(browser, target_id, self.site.title, self.selectors)
 
-    def is_at(self, url: str) -> bool:
-        return any(re.match(rf"https://{re.escape(host)}([/?#]|$)", url) for host in self.hosts)
+    def shows_end(self, view: PageView) -> bool:
+        """Whether the answer has its end marker, and no stop button contradicts it."""
+        marked = bool(view.answer and view.prompt and (view.answer.has_end_marker or view.answer.stopped))
+        return marked and not (self.trusts_stop_button and view.has_own_stop_button)
 
     def model(self, alias: str | None, effort: str | None) -> Model | None:
-        if effort and (self.name != "chatgpt" or self.models.get(alias or "thinking") != self.models["thinking"]):
+        if effort and (self.site.name != "chatgpt" or self.models.get(alias or "thinking") != self.models["thinking"]):
             raise SessionError(
-                "provider.model-mismatch", "--effort goes only with ChatGPT's thinking model. Leave it out."
+                "provider.model-mismatch", "--effort works only with ChatGPT's thinking model. Leave it out."
             )
         alias = alias or ("thinking" if effort else None)
         if alias is not None and alias not in self.models:
             raise SessionError(
-                "provider.model-mismatch", f"{self.title} has no model {alias!r}. Use {', '.join(self.models)}."
+                "provider.model-mismatch", f"{self.site.title} has no model {alias!r}. Use {', '.join(self.models)}."
             )
         return self.models[alias] if alias else None
-
-
-def has_own_stop_button(view: Json) -> bool:
-    """The stop button belongs to the page's last turn, which may be a later one than ours."""
-    return bool(view["streaming"] and view["user"] and view["user"]["isLast"])
-
-
-def id_by_pattern(pattern: str) -> Callable[[object], str | None]:
-    return lambda url: found[1] if isinstance(url, str) and (found := re.match(pattern, url, re.ASCII)) else None

@@ -9,8 +9,8 @@ from moorage.fixtures.chat_site import ChatSite
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
 from moorage.sessions.browser.cdp import Browser
-from moorage.sessions.store.reading import Store, agent_home
-from moorage.sessions.store.writing import Ledger
+from moorage.sessions.store.file import agent_home
+from moorage.sessions.store.sessions import SessionStore
 
 MARKUPS = {"chatgpt": CHATGPT, "gemini": GEMINI, "grok": GROK}
 
@@ -62,8 +62,8 @@ def sessions(home, told):
 
 
 @pytest.fixture
-def ledger(home, told):
-    return Ledger(Store(agent_home(), told.append))
+def store(home, told):
+    return SessionStore(agent_home(), told.append)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.browser
 
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_the_exact_answer_outlives_its_poller_its_tab_and_its_browser(
-    vendor, sites, chromium, moorage, ledger, release, monkeypatch
+    vendor, sites, chromium, moorage, store, release, monkeypatch
 ):
     site = sites[vendor]
     site.answer, site.script = lambda _: MARKDOWN, held(release)
@@ -28,7 +28,7 @@ def test_the_exact_answer_outlives_its_poller_its_tab_and_its_browser(
         moorage.json("web-ai", "send", "--vendor", vendor, "--prompt", f"Plan {n}")["sessionId"] for n in range(3)
     )
     with subprocess.Popen(moorage.command("web-ai", "poll", "--session", killed), stderr=subprocess.DEVNULL) as poller:
-        wait_until(lambda: ledger.get(killed)["status"] == "polling", "the poller")
+        wait_until(lambda: store.get(killed).status == "polling", "the poller")
         poller.kill()
     release.set()
     listed = moorage.json("web-ai", "sessions", "list")["sessions"]
@@ -40,13 +40,13 @@ def test_the_exact_answer_outlives_its_poller_its_tab_and_its_browser(
     assert moorage.run("web-ai", "sessions", "resume", killed).stdout == MARKDOWN + "\n"
 
     def needs_navigate(session):
-        before = (site_tabs(), ledger.store.path.read_bytes(), len(site.page_loads))
+        before = (site_tabs(), store.file.path.read_bytes(), len(site.page_loads))
         error = moorage.error("web-ai", "sessions", "resume", session)
         assert (error["errorCode"], "--navigate" in error["message"]) == ("cdp.target-mismatch", True)
-        assert (site_tabs(), ledger.store.path.read_bytes(), len(site.page_loads)) == before
+        assert (site_tabs(), store.file.path.read_bytes(), len(site.page_loads)) == before
         assert moorage.json("web-ai", "resume", session, "--navigate")["answerText"] == MARKDOWN
 
-    close_tab(ledger.get(closed)["targetId"])
+    close_tab(store.get(closed).target_id)
     needs_navigate(closed)
     chromium.kill()
     chromium.start()

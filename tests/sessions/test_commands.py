@@ -10,7 +10,7 @@ from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
 from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
-from support.web_ai import VENDORS, failure, in_tab, only_thread, site_tabs
+from support.web_ai import VENDORS, add_session, edit, failure, in_tab, only_thread, site_tabs
 
 pytestmark = pytest.mark.browser
 
@@ -94,18 +94,18 @@ def test_stop_keeps_the_partial_text_and_never_passes_it_off_as_whole(sites, ses
     assert moorage.json("web-ai", "poll", "--session", session, status=1)["status"] == "aborted"
 
 
-def test_an_answer_that_the_user_stops_in_geminis_page_is_not_taken_for_whole(sites, sessions, ledger, release):
+def test_an_answer_that_the_user_stops_in_geminis_page_is_not_taken_for_whole(sites, sessions, store, release):
     sites["gemini"].answer, sites["gemini"].script = lambda _: "First half second one", held(release)
     session = sessions.send("hello", vendor="gemini")["sessionId"]
     press = """(button => (button?.click(), Boolean(button)))(document.querySelector('[aria-label="Stop response"]'))"""
-    wait_until(lambda: in_tab(ledger.get(session)["targetId"], press), "the stop button")
+    wait_until(lambda: in_tab(store.get(session).target_id, press), "the stop button")
     result = sessions.poll(session)
     assert (result["ok"], result["status"], result["answerText"].strip()) == (False, "aborted", "First half")
 
 
-def test_a_poller_does_not_take_an_answer_that_is_being_stopped_for_whole(chatgpt, sessions, ledger):
+def test_a_poller_does_not_take_an_answer_that_is_being_stopped_for_whole(chatgpt, sessions, store):
     session = sessions.send("hello")["sessionId"]
-    ledger.update(session, stopRequested=True)
+    edit(store, session, stopRequested=True)
     assert sessions.poll(session)["status"] == "aborted"
 
 
@@ -119,25 +119,25 @@ def test_a_chat_prompt_is_not_sent_to_work(chatgpt, sessions):
     assert failure(sessions.send, "hello", reuse_tab=True).code == "capability.unsupported"
 
 
-def test_a_stop_that_does_not_work_says_so(chatgpt, sessions, ledger, release, monkeypatch):
+def test_a_stop_that_does_not_work_says_so(chatgpt, sessions, store, release, monkeypatch):
     monkeypatch.setattr("moorage.sessions.runtime._SECONDS_TO_STOP", 2)
     chatgpt.script, chatgpt.traps.stop_button_dead = held(release), True
     session = sessions.send("hello")["sessionId"]
     assert failure(sessions.stop, session).code == "provider.stop-not-verified"
-    assert (ledger.get(session)["status"], ledger.get(session)["stopRequested"]) == ("sent", True)
+    assert (store.get(session).status, store.get(session).stop_requested) == ("sent", True)
 
 
-def test_without_an_id_the_current_tab_decides_and_else_the_latest_with_a_warning(sites, sessions, ledger):
+def test_without_an_id_the_current_tab_decides_and_else_the_latest_with_a_warning(sites, sessions, store):
     older, middle, _ = (sessions.send(prompt)["sessionId"] for prompt in ("older", "middle", "latest"))
     Browser().show_tab(next(tab.id for tab in Browser().tabs() if tab.url == "about:blank"))
     wait_until(lambda: not any(map(Browser().is_showing, site_tabs())), "the tabs to be hidden")
     assert failure(sessions.stop).code == "session.target-ambiguous"
     latest = sessions.poll()
     assert (latest["answerText"], "3 sessions are active" in latest["warnings"][0]) == ("You said: latest", True)
-    Browser().show_tab(ledger.get(older)["targetId"])
-    wait_until(lambda: list(filter(Browser().is_showing, site_tabs())) == [ledger.get(older)["targetId"]])
+    Browser().show_tab(store.get(older).target_id)
+    wait_until(lambda: list(filter(Browser().is_showing, site_tabs())) == [store.get(older).target_id])
     assert sessions.poll()["sessionId"] == older
-    assert ledger.get(middle)["status"] == "sent"
+    assert store.get(middle).status == "sent"
 
 
 def test_watch_reports_each_round_and_the_end(chatgpt, sessions, moorage, release):
@@ -199,12 +199,12 @@ def test_a_turn_shows_once_when_its_chat_is_imported_later_and_overrides_nothing
         assert archive.verify()["ok"]
 
 
-def test_forget_erases_the_stored_prompt_and_answer(chatgpt, sessions, ledger, home, moorage):
+def test_forget_erases_the_stored_prompt_and_answer(chatgpt, sessions, store, home, moorage):
     kept = sessions.send("harmless")["sessionId"]
     url = sessions.query("the zyxwv secret")["url"]
     assert moorage.json("forget", url, "--yes")["sessions"] == 1
-    assert [record["sessionId"] for record in ledger.all()] == [kept]
-    files = [path for folder in (home, ledger.store.folder) for path in folder.rglob("*") if path.is_file()]
+    assert [record.id for record in store.all()] == [kept]
+    files = [path for folder in (home, store.folder) for path in folder.rglob("*") if path.is_file()]
     assert [path for path in files if b"zyxwv" in path.read_bytes()] == []
 
 
@@ -222,7 +222,7 @@ def test_retries_at_the_same_moment_send_once(chatgpt, moorage):
     assert (len({result["sessionId"] for result in results}), len(chatgpt.sent)) == (1, 1)
 
 
-def test_a_retry_sends_if_the_first_sender_was_killed_before_its_click(chatgpt, sessions, ledger):
-    killed, _ = ledger.create("chatgpt", "https://chatgpt.com/", requestId="k", prompt="hello")
-    assert sessions.send("hello", request_id="k")["sessionId"] != killed["sessionId"]
-    assert (len(chatgpt.sent), ledger.get(killed["sessionId"])["status"]) == (1, "failed")
+def test_a_retry_sends_if_the_first_sender_was_killed_before_its_click(chatgpt, sessions, store):
+    killed = store.get(add_session(store, "chatgpt", "https://chatgpt.com/", requestId="k", prompt="hello"))
+    assert sessions.send("hello", request_id="k")["sessionId"] != killed.id
+    assert (len(chatgpt.sent), store.get(killed.id).status) == (1, "failed")

@@ -6,7 +6,7 @@ from moorage.fixtures.chatgpt import TEAM, SyntheticChatGPT
 from moorage.fixtures.chatgpt_records import Chat
 from moorage.fixtures.chatgpt_whole import WholeChatGPT
 from support.commands import wait_until
-from support.web_ai import failure, site_tabs
+from support.web_ai import add_session, failure, site_tabs
 
 pytest_plugins = ["support.receiver_fixtures"]
 NEW_TURN = ["More", "You said: More"]
@@ -96,9 +96,9 @@ def test_a_chat_that_the_site_does_not_show_gets_no_prompt(site, chat, imported,
         (Chat("Odd id", 1.7e9).user("Hi").record() | {"conversation_id": "WEB:1"}, "safe to open"),
     ],
 )
-def test_a_chat_without_a_live_page_says_why_and_leaves_no_session(record, cause, imported, sessions, ledger):
+def test_a_chat_without_a_live_page_says_why_and_leaves_no_session(record, cause, imported, sessions, store):
     error = failure(sessions.continue_conversation, imported(record), "More")
-    assert (error.code, cause in error.message, ledger.all()) == ("continue.no-live-page", True, [])
+    assert (error.code, cause in error.message, store.all()) == ("continue.no-live-page", True, [])
 
 
 def test_an_unknown_chat_and_an_empty_prompt_are_refused_before_any_browser(imported, sessions, moorage):
@@ -106,3 +106,21 @@ def test_an_unknown_chat_and_an_empty_prompt_are_refused_before_any_browser(impo
     known = imported(Chat("Boat", 1.7e9).user("Hi").record())
     assert moorage.error("continue", known, "--no-wait")["errorCode"] == "input.prompt-missing"
     assert failure(sessions.send, "More", conversation=known, url="https://chatgpt.com/").code == "input.invalid"
+
+
+@pytest.mark.parametrize(
+    ("vendor", "url"),
+    [
+        ("chatgpt", "https://chatgpt.com/g/g-p-1-plans/c/0a1b"),
+        ("gemini", "https://gemini.google.com/app/0a1b"),
+        ("gemini", "https://gemini.google.com/u/1/gem/coach/0a1b?hl=de"),
+        ("grok", "https://grok.com/c/0a1b?rid=1"),
+        ("grok", "https://grok.com/chat/0a1b"),
+    ],
+)
+def test_show_accepts_every_url_that_continue_accepts(vendor, url, sessions, store, archive):
+    sessions.poll(add_session(store, vendor, url, status="complete", prompt="Hi", answer="Hello"))
+    assert texts(archive, url) == ["Hi", "Hello"]
+    # It gets as far as the browser, which is not running.
+    assert failure(sessions.continue_conversation, url, "More").code == "cdp.unreachable"
+    assert (store.all()[-1].vendor, store.all()[-1].conversation_id) == (vendor, "0a1b")

@@ -11,48 +11,48 @@ from moorage.fixtures.answer_scripts import Frame, held, lingers_on, shows_its_b
 from moorage.sessions import composing
 from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
-from support.web_ai import close_tab, failure, go_to, in_tab, only_thread, site_tabs
+from support.web_ai import add_session, close_tab, failure, go_to, in_tab, only_thread, site_tabs
 
 pytestmark = pytest.mark.browser
 LONG = "A sentence that goes on. " * 40 + "UNIQUE-MARKER"
 
 
-def test_01_the_transient_web_url_is_never_stored(chatgpt, sessions, ledger, moorage):
+def test_01_the_transient_web_url_is_never_stored(chatgpt, sessions, store, moorage):
     chatgpt.traps.interim_url, chatgpt.traps.seconds_to_lasting_url = True, 8
     session = sessions.send("hello")["sessionId"]
     assert "/c/WEB:" in next(iter(site_tabs().values()))
-    assert "WEB:" not in ledger.store.path.read_text()
+    assert "WEB:" not in store.file.path.read_text()
     wait_until(lambda: "WEB:" not in next(iter(site_tabs().values())), "the lasting URL")
     assert moorage.json("web-ai", "poll", "--session", session)["answerText"] == "You said: hello"
-    assert ledger.get(session)["conversationUrl"] == f"https://chatgpt.com/c/{only_thread(chatgpt).id}"
+    assert store.get(session).conversation_url == f"https://chatgpt.com/c/{only_thread(chatgpt).id}"
     assert chatgpt.page_loads == ["/"]
 
 
-def test_02_a_late_url_is_saved_and_its_tab_wins_over_the_stored_target(chatgpt, sessions, ledger, moorage, release):
+def test_02_a_late_url_is_saved_and_its_tab_wins_over_the_stored_target(chatgpt, sessions, store, moorage, release):
     chatgpt.traps.seconds_to_lasting_url, chatgpt.script = 7, held(release)
     with subprocess.Popen(moorage.command("web-ai", "query", "--prompt", "hello"), stderr=subprocess.DEVNULL) as sender:
-        url = wait_until(lambda: ledger.all() and ledger.all()[0]["conversationUrl"], "the URL to be saved")
+        url = wait_until(lambda: store.all() and store.all()[0].conversation_url, "the URL to be saved")
         sender.kill()
-    [record] = ledger.all()
-    go_to(record["targetId"], "https://chatgpt.com/")
+    [record] = store.all()
+    go_to(record.target_id, "https://chatgpt.com/")
     second = Browser().open_tab(url)
     wait_until(lambda: site_tabs().get(second.id) == url)
     release.set()
-    assert sessions.resume(record["sessionId"])["answerText"] == "You said: hello"
-    assert ledger.get(record["sessionId"])["targetId"] == second.id
+    assert sessions.resume(record.id)["answerText"] == "You said: hello"
+    assert store.get(record.id).target_id == second.id
 
 
 def test_03_a_browser_lost_before_the_click_leaves_a_failed_record_and_no_tab(
-    chatgpt, chromium, sessions, ledger, monkeypatch
+    chatgpt, chromium, sessions, store, monkeypatch
 ):
     insert = composing.insert
     monkeypatch.setattr(composing, "insert", lambda *arguments: (chromium.kill(), insert(*arguments)))
     assert failure(sessions.send, "hello").code == "provider.commit-not-verified"
-    [record] = ledger.all()
-    assert record["status"] == "failed"
+    [record] = store.all()
+    assert record.status == "failed"
     chromium.start()
     monkeypatch.setenv("CDP_PORT", str(chromium.port))
-    assert type(sessions)().reattach(record["sessionId"], navigate=True)["status"] == "reattach-failed"
+    assert type(sessions)().reattach(record.id, navigate=True)["status"] == "reattach-failed"
     assert (site_tabs(), chatgpt.sent) == ({}, [])
 
 
@@ -106,10 +106,10 @@ class Relay:
             sink.shutdown(socket.SHUT_WR)
 
 
-def test_07_a_dropped_cdp_socket_is_reconnected(chatgpt, chromium, sessions, ledger, moorage, release, monkeypatch):
+def test_07_a_dropped_cdp_socket_is_reconnected(chatgpt, chromium, sessions, store, moorage, release, monkeypatch):
     chatgpt.script = held(release)
     session = sessions.send("hello")["sessionId"]
-    tab = ledger.get(session)["targetId"]
+    tab = store.get(session).target_id
     wait_until(lambda: in_tab(tab, "document.visibilityState") == "hidden")
     relay = Relay(chromium.port)
     monkeypatch.setenv("CDP_PORT", str(relay.listener.getsockname()[1]))
@@ -125,24 +125,24 @@ def test_07_a_dropped_cdp_socket_is_reconnected(chatgpt, chromium, sessions, led
     assert (list(site_tabs()), len(chatgpt.sent)) == ([tab], 1)
 
 
-def test_08_a_blocked_page_cannot_make_a_poll_outlive_its_timeout(chatgpt, sessions, ledger, release):
+def test_08_a_blocked_page_cannot_make_a_poll_outlive_its_timeout(chatgpt, sessions, store, release):
     chatgpt.script = held(release)
     session = sessions.send("hello")["sessionId"]
     # It blocks for good, so the poll can end only by its own limit.
     in_tab(
-        ledger.get(session)["targetId"],
+        store.get(session).target_id,
         "const c = new MessageChannel(); c.port1.onmessage = () => { for (;;); }; c.port2.postMessage(0)",
     )
     result = sessions.poll(session, timeout=3)
     assert (result["status"], result["recoverable"]) == ("timeout", True)
-    assert not ledger.store.path.with_suffix(".json.lock").exists()
+    assert not store.file.path.with_suffix(".json.lock").exists()
 
 
-def test_09_a_partial_answer_is_a_resumable_timeout_and_its_tab_stays(chatgpt, sessions, ledger, moorage, release):
+def test_09_a_partial_answer_is_a_resumable_timeout_and_its_tab_stays(chatgpt, sessions, store, moorage, release):
     chatgpt.answer, chatgpt.script = lambda _: LONG, held(release)
     result = moorage.json("web-ai", "query", "--prompt", "hello", "--deadline", "4s", status=1)
-    record = ledger.get(result["sessionId"])
-    assert (record["status"], record["answer"], list(site_tabs())) == ("timeout", None, [record["targetId"]])
+    record = store.get(result["sessionId"])
+    assert (record.status, record.answer, list(site_tabs())) == ("timeout", None, [record.target_id])
     release.set()
     assert sessions.resume(result["sessionId"])["answerText"] == LONG
 
@@ -155,7 +155,7 @@ def test_10_a_click_that_is_ignored_after_an_upload_gives_exactly_one_turn(chatg
 
 
 def test_10_clicks_that_are_ignored_for_ever_leave_no_record_that_looks_sent(
-    chatgpt, sessions, ledger, tmp_path, monkeypatch
+    chatgpt, sessions, store, tmp_path, monkeypatch
 ):
     (tmp_path / "a.txt").write_text("A")
     chatgpt.traps.deaf_seconds_after_upload = 1e6
@@ -166,7 +166,7 @@ def test_10_clicks_that_are_ignored_for_ever_leave_no_record_that_looks_sent(
         "may have been sent" in failure(sessions.send, "hello", files=[tmp_path / "a.txt"], request_id="once").message
     )
     assert failure(sessions.resume, error.evidence["sessionId"]).code == "provider.commit-not-verified"
-    assert ([record["status"] for record in ledger.all()], chatgpt.sent) == (["failed"], [])
+    assert ([record.status for record in store.all()], chatgpt.sent) == (["failed"], [])
 
 
 @pytest.mark.parametrize("when", ["on-load", "at-picker", "on-typing"])
@@ -189,17 +189,17 @@ def test_12_gemini_ends_on_the_footer_of_the_new_turn_and_never_on_its_greeting(
     assert sessions.query("hello", vendor="gemini")["answerText"] == "You said: hello"
 
 
-def test_a_sender_that_is_killed_after_its_click_is_resumed_by_its_words(chatgpt, sessions, ledger):
+def test_a_sender_that_is_killed_after_its_click_is_resumed_by_its_words(chatgpt, sessions, store):
     session = sessions.send("hello")["sessionId"]
-    with ledger.store.changing() as [record]:
+    with store.file.changing() as [record]:
         record |= {"userTurnId": None, "conversationUrl": None}
     assert sessions.resume(session)["answerText"] == "You said: hello"
-    assert ledger.get(session)["userTurnId"] == only_thread(chatgpt).turns[0].id
+    assert store.get(session).prompt_id == only_thread(chatgpt).turns[0].id
 
 
-def test_a_sender_that_is_killed_before_its_click_does_not_stay_sent(sites, sessions, ledger):
+def test_a_sender_that_is_killed_before_its_click_does_not_stay_sent(sites, sessions, store):
     tab = Browser().open_tab("https://chatgpt.com/")
-    record, _ = ledger.create("chatgpt", "https://chatgpt.com/", prompt="hello", targetId=tab.id)
+    record = store.get(add_session(store, "chatgpt", "https://chatgpt.com/", prompt="hello", targetId=tab.id))
     close_tab(tab.id)
-    failure(sessions.resume, record["sessionId"], navigate=True)
-    assert (ledger.get(record["sessionId"])["status"], site_tabs()) == ("failed", {})
+    failure(sessions.resume, record.id, navigate=True)
+    assert (store.get(record.id).status, site_tabs()) == ("failed", {})

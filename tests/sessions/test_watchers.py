@@ -20,7 +20,7 @@ from moorage.sessions.watchers import Ending, notify
 from support.commands import PATIENCE, wait_until
 from support.lines import request
 from support.receivers import Panel
-from support.web_ai import close_tab, failure, site_tabs
+from support.web_ai import add_session, close_tab, edit, failure, site_tabs
 
 pytest_plugins = ["support.receiver_fixtures"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="stands in for notify-send")
@@ -32,9 +32,9 @@ def call(serve, route, body=None, status=200):
     return Panel(serve).call(f"browser/web-ai/{route}", body, status)
 
 
-def finished(ledger, answer="Done", conversation="abc", vendor="chatgpt", **fields):
+def finished(store, answer="Done", conversation="abc", vendor="chatgpt", **fields):
     url = f"{ROOT}c/{conversation}"
-    return ledger.create(vendor, url, status="complete", prompt="Asked", answer=answer, **fields)[0]["sessionId"]
+    return add_session(store, vendor, url, status="complete", prompt="Asked", answer=answer, **fields)
 
 
 @pytest.fixture
@@ -55,14 +55,14 @@ def popups(tmp_path, monkeypatch):
 @linux_only
 @pytest.mark.browser
 def test_a_watcher_notifies_exactly_once_across_restarts_of_serve(
-    chatgpt, popups, start_serve, start_receiver, moorage, ledger, release, home
+    chatgpt, popups, start_serve, start_receiver, moorage, store, release, home
 ):
     chatgpt.script = held(release)
     first = start_serve()
     sent = moorage.json("web-ai", "send", "--prompt", "hello", "--notify")
     session = sent["sessionId"]
     assert (sent["watcher"]["status"], sent["warnings"]) == ("running", [])
-    wait_until(lambda: ledger.get(session)["status"] == "polling", "the watcher")
+    wait_until(lambda: store.get(session).status == "polling", "the watcher")
     first.kill()
     release.set()
 
@@ -74,7 +74,7 @@ def test_a_watcher_notifies_exactly_once_across_restarts_of_serve(
     third = start_receiver()
     assert call(third, "watchers", {"sessionId": session})["watcher"]["status"] == "complete"
     # Once a later watcher has had its turn, the first would have had its own.
-    later = call(third, "watchers", {"session": finished(ledger, "Later")})["watcher"]["sessionId"]
+    later = call(third, "watchers", {"session": finished(store, "Later")})["watcher"]["sessionId"]
     assert third.wait_for("notification")["sessionId"] == later
     listed = call(third, "notifications")["notifications"]
     assert [(one["sessionId"], one["answerExcerpt"]) for one in listed] == [
@@ -91,51 +91,51 @@ def test_a_watcher_notifies_exactly_once_across_restarts_of_serve(
 @pytest.mark.browser
 @pytest.mark.parametrize("navigate", [False, True])
 def test_without_serve_the_watcher_waits_and_a_lost_tab_makes_it_stale_until_one_is_back(
-    chatgpt, sessions, ledger, start_receiver, navigate
+    chatgpt, sessions, store, start_receiver, navigate
 ):
     sent = sessions.send("hello", notify=True, navigate=navigate)
     assert "`moorage serve` is not running" in sent["warnings"][0]
-    close_tab(ledger.get(sent["sessionId"])["targetId"])
+    close_tab(store.get(sent["sessionId"]).target_id)
 
     serve = start_receiver()
     if not navigate:
         [watcher] = wait_until(lambda: call(serve, "watchers?status=stale")["watchers"], "the stale mark")
-        assert watcher["staleAt"] == ledger.get(sent["sessionId"])["staleAt"] is not None
+        assert watcher["staleAt"] == store.get(sent["sessionId"]).stored["staleAt"] is not None
         assert (site_tabs(), call(serve, "notifications")["notifications"]) == ({}, [])
         Browser().open_tab(sent["url"])
     assert serve.wait_for("notification")["type"] == "web-ai.answer.completed"
-    assert (ledger.get(sent["sessionId"])["staleAt"], len(site_tabs())) == (None, 1)
+    assert (store.get(sent["sessionId"]).stale_at, len(site_tabs())) == (None, 1)
 
 
 def test_a_session_out_of_reach_at_its_deadline_ends_stale_and_no_browser_is_started(
-    sessions, ledger, start_receiver, monkeypatch, tmp_path
+    sessions, store, start_receiver, monkeypatch, tmp_path
 ):
     program = tmp_path / "chrome"
     program.write_text(f"#!/bin/sh\ntouch {tmp_path}/started\n")
     program.chmod(0o700)
     monkeypatch.setenv("CHROME_BINARY_PATH", str(program))
     monkeypatch.delenv("AGBROWSE_WEB_AI_AUTO_START")
-    session = ledger.create("chatgpt", f"{ROOT}c/abc", userTurnId="asked", targetId="gone")[0]["sessionId"]
+    session = add_session(store, "chatgpt", f"{ROOT}c/abc", userTurnId="asked", targetId="gone")
     sessions.add_watcher(session, navigate=True)
-    ledger.update(session, deadlineAt=iso_time(1e9))
+    edit(store, session, deadlineAt=iso_time(1e9))
 
     serve = start_receiver()
     event = serve.wait_for("notification")
     assert (event["type"], event["status"]) == ("web-ai.session.stale", "skipped")
     assert "--navigate" in event["reason"]
-    assert ledger.get(session)["staleAt"]
+    assert store.get(session).stale_at
     assert not (tmp_path / "started").exists()
     assert call(serve, "watchers", {"session": session})["watcher"]["status"] == "running"
 
 
 @pytest.mark.browser
 def test_an_answer_that_outlasts_its_deadline_is_told_of_with_the_way_to_go_on(
-    chatgpt, sessions, ledger, start_receiver, release, monkeypatch, tmp_path
+    chatgpt, sessions, store, start_receiver, release, monkeypatch, tmp_path
 ):
     monkeypatch.setattr("moorage.sessions.watchers._SECONDS_FOR_A_LAST_LOOK", 0)
     chatgpt.script = held(release)
     session = sessions.send("hello", notify=True)["sessionId"]
-    ledger.update(session, deadlineAt=iso_time(1e9))
+    edit(store, session, deadlineAt=iso_time(1e9))
     event = start_receiver().wait_for("notification")
     assert (event["type"], f"resume {session}" in event["reason"]) == ("web-ai.answer.failed", True)
     assert next(event_lines(event)).startswith(f"Session {session}: failed. The time ran out.")
@@ -144,38 +144,38 @@ def test_an_answer_that_outlasts_its_deadline_is_told_of_with_the_way_to_go_on(
     assert "reads another session store" in unseen["warnings"][0]
 
 
-def test_a_send_that_failed_ends_its_watcher_with_the_cause(sessions, ledger, start_receiver):
-    session = ledger.create("chatgpt", ROOT)[0]["sessionId"]
-    ledger.fail(session, "provider.login-required", "Sign in.")
+def test_a_send_that_failed_ends_its_watcher_with_the_cause(sessions, store, start_receiver):
+    session = add_session(store, "chatgpt", ROOT)
+    store.fail(session, "provider.login-required", "Sign in.")
     sessions.add_watcher(session)
     event = start_receiver().wait_for("notification")
     assert (event["type"], event["reason"]) == ("web-ai.answer.failed", "Sign in.")
 
 
-def test_of_several_that_end_one_watcher_only_one_notifies(sessions, ledger):
-    session = finished(ledger)
+def test_of_several_that_end_one_watcher_only_one_notifies(sessions, store):
+    session = finished(store)
     sessions.add_watcher(session)
     with ThreadPoolExecutor(4) as pool:
-        outcomes = list(pool.map(lambda _: notify(ledger, session, Ending("complete")), range(4)))
+        outcomes = list(pool.map(lambda _: notify(store, session, Ending("complete")), range(4)))
     assert [one for one in outcomes if one] == sessions.notifications()["notifications"]
     assert outcomes.count(None) == 3
 
 
-def test_a_watcher_belongs_to_one_home(sessions, ledger, tmp_path):
-    session, elsewhere = finished(ledger), Sessions(tmp_path / "elsewhere")
+def test_a_watcher_belongs_to_one_home(sessions, store, tmp_path):
+    session, elsewhere = finished(store), Sessions(tmp_path / "elsewhere")
     sessions.add_watcher(session)
     assert elsewhere.watchers()["watchers"] == []
     assert failure(elsewhere.add_watcher, session).code == "watcher.already-running"
 
 
-def test_forget_reaches_the_notifications(receiver, ledger, home):
-    call(receiver, "watchers", {"session": finished(ledger, "the zyxwv secret")})
+def test_forget_reaches_the_notifications(receiver, store, home):
+    call(receiver, "watchers", {"session": finished(store, "the zyxwv secret")})
     receiver.wait_for("notification")
     assert "zyxwv" in call(receiver, "notifications")["notifications"][0]["answerExcerpt"]
     with Archive.open(home) as archive:
         archive.forget("abc")
     assert call(receiver, "notifications")["notifications"] == call(receiver, "watchers")["watchers"] == []
-    files = [path for folder in (home, ledger.store.folder) for path in folder.rglob("*") if path.is_file()]
+    files = [path for folder in (home, store.folder) for path in folder.rglob("*") if path.is_file()]
     assert [path for path in files if b"zyxwv" in path.read_bytes()] == []
 
 
@@ -189,20 +189,20 @@ def test_chat_text_reaches_the_desktop_as_inert_data(popups):
     assert ("$(id)" in "".join(command), variables["MOORAGE_BODY"]) == (False, HOSTILE)
 
 
-def test_a_desktop_without_its_tool_still_gets_the_list(sessions, ledger, monkeypatch, tmp_path):
+def test_a_desktop_without_its_tool_still_gets_the_list(sessions, store, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("MOORAGE_DESKTOP_NOTIFICATIONS")
-    session = finished(ledger)
+    session = finished(store)
     sessions.add_watcher(session)
-    notify(ledger, session, Ending("complete"))
+    notify(store, session, Ending("complete"))
     [notification] = sessions.notifications(status="failed", session=session)["notifications"]
     assert "Install it" in notification["error"]
 
 
-def test_the_routes_list_poll_and_prune_behind_the_token(receiver, sessions, ledger, archive):
-    old = finished(ledger, "Half an emoji: \ud83d", createdAt=iso_time(1e9))
-    new = finished(ledger, conversation="def")
-    ledger.create("grok", "https://grok.com/")
+def test_the_routes_list_poll_and_prune_behind_the_token(receiver, sessions, store, archive):
+    old = finished(store, "Half an emoji: \ud83d", createdAt=iso_time(1e9))
+    new = finished(store, conversation="def")
+    add_session(store, "grok", "https://grok.com/")
     panel = Panel(receiver)
     for method, route in [("GET", "sessions"), ("GET", "poll"), ("GET", "notifications"), ("POST", "watchers")]:
         assert request(panel.port, method, f"/api/browser/web-ai/{route}").status == 401
@@ -225,12 +225,12 @@ def test_the_routes_list_poll_and_prune_behind_the_token(receiver, sessions, led
     for milliseconds, removed in ((10**12, 0), (86_400_000, 1)):
         pruned = call(receiver, "sessions/prune", {"olderThanMs": milliseconds})
         assert (pruned["removed"], pruned["olderThanMs"]) == (removed, milliseconds)
-    assert old not in [record["sessionId"] for record in ledger.all()]
+    assert old not in [record.id for record in store.all()]
     assert archive.search("emoji")["total"] == 1
 
 
 @pytest.mark.browser
-def test_a_poll_ends_when_its_client_leaves(chatgpt, sessions, ledger, receiver, release):
+def test_a_poll_ends_when_its_client_leaves(chatgpt, sessions, store, receiver, release):
     chatgpt.script = held(release)
     session, panel = sessions.send("hello")["sessionId"], Panel(receiver)
 
@@ -247,9 +247,7 @@ def test_a_poll_ends_when_its_client_leaves(chatgpt, sessions, ledger, receiver,
 
 @linux_only
 @pytest.mark.browser
-def test_serve_answers_and_stops_while_a_poll_and_a_watcher_wait(
-    capfd, chatgpt, sessions, ledger, start_serve, release
-):
+def test_serve_answers_and_stops_while_a_poll_and_a_watcher_wait(capfd, chatgpt, sessions, store, start_serve, release):
     chatgpt.script = held(release)
     serve = start_serve()
     watched, polled = sessions.send("one", notify=True)["sessionId"], sessions.send("two")["sessionId"]

@@ -6,6 +6,7 @@ import pytest
 
 from moorage import MoorageError
 from moorage.sessions.browser.cdp import Browser, Connection
+from moorage.sessions.record import Session, new_session
 from support.commands import wait_until
 
 VENDORS = ["chatgpt", "gemini", "grok"]
@@ -44,3 +45,14 @@ def failure(call, *arguments, **options):
 def only_thread(site):
     [thread] = site.threads.values()
     return thread
+
+
+def add_session(store, vendor, url, **stored):
+    """Store a session with these JSON keys, and return its id."""
+    return store.add(Session(new_session(vendor, url).stored | stored)).id
+
+
+def edit(store, session_id, **stored):
+    with store.editing(session_id) as session:
+        session.stored.update(stored)
+    return session

@@ -1,4 +1,4 @@
-"""Session records as the panel lists them. Other programs write to the same store, so any field may be anything."""
+"""Sessions as the panel lists them."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ from moorage.api.archive import Archive
 from moorage.api.session_archive import archive_id
 from moorage.archive.views import Summary
 from moorage.core.errors import NotFoundError
-from moorage.core.times import iso_time, parse_time
-from moorage.sessions.store.reading import Record
+from moorage.core.times import iso_time
+from moorage.sessions.record import Session
 
 
 class SessionCard(NamedTuple):
@@ -21,22 +21,18 @@ class SessionCard(NamedTuple):
     chat: Summary | None
 
 
-def session_card(archive: Archive, record: Record) -> SessionCard:
-    def text(key: str) -> str:
-        return str(record.get(key) or "")
-
-    error = record.get("lastError") if text("status") != "complete" else None
+def session_card(archive: Archive, session: Session) -> SessionCard:
     try:
-        chat = archive.summary(f"{text('vendor')}:{archive_id(record)}")
+        chat = archive.summary(f"{session.vendor}:{archive_id(session)}")
     except NotFoundError:
         chat = None
     return SessionCard(
-        id=text("sessionId"),
-        vendor=text("vendor"),
-        status=text("status"),
-        created_at=iso_time(parse_time(record.get("createdAt"))),
-        prompt=text("prompt"),
-        answer=text("answer"),
-        problem=str(error.get("message") or "") if isinstance(error, dict) else "",
+        id=session.id,
+        vendor=session.vendor or "",
+        status=session.status or "",
+        created_at=iso_time(session.created_at),
+        prompt=session.prompt or "",
+        answer=session.answer or "",
+        problem=session.last_error.message if session.last_error and session.status != "complete" else "",
         chat=chat,
     )

@@ -19,7 +19,6 @@ from moorage.core.errors import MoorageError, ReceiverError
 from moorage.core.home import Home
 from moorage.serve.panel.requests import read_body, read_query
 
-Json = dict[str, Any]
 _BASE = "/api/browser/web-ai"
 
 
@@ -45,7 +44,7 @@ class _Polling(BaseModel):
 
 
 class _Pruning(BaseModel):
-    # A misspelt key would otherwise prune by the default.
+    # Otherwise a misspelt key would be ignored, and the default age would be used.
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid")
 
     older_than: str = "30d"
@@ -104,12 +103,12 @@ class _Api:
         query = read_query(request, _NotificationFilter).model_dump()
         return await self._answer(request, lambda sessions: sessions.notifications(**query))
 
-    async def _answer(self, request: Request, call: Callable[[Sessions], Json]) -> Response:
-        """A poll can take an hour, so the work is called off when the client leaves or `serve` stops."""
+    async def _answer(self, request: Request, call: Callable[[Sessions], object]) -> Response:
+        """A poll can take an hour, so the work is cancelled when the client leaves or `serve` stops."""
         cancel = threading.Event()
         sessions = Sessions(self._home.root, store=self._store_folder, cancel=cancel)
         work = in_background(lambda: _response(lambda: call(sessions)))
-        ends = [asyncio.create_task(self._stopping.wait()), asyncio.create_task(_departure(request))]
+        ends = [asyncio.create_task(self._stopping.wait()), asyncio.create_task(_disconnection(request))]
         awaited: list[asyncio.Future[Any]] = [work, *ends]
         try:
             await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
@@ -119,27 +118,27 @@ class _Api:
                 end.cancel()
         if work.done():
             return work.result()
-        message = "`moorage serve` is stopping. No session is lost; ask again once it runs."
+        message = "`moorage serve` is stopping. No session is lost; try again once it is running."
         return _json(ReceiverError("serve.stopping", message, retry_hint="wait-and-retry").to_json(), 503)
 
 
 def _duration(seconds: float) -> str:
-    """A duration has at most eight digits."""
+    """Use hours for a long time, because a duration may have at most eight digits."""
     return f"{seconds:.3f}s" if seconds < 1e7 else f"{seconds / 3600:.9f}h"
 
 
-async def _departure(request: Request) -> None:
+async def _disconnection(request: Request) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
 
 
-def _response(call: Callable[[], Json]) -> Response:
+def _response(call: Callable[[], object]) -> Response:
     try:
         return _json(call(), 200)
     except MoorageError as error:
         return _json(error.to_json(), 404 if error.code == "input.session-not-found" else 400)
 
 
-def _json(document: Json, status: int) -> Response:
-    """In ASCII, since a page's text can hold a lone surrogate, which UTF-8 cannot carry."""
+def _json(document: object, status: int) -> Response:
+    """The JSON is ASCII, because a page's text can hold a lone surrogate, which UTF-8 cannot encode."""
     return Response(json.dumps(document), status, media_type="application/json")

@@ -26,6 +26,7 @@ from moorage.serve.panel.queries import Query, Searched
 from moorage.serve.panel.reader import page_of
 from moorage.serve.panel.requests import read_query
 from moorage.serve.panel.session_cards import session_card
+from moorage.sessions.record import Session
 
 _RUNS_SHOWN = 30
 _SESSIONS_SHOWN = 100
@@ -93,7 +94,7 @@ def _chat(archive: Archive, request: Request) -> Response:
 
 def _sessions(home: Home, store: Path, archive: Archive, _: Request) -> Response:
     listing = Sessions(home.root, store=store).list(limit=_SESSIONS_SHOWN)
-    cards = [session_card(archive, record) for record in reversed(listing["sessions"])]
+    cards = [session_card(archive, Session(record)) for record in reversed(listing["sessions"])]
     return _render("sessions", sessions=cards, total=listing["total"])
 
 

@@ -49,5 +49,5 @@ def test_listing_sessions_loads_nothing_heavy():
         line.rpartition("|")[2].strip()
         for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     }
-    assert "moorage.sessions.store.reading" in loaded
+    assert "moorage.sessions.store.file" in loaded
     assert not loaded & {"moorage.archive", "moorage.cli.serve_text", "asyncio", "pydantic", "tempfile", "websockets"}

@@ -9,7 +9,7 @@ import pytest
 from moorage.fixtures.answer_scripts import Frame, held, lingers_on, rewrites_at_the_same_length, starts_late
 from moorage.sessions import following
 from support.commands import wait_until
-from support.web_ai import MARKDOWN, VENDORS, close_tab, failure, only_thread
+from support.web_ai import MARKDOWN, VENDORS, close_tab, edit, failure, only_thread
 
 pytestmark = pytest.mark.browser
 FINAL = "You said: hello"
@@ -73,13 +73,13 @@ def test_virtualised_history_that_keeps_the_count_level(chatgpt, sessions):
     assert sessions.query("two", session=first)["answerText"] == "You said: two"
 
 
-def test_history_that_loads_late_after_a_reload(chatgpt, sessions, ledger):
+def test_history_that_loads_late_after_a_reload(chatgpt, sessions, store):
     first = sessions.send("hello")["sessionId"]
-    close_tab(ledger.get(first)["targetId"])
+    close_tab(store.get(first).target_id)
     chatgpt.traps.history_delay_seconds = 3
     chatgpt.answer = lambda _: "The second"
-    assert sessions.query("hello", url=ledger.get(first)["conversationUrl"])["answerText"] == "The second"
-    close_tab(ledger.all()[-1]["targetId"])
+    assert sessions.query("hello", url=store.get(first).conversation_url)["answerText"] == "The second"
+    close_tab(store.all()[-1].target_id)
     assert sessions.resume(first, navigate=True)["answerText"] == FINAL
 
 
@@ -113,10 +113,10 @@ def test_after_sleep_the_tab_is_reloaded_once(chatgpt, sessions, release, monkey
 
 @pytest.mark.parametrize("vendor", VENDORS)
 @pytest.mark.parametrize(("gate", "code"), [("bot-check", "provider.bot-check"), ("login", "provider.login-required")])
-def test_a_gate_has_its_own_error(sites, sessions, ledger, vendor, gate, code):
+def test_a_gate_has_its_own_error(sites, sessions, store, vendor, gate, code):
     sites[vendor].traps.gate = gate
     assert failure(sessions.send, "hello", vendor=vendor).code == code
-    assert [(record["status"], record["lastError"]["errorCode"]) for record in ledger.all()] == [("failed", code)]
+    assert [(record.status, record.last_error.code) for record in store.all()] == [("failed", code)]
 
 
 def test_a_composer_alone_does_not_prove_a_login(chatgpt, sessions):
@@ -140,11 +140,11 @@ def test_a_later_turn_with_the_same_words_is_not_taken_for_ours_once_that_has_le
     assert sessions.poll(first, timeout=3)["status"] == "timeout"
 
 
-def test_gemini_finds_our_turn_when_fewer_old_turns_are_loaded(sites, sessions, ledger):
+def test_gemini_finds_our_turn_when_fewer_old_turns_are_loaded(sites, sessions, store):
     first = sessions.query("one", vendor="gemini")["sessionId"]
     sessions.query("two", session=first)
     third = sessions.send("three", session=first)["sessionId"]
-    close_tab(ledger.get(third)["targetId"])
+    close_tab(store.get(third).target_id)
     sites["gemini"].traps.turns_mounted = 4
     assert sessions.resume(third, navigate=True)["answerText"] == "You said: three"
 
@@ -163,9 +163,9 @@ def test_a_page_that_is_slow_to_acknowledge_an_upload_is_not_clicked_twice(chatg
     assert len(chatgpt.sent) == 1
 
 
-def test_a_stall_is_noticed_across_short_polls(chatgpt, sessions, ledger, release):
+def test_a_stall_is_noticed_across_short_polls(chatgpt, sessions, store, release):
     chatgpt.script = held(release)
     session = sessions.send("hello")["sessionId"]
-    wait_until(lambda: sessions.poll(session, timeout=1) and ledger.get(session)["lastResponseCharCount"])
-    ledger.update(session, lastGrewAt="2020-01-01T00:00:00.000Z")
+    wait_until(lambda: sessions.poll(session, timeout=1) and store.get(session).answer_length)
+    edit(store, session, lastGrewAt="2020-01-01T00:00:00.000Z")
     wait_until(lambda: sessions.poll(session, timeout=1) and len(chatgpt.page_loads) == 2, "the reload")

@@ -15,7 +15,7 @@ from moorage.sessions.store import pruning
 from support.commands import SHARED_SAMPLES
 from support.export_files import save
 from support.export_records import chatgpt
-from support.web_ai import failure
+from support.web_ai import add_session, edit, failure
 
 AGBROWSE = SHARED_SAMPLES / "agbrowse"
 needs_samples = pytest.mark.skipif(not AGBROWSE.is_dir(), reason="agbrowse's sample files are not here")
@@ -23,95 +23,95 @@ GOOD = "https://chatgpt.com/c/abc-123"
 DAY = 86_400
 WRITER = """
 import sys
-from moorage.sessions.store.writing import Ledger
-from moorage.sessions.store.reading import Store, agent_home
-ledger = Ledger(Store(agent_home(), print))
+from moorage.sessions.store.file import agent_home
+from moorage.sessions.store.sessions import SessionStore
 sys.stdin.read()
 for number in range(20):
-    ledger.update(sys.argv[1], **{f"{sys.argv[2]}-{number}": number})
+    with SessionStore(agent_home()).editing(sys.argv[1]) as session:
+        session.stored[f"{sys.argv[2]}-{number}"] = number
 """
 HOLDER = """
 import sys
-from moorage.sessions.store.reading import Store, agent_home
-with Store(agent_home(), print).changing():
+from moorage.sessions.store.file import SessionFile, agent_home
+with SessionFile(agent_home(), print).changing():
     print("holding", flush=True)
     sys.stdin.read()
 """
 
 
-def make(ledger, days_old=0, **fields):
-    return ledger.create("chatgpt", "https://chatgpt.com/", createdAt=iso_time(time.time() - days_old * DAY), **fields)[
-        0
-    ]["sessionId"]
+def make(store, days_old=0, **fields):
+    return add_session(
+        store, "chatgpt", "https://chatgpt.com/", createdAt=iso_time(time.time() - days_old * DAY), **fields
+    )
 
 
-def ids(ledger):
-    return {record["sessionId"] for record in ledger.all()}
+def ids(store):
+    return {record.id for record in store.all()}
 
 
 @pytest.mark.parametrize(
     "url", ["https://chatgpt.com/", "https://chatgpt.com/c/WEB:1", "https://chatgpt.com/g/g-p-1/project"]
 )
-def test_gate_creating_on_a_url_that_is_not_durable_stores_null_and_keeps_the_original(ledger, url):
-    record, _ = ledger.create("chatgpt", url)
-    assert (ledger.get(record["sessionId"])["conversationUrl"], record["originalUrl"]) == (None, url)
+def test_gate_creating_on_a_url_that_is_not_durable_stores_null_and_keeps_the_original(store, url):
+    record = store.get(add_session(store, "chatgpt", url))
+    assert (store.get(record.id).conversation_url, record.original_url) == (None, url)
 
 
 @pytest.mark.parametrize(
     "url", [None, "https://chatgpt.com/", "https://chatgpt.com/c/WEB:1", "https://example.com/c/abc"]
 )
-def test_gate_an_update_that_is_not_durable_keeps_the_last_url_and_applies_the_rest(ledger, url):
-    session = ledger.create("chatgpt", GOOD)[0]["sessionId"]
-    ledger.update(session, conversationUrl=url, status="polling")
-    assert (ledger.get(session)["conversationUrl"], ledger.get(session)["status"]) == (GOOD, "polling")
+def test_gate_an_update_that_is_not_durable_keeps_the_last_url_and_applies_the_rest(store, url):
+    session = add_session(store, "chatgpt", GOOD)
+    edit(store, session, conversationUrl=url, status="polling")
+    assert (store.get(session).conversation_url, store.get(session).status) == (GOOD, "polling")
 
 
-def test_gate_stores_a_cleaned_url(ledger):
-    assert ledger.update(make(ledger), conversationUrl=GOOD + "\n")["conversationUrl"] == GOOD
+def test_gate_stores_a_cleaned_url(store):
+    assert edit(store, make(store), conversationUrl=GOOD + "\n").conversation_url == GOOD
 
 
 @pytest.mark.parametrize(
     ("vendor", "url"), [("gemini", "https://gemini.google.com/app"), ("grok", "https://grok.com/c/a_b?rid=1")]
 )
-def test_gate_lets_gemini_and_grok_urls_pass(ledger, vendor, url):
-    record, _ = ledger.create(vendor, url)
-    assert record["conversationUrl"] == url
-    assert ledger.update(record["sessionId"], conversationUrl=url + "x")["conversationUrl"] == url + "x"
+def test_gate_lets_gemini_and_grok_urls_pass(store, vendor, url):
+    record = store.get(add_session(store, vendor, url))
+    assert record.conversation_url == url
+    assert edit(store, record.id, conversationUrl=url + "x").conversation_url == url + "x"
 
 
-def test_the_file_has_agbrowses_form_and_is_private(ledger):
-    session = make(ledger, answer="한글 \ud83d")
-    content = ledger.store.path.read_text(encoding="utf-8")
+def test_the_file_has_agbrowses_form_and_is_private(store):
+    session = make(store, answer="한글 \ud83d")
+    content = store.file.path.read_text(encoding="utf-8")
     assert re.fullmatch(r"[0-7][0-9A-HJKMNP-TV-Z]{25}", session)
     assert content.startswith('{\n  "version": 1,\n  "sessions": [\n')
     assert '"answer": "한글 \\ud83d"' in content
     assert re.search(r'"updatedAt": "\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"', content)
-    assert ledger.store.path.stat().st_mode & 0o777 == 0o600
+    assert store.file.path.stat().st_mode & 0o777 == 0o600
 
 
-def test_25_processes_with_20_updates_each_lose_none(ledger):
-    session = make(ledger)
+def test_25_processes_with_20_updates_each_lose_none(store):
+    session = make(store)
     writers = [
         subprocess.Popen([sys.executable, "-c", WRITER, session, f"w{n}"], stdin=subprocess.PIPE) for n in range(25)
     ]
     for writer in writers:
         writer.stdin.close()
     assert [writer.wait() for writer in writers] == [0] * 25
-    assert sum(bool(re.fullmatch(r"w\d+-\d+", key)) for key in ledger.get(session)) == 500
+    assert sum(bool(re.fullmatch(r"w\d+-\d+", key)) for key in store.get(session).stored) == 500
 
 
-def test_a_killed_lock_holder_blocks_nobody(ledger):
-    session = make(ledger)
+def test_a_killed_lock_holder_blocks_nobody(store):
+    session = make(store)
     with subprocess.Popen([sys.executable, "-c", HOLDER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"holding\n"
         holder.kill()
-    assert ledger.store.path.with_suffix(".json.lock").exists()
-    assert ledger.update(session, status="polling")["status"] == "polling"
+    assert store.file.path.with_suffix(".json.lock").exists()
+    assert edit(store, session, status="polling").status == "polling"
 
 
-def test_another_programs_lock_is_broken_only_when_it_is_dead_or_old(ledger, monkeypatch):
+def test_another_programs_lock_is_broken_only_when_it_is_dead_or_old(store, monkeypatch):
     monkeypatch.setattr(store_lock, "_SECONDS_FOR_OTHERS", 0.3)
-    session, lock = make(ledger), ledger.store.path.with_suffix(".json.lock")
+    session, lock = make(store), store.file.path.with_suffix(".json.lock")
     with subprocess.Popen([sys.executable, "-c", ""]) as dead:
         pass
     now = time.time()
@@ -125,89 +125,89 @@ def test_another_programs_lock_is_broken_only_when_it_is_dead_or_old(ledger, mon
         lock.write_text(json.dumps({"pid": pid, "acquiredAt": iso_time(now - age)}) if pid else "")
         os.utime(lock, (now - age, now - age))
         if breaks:
-            ledger.update(session, status="polling")
+            edit(store, session, status="polling")
         else:
-            assert failure(ledger.update, session, status="polling").code == "session.store-locked"
+            assert failure(edit, store, session, status="polling").code == "session.store-locked"
         assert lock.exists() is not breaks
 
 
-def test_a_damaged_store_gives_up_its_whole_records_and_is_kept_aside(ledger, told, moorage):
-    first, second, _ = (make(ledger) for _ in range(3))
-    damaged = ledger.store.path.read_bytes()[:-300]
-    ledger.store.path.write_bytes(damaged)
+def test_a_damaged_store_gives_up_its_whole_records_and_is_kept_aside(store, told, moorage):
+    first, second, _ = (make(store) for _ in range(3))
+    damaged = store.file.path.read_bytes()[:-300]
+    store.file.path.write_bytes(damaged)
     listed = moorage.run("web-ai", "sessions", "list")
     assert (first in listed.stdout, second in listed.stdout, "is damaged" in listed.stderr) == (True, True, True)
-    assert ledger.store.path.read_bytes() == damaged
+    assert store.file.path.read_bytes() == damaged
 
-    new = make(ledger)
-    [aside] = ledger.store.folder.glob("*.damaged-*")
-    assert (aside.read_bytes(), ids(ledger), str(aside) in told[-1]) == (damaged, {first, second, new}, True)
+    new = make(store)
+    [aside] = store.folder.glob("*.damaged-*")
+    assert (aside.read_bytes(), ids(store), str(aside) in told[-1]) == (damaged, {first, second, new}, True)
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b"\x00\x00\x00\x00", b'{"sessions": 3}'])
-def test_a_store_with_nothing_readable_is_never_taken_for_empty(ledger, moorage, content):
-    make(ledger)
-    ledger.store.path.write_bytes(content)
+def test_a_store_with_nothing_readable_is_never_taken_for_empty(store, moorage, content):
+    make(store)
+    store.file.path.write_bytes(content)
     assert moorage.error("web-ai", "sessions", "list")["errorCode"] == "session.store-damaged"
 
 
-def test_a_finished_answer_is_not_taken_back(ledger):
-    session = make(ledger, status="complete", answer="whole")
-    assert ledger.update(session, status="timeout")["status"] == "complete"
+def test_a_finished_answer_is_not_taken_back(store):
+    session = make(store, status="complete", answer="whole")
+    assert edit(store, session, status="timeout").status == "complete"
 
 
-def test_the_sweep_takes_only_our_own_collected_records_and_archives_them_first(ledger):
-    old = make(ledger, 31, status="complete", answer="old")
+def test_the_sweep_takes_only_our_own_collected_records_and_archives_them_first(store):
+    old = make(store, 31, status="complete", answer="old")
     kept = {
-        make(ledger, 31, status="timeout"),
-        make(ledger, 31, status="complete", answer="x", writtenBy=None),
-        make(ledger, 29, status="failed"),
+        make(store, 31, status="timeout"),
+        make(store, 31, status="complete", answer="x", writtenBy=None),
+        make(store, 29, status="failed"),
     }
     archived = []
-    pruning.sweep(ledger, lambda record: archived.append((record["answer"], old in ids(ledger))))
-    assert (ids(ledger), archived) == (kept, [("old", True)])
+    pruning.sweep(store, lambda record: archived.append((record.answer, old in ids(store))))
+    assert (ids(store), archived) == (kept, [("old", True)])
 
 
-def test_the_cap_takes_the_oldest_and_spares_a_run_that_may_yet_finish(ledger, sessions, monkeypatch):
+def test_the_cap_takes_the_oldest_and_spares_a_run_that_may_yet_finish(store, sessions, monkeypatch):
     monkeypatch.setenv("MOORAGE_MAX_SESSIONS", "3")
-    running = make(ledger, 40, deadlineAt=iso_time(time.time() + DAY))
-    finished = [make(ledger, days, status="failed") for days in (4, 3, 2, 1)]
+    running = make(store, 40, deadlineAt=iso_time(time.time() + DAY))
+    finished = [make(store, days, status="failed") for days in (4, 3, 2, 1)]
     assert sessions.prune()["removed"] == 2
-    assert ids(ledger) == {running, *finished[2:]}
+    assert ids(store) == {running, *finished[2:]}
 
 
-def test_prune_by_age_time_and_status_archives_the_answers(ledger, moorage):
-    make(ledger, 10, status="complete", answer="about quinces", prompt="fruit?")
-    failed, recent = make(ledger, 10, status="failed"), make(ledger, 1, status="failed")
+def test_prune_by_age_time_and_status_archives_the_answers(store, moorage):
+    make(store, 10, status="complete", answer="about quinces", prompt="fruit?")
+    failed, recent = make(store, 10, status="failed"), make(store, 1, status="failed")
     assert moorage.json("web-ai", "sessions", "prune")["removed"] == 0
     assert moorage.json("web-ai", "sessions", "prune", "--older-than", "7", "--status", "complete")["remaining"] == 2
-    assert (ids(ledger), moorage.json("search", "quinces")["results"][0]["url"]) == ({failed, recent}, None)
+    assert (ids(store), moorage.json("search", "quinces")["results"][0]["url"]) == ({failed, recent}, None)
     moorage.run("web-ai", "sessions", "prune", "--before", iso_time(time.time() - 2 * DAY))
-    assert ids(ledger) == {recent}
+    assert ids(store) == {recent}
 
 
-def test_nothing_is_pruned_if_its_answer_cannot_be_archived(ledger, sessions, home):
-    session = make(ledger, 40, status="complete", answer="kept")
+def test_nothing_is_pruned_if_its_answer_cannot_be_archived(store, sessions, home):
+    session = make(store, 40, status="complete", answer="kept")
     home.write_text("a file where the home should be")
     failure(sessions.prune)
-    assert ids(ledger) == {session}
+    assert ids(store) == {session}
 
 
 @needs_samples
-def test_agbrowses_store_opens_whole_and_unknown_keys_survive_an_update(ledger, moorage):
+def test_agbrowses_store_opens_whole_and_unknown_keys_survive_an_update(store, moorage):
     original = json.loads((AGBROWSE / "web-ai-sessions.json").read_bytes())
     original["novel"], original["sessions"][3]["novel"] = [1], {"a": 1}
-    ledger.store.folder.mkdir()
-    ledger.store.path.write_text(json.dumps(original))
-    shutil.copy(AGBROWSE / "web-ai-baselines.json", ledger.store.folder)
+    store.folder.mkdir()
+    store.file.path.write_text(json.dumps(original))
+    shutil.copy(AGBROWSE / "web-ai-baselines.json", store.folder)
     listed = moorage.json("web-ai", "sessions", "list")["sessions"]
     by_age = sorted(original["sessions"], key=lambda record: parse_time(record["createdAt"]))
     assert [{key: value for key, value in record.items() if key != "sortKey"} for record in listed] == by_age
     assert len(moorage.run("web-ai", "sessions", "list").stdout.splitlines()) == 9
 
-    updated = ledger.update(original["sessions"][3]["sessionId"], status="timeout")
-    original["sessions"][3] |= {"status": "timeout", "updatedAt": updated["updatedAt"]}
-    assert json.loads(ledger.store.path.read_bytes()) == original
+    updated = edit(store, original["sessions"][3]["sessionId"], status="timeout")
+    original["sessions"][3] |= {"status": "timeout", "updatedAt": updated.stored["updatedAt"]}
+    assert json.loads(store.file.path.read_bytes()) == original
     assert moorage.run("web-ai", "resume", by_age[1]["sessionId"]).stdout == by_age[1]["answer"] + "\n"
 
 
@@ -252,31 +252,46 @@ def test_render_gives_a_bare_prompt_as_typed_and_else_the_envelope(sessions, tmp
     ],
     ids=lambda value: " ".join(value)[:40] if isinstance(value, list) else "",
 )
-def test_bad_input_gives_a_typed_error_and_stores_nothing(moorage, ledger, arguments, code):
+def test_bad_input_gives_a_typed_error_and_stores_nothing(moorage, store, arguments, code):
     assert moorage.error("web-ai", *arguments)["errorCode"] == code
-    assert not ledger.store.path.exists()
+    assert not store.file.path.exists()
 
 
-def test_a_send_without_a_browser_leaves_a_failed_record_with_its_prompt(sessions, ledger):
+def test_a_send_without_a_browser_leaves_a_failed_record_with_its_prompt(sessions, store):
     assert failure(sessions.send, "keep me").code == "cdp.unreachable"
-    assert [(record["status"], record["prompt"]) for record in ledger.all()] == [("failed", "keep me")]
+    assert [(record.status, record.prompt) for record in store.all()] == [("failed", "keep me")]
 
 
 def test_a_flag_that_we_lack_is_refused_by_name(moorage):
     assert "--web-search" in moorage.run("web-ai", "send", "--prompt", "x", "--web-search", status=2).stderr
 
 
-def test_a_piped_answer_is_exact_even_from_a_record_without_a_vendor(ledger, moorage):
+def test_a_piped_answer_is_exact_even_from_a_record_without_a_vendor(store, moorage):
     answer = "\x1b[31mred\x1b[0m"
-    with ledger.store.changing() as records:
+    with store.file.changing() as records:
         records.append({"sessionId": "theirs", "status": "complete", "answer": answer})
     assert moorage.run("web-ai", "poll", "--session", "theirs").stdout == answer + "\n"
 
 
-def test_forget_passes_over_records_of_any_shape(ledger, moorage, tmp_path):
+def test_forget_passes_over_records_of_any_shape(store, moorage, tmp_path):
     odd = [{"sessionId": "A\ud800", "vendor": "chatgpt"}, {"sessionId": ["B"], "vendor": ["a"], "conversationUrl": 7}]
-    with ledger.store.changing() as records:
+    with store.file.changing() as records:
         records += [*odd, {"sessionId": "C", "vendor": "chatgpt", "conversationUrl": "https://chatgpt.com/c/abc"}]
     moorage.run("import", save(tmp_path / "export.json", [chatgpt("abc", "A secret.")]))
     assert moorage.json("forget", "abc", "--yes")["sessions"] == 1
-    assert ledger.store.read() == odd
+    assert store.file.read() == odd
+
+
+def test_values_of_the_wrong_type_read_as_missing_and_survive_an_edit_of_other_fields(store):
+    odd = {"prompt": 7, "turnsBefore": [], "lastError": "text", "envelopeSummary": {"novel": 1, "assistantCount": "2"}}
+    session_id = make(store, **odd)
+    with store.editing(session_id) as session:
+        assert (session.prompt, session.turns_before, session.last_error, session.answers_before) == (
+            None,
+            None,
+            None,
+            0,
+        )
+        session.model = "pro"
+    odd["envelopeSummary"]["model"] = "pro"
+    assert store.get(session_id).stored.items() >= odd.items()
