@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Limits:
     connections: int = 8
+    panel_connections: int = 100
     head_bytes: int = 16 * 1024
     # For a request body and for a WebSocket message: a full chunk in base64, with room to spare.
     message_bytes: int = 1024 * 1024

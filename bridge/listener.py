@@ -6,6 +6,7 @@ import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
+from moorage.bridge.accepting import accepting
 from moorage.bridge.http_exchange import SECONDS_TO_LINGER, Exchange, RefusedError
 from moorage.bridge.protocol import VERSION as PROTOCOL_VERSION
 from moorage.bridge.relay_transport import Relay
@@ -38,14 +39,16 @@ class Listener:
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
-        server = await asyncio.start_server(self._connected, sock=self._socket, limit=self._limits.message_bytes // 2)
         try:
-            yield
+            async with accepting(self._socket, self._new_protocol):
+                yield
         finally:
-            server.close()
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _new_protocol(self) -> asyncio.Protocol:
+        return asyncio.StreamReaderProtocol(asyncio.StreamReader(self._limits.message_bytes // 2), self._connected)
 
     def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(self._tasks) >= self._limits.connections + _MAX_LINGERING:

@@ -5,13 +5,11 @@ import json
 import os
 import secrets
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
-
-import uvicorn
 
 from moorage.api.opening import open_store
 from moorage.archive.database import storage_errors
@@ -27,6 +25,7 @@ from moorage.core.home import Home
 from moorage.core.private_files import write_atomically
 from moorage.serve.panel.archive_routes import archive_routes
 from moorage.serve.panel.guard import Guard
+from moorage.serve.panel.http_server import panel_server
 from moorage.serve.panel.receiver_routes import receiver_routes
 from moorage.serve.panel.routes import panel_app
 from moorage.serve.panel.session_routes import session_routes
@@ -90,7 +89,7 @@ async def serving(
         ]
         panel = Guard(panel_app(settings.panel_path, routes), panel_port, settings.panel_path, token)
         await stack.enter_async_context(Listener(service, transfer_socket).listening())
-        await stack.enter_async_context(_panel_server(panel, panel_socket, service.limits))
+        await stack.enter_async_context(panel_server(panel, panel_socket, service.limits))
         # This runs before the panel's server shuts down, because that waits for open requests.
         stack.callback(stopping.set)
         code = service.receiver.admission.code.digits
@@ -120,7 +119,7 @@ def _bind(port: int) -> socket.socket:
     bound.setsockopt(socket.SOL_SOCKET, option, 1)
     try:
         bound.bind(("127.0.0.1", port))
-        bound.listen()
+        bound.listen(socket.SOMAXCONN)
     except OSError as error:
         bound.close()
         message = (
@@ -129,35 +128,3 @@ def _bind(port: int) -> socket.socket:
         )
         raise ReceiverError("serve.port-taken", message, retry_hint="choose-port") from error
     return bound
-
-
-class _PanelServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The `serve` command handles signals, because it has more to shut down than this server."""
-        yield
-
-
-@asynccontextmanager
-async def _panel_server(panel: Guard, bound: socket.socket, limits: Limits) -> AsyncIterator[None]:
-    config = uvicorn.Config(
-        panel,
-        # Its log lines hold URLs, and the panel's URL holds the token.
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        lifespan="off",
-        proxy_headers=False,
-        server_header=False,
-        ws="websockets-sansio",
-        ws_max_size=limits.message_bytes,
-        ws_per_message_deflate=False,
-        timeout_graceful_shutdown=2,
-    )
-    server = _PanelServer(config)
-    task = asyncio.create_task(server.serve([bound]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await task

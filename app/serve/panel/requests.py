@@ -1,5 +1,7 @@
 """Reads a request's JSON body or query string into a model, or says what is wrong with it."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -8,12 +10,23 @@ from starlette.requests import Request
 from moorage.core.errors import InputError
 
 _MAX_BODY_BYTES = 16 * 1024
+_SECONDS_OF_SILENCE = 20
 Model = TypeVar("Model", bound=BaseModel)
+
+
+async def body_blocks(request: Request, stalled: InputError) -> AsyncIterator[bytes]:
+    """Raises `stalled` if the client stops sending, so that it does not keep one of the limited connections."""
+    stream = request.stream()
+    try:
+        while block := await asyncio.wait_for(anext(stream, b""), _SECONDS_OF_SILENCE):
+            yield block
+    except TimeoutError:
+        raise stalled from None
 
 
 async def read_body(request: Request, model: type[Model]) -> Model:
     body = b""
-    async for piece in request.stream():
+    async for piece in body_blocks(request, InputError("panel.bad-request", "The body stalled. Send it again.")):
         body += piece
         if len(body) > _MAX_BODY_BYTES:
             raise InputError("panel.bad-request", f"The body is larger than {_MAX_BODY_BYTES:,} bytes.")

@@ -3,28 +3,28 @@
 import asyncio
 import shutil
 import threading
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 import aiofiles
-from anyio import from_thread, to_thread
+from anyio import CapacityLimiter, to_thread
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from moorage.api.opening import open_store
+from moorage.archive.database import storage_errors
 from moorage.archive.views import RunReport
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, ReceiverError
 from moorage.core.home import Home
-from moorage.core.private_files import disk_full, draft
+from moorage.core.private_files import disk_full, draft, remove_drafts
 from moorage.core.progress import Progress
 from moorage.importer.run import import_paths
 from moorage.serve.panel.queries import Query
-from moorage.serve.panel.requests import read_query
+from moorage.serve.panel.requests import body_blocks, read_query
 
-# A stalled upload must time out, because it holds a lock that `forget` waits for.
-_SECONDS_OF_SILENCE = 20
+# Well below the limit on the panel's connections, so that uploads cannot take them all.
+_MAX_UPLOADS = 50
 
 
 class _Upload(Query):
@@ -33,66 +33,79 @@ class _Upload(Query):
 
 
 def upload_routes(home: Home, stopping: asyncio.Event) -> list[BaseRoute]:
-    fractions: dict[str, float] = {}
+    # A killed receiver leaves its uploads behind.
+    remove_drafts(home.stages)
+    uploads = _Uploads(home, stopping)
+    return [
+        Route("/api/import", uploads.receive, methods=["POST"]),
+        Route("/api/import", lambda _: JSONResponse({"progress": dict(uploads.fractions)})),
+    ]
 
-    async def receive(request: Request) -> Response:
+
+class _Uploads:
+    """An upload holds no thread and no lock while it arrives, so a slow one delays nothing else."""
+
+    def __init__(self, home: Home, stopping: asyncio.Event) -> None:
+        self.fractions: dict[str, float] = {}
+        self._home = home
+        self._stopping = stopping
+        self._count = 0
+        self._one_import = CapacityLimiter(1)
+
+    async def receive(self, request: Request) -> Response:
         upload = read_query(request, _Upload)
         account = None if upload.account is None else account_label(upload.account)
-        if int(request.headers.get("content-length", 0)) > shutil.disk_usage(home.root).free:
-            raise disk_full(home.root)
-        abandoned = threading.Event()
-
-        def progress(done: int, total: int) -> None:
-            if abandoned.is_set():
-                raise ClientDisconnect
-            fractions[upload.name] = done / max(total, 1)
-
-        arguments = (home, request.stream(), upload.name, account, progress)
-        work = asyncio.create_task(to_thread.run_sync(_import, *arguments, abandon_on_cancel=True))
-        stop = asyncio.create_task(stopping.wait())
+        if int(request.headers.get("content-length", 0)) > shutil.disk_usage(self._home.root).free:
+            raise disk_full(self._home.root)
+        if self._count >= _MAX_UPLOADS:
+            message = f"{_MAX_UPLOADS} uploads are already in progress. Send this one when some have finished."
+            return _unavailable("import.too-many-uploads", message)
+        self._count += 1
+        work = asyncio.create_task(self._save_and_import(request, upload.name, account))
+        stop = asyncio.create_task(self._stopping.wait())
         try:
             await asyncio.wait((work, stop), return_when=asyncio.FIRST_COMPLETED)
             if work.done():
                 return JSONResponse(work.result())
         finally:
-            # The import stops at its next progress report. What it has already stored is intact.
-            abandoned.set()
+            self._count -= 1
             work.cancel()
             stop.cancel()
-            fractions.pop(upload.name, None)
         message = "`moorage serve` was stopped during the import. Import the file again to get the rest."
-        return JSONResponse(ReceiverError("serve.stopping", message, retry_hint="wait-and-retry").to_json(), 503)
+        return _unavailable("serve.stopping", message)
 
-    return [
-        Route("/api/import", receive, methods=["POST"]),
-        Route("/api/import", lambda _: JSONResponse({"progress": dict(fractions)})),
-    ]
+    async def _save_and_import(self, request: Request, name: str, account: str | None) -> RunReport:
+        abandoned = threading.Event()
+
+        def progress(done: int, total: int) -> None:
+            if abandoned.is_set():
+                raise ClientDisconnect
+            self.fractions[name] = done / max(total, 1)
+
+        # Other commands clear the scratch folder, but only a receiver clears this one while it runs.
+        with storage_errors(self._home), draft(self._home.stages) as (file, path):
+            file.close()
+            await _save_body(request, path, name)
+            try:
+                arguments = (self._home, path, name, account, progress)
+                return await to_thread.run_sync(_import, *arguments, abandon_on_cancel=True, limiter=self._one_import)
+            finally:
+                # The import stops at its next progress report. What it has already stored is intact.
+                abandoned.set()
+                self.fractions.pop(name, None)
 
 
-def _import(home: Home, body: AsyncIterator[bytes], name: str, account: str | None, progress: Progress) -> RunReport:
-    """Runs in a worker thread, which owns the database connection and the lock."""
-    with (
-        open_store(home) as store,
-        # The lock keeps other commands from deleting the draft.
-        store.writing(),
-        draft(home.scratch) as (file, path),
-    ):
-        file.close()
-        from_thread.run(_save_body, body, path, name)
-        return import_paths(store, [path], account=account, sent_as=name, progress=progress)
-
-
-async def _save_body(body: AsyncIterator[bytes], path: Path, name: str) -> None:
+async def _save_body(request: Request, path: Path, name: str) -> None:
+    stalled = InputError("import.upload-stalled", f"The upload of {name} stalled. Nothing was imported; send it again.")
     async with aiofiles.open(path, "wb") as file:
-        while block := await _next_block(body, name):
+        async for block in body_blocks(request, stalled):
             await file.write(block)
 
 
-async def _next_block(body: AsyncIterator[bytes], name: str) -> bytes:
-    try:
-        return await asyncio.wait_for(anext(body, b""), _SECONDS_OF_SILENCE)
-    except TimeoutError:
-        message = (
-            f"The upload of {name} stalled for {_SECONDS_OF_SILENCE} seconds. Nothing was imported; send it again."
-        )
-        raise InputError("import.upload-stalled", message) from None
+def _import(home: Home, path: Path, name: str, account: str | None, progress: Progress) -> RunReport:
+    with open_store(home) as store:
+        return import_paths(store, [path], account=account, sent_as=name, progress=progress)
+
+
+def _unavailable(code: str, message: str) -> Response:
+    return JSONResponse(ReceiverError(code, message, retry_hint="wait-and-retry").to_json(), 503)

@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from moorage.serve.panel import uploads
+from moorage.serve.panel import requests
 from moorage.serve.panel.activity_chart import chart
 from support.commands import PATIENCE, Moorage, Serve, wait_until
 from support.export_files import zipped
@@ -97,7 +97,7 @@ def test_stopping_serve_during_an_upload_says_so_and_logs_no_error(home, capfd, 
     headers = {"Authorization": f"Bearer {address.query.removeprefix('token=')}", "Content-Length": "1000"}
     with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
         connection.request("POST", "/api/import", b"[{", headers)
-        wait_until(lambda: list(home.glob("scratch/*")), "the upload to begin")
+        wait_until(lambda: list(home.glob("receiver/stages/*")), "the upload to begin")
         serve.process.send_signal(signal.SIGINT)
         assert json.load(connection.getresponse())["error"]["errorCode"] == "serve.stopping"
     assert serve.process.wait(PATIENCE) == 0
@@ -105,13 +105,13 @@ def test_stopping_serve_during_an_upload_says_so_and_logs_no_error(home, capfd, 
 
 
 def test_an_upload_that_stalls_is_given_up(receiver, home, monkeypatch):
-    monkeypatch.setattr(uploads, "_SECONDS_OF_SILENCE", 0.1)
+    monkeypatch.setattr(requests, "_SECONDS_OF_SILENCE", 0.1)
     address = urlsplit(receiver.panel_url)
     headers = {"Authorization": f"Bearer {address.query.removeprefix('token=')}", "Content-Length": "1000"}
     with closing(HTTPConnection(address.netloc, timeout=PATIENCE)) as connection:
         connection.request("POST", "/api/import", b"[{", headers)
         assert json.load(connection.getresponse())["error"]["errorCode"] == "import.upload-stalled"
-    assert list(home.glob("scratch/*")) == []
+    assert list(home.glob("receiver/stages/*")) == []
 
 
 def test_nothing_is_read_or_imported_without_the_token(ask):
