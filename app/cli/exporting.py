@@ -61,6 +61,11 @@ def _result_lines(result: Exported) -> Iterator[str]:
 def _warnings(result: Exported) -> Iterator[str]:
     if result["format"] == "original" and len(result["providers"]) > 1:
         yield f"the file mixes {' and '.join(result['providers'])}. For other tools, export each with --provider."
+    if result["sessionOnly"]:
+        yield (
+            f"left out {counted(result['sessionOnly'], 'conversation')} that moorage has seen only in a session, "
+            "so it has none of the provider's JSON. Sync or import first, or use --format jsonl."
+        )
     if result["fullerInArchive"]:
         yield (
             f"for {counted(result['fullerInArchive'], 'conversation')}, the newest record lacks messages "

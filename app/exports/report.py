@@ -29,6 +29,8 @@ class Exported(TypedDict):
     longCells: int
     # Conversations for which the archive has messages that their newest record lacks.
     fullerInArchive: int
+    # Conversations that `original` left out, because they have no record from the provider.
+    sessionOnly: int
 
 
 def empty_report(format: Format, path: Path) -> Exported:
@@ -45,4 +47,5 @@ def empty_report(format: Format, path: Path) -> Exported:
         "lostFiles": [],
         "longCells": 0,
         "fullerInArchive": 0,
+        "sessionOnly": 0,
     }

@@ -9,7 +9,7 @@ from moorage.archive.store import Store
 from moorage.archive.views import ConversationView
 from moorage.core.private_files import disk_error, output_file
 from moorage.core.progress import Progress
-from moorage.exports.original import write_original
+from moorage.exports.original import has_original, write_original
 from moorage.exports.pages import write_documents, write_notes
 from moorage.exports.report import Exported, Format, empty_report
 from moorage.exports.tables import write_csv, write_jsonl, write_parquet
@@ -27,6 +27,9 @@ def export(
 ) -> Exported:
     db, home = store.db, store.home
     providers = set()
+    selected = len(row_ids)
+    if format == "original":
+        row_ids = [row_id for row_id in row_ids if has_original(store, row_id)]
 
     def counted_rows() -> Iterator[int]:
         for done, row_id in enumerate(row_ids):
@@ -50,7 +53,7 @@ def export(
         else:
             report = empty_report(format, file_target(out, format, home))
             _write_file(store, counted_rows(), views, report)
-            report["written"] = len(row_ids)
+            report["written"], report["sessionOnly"] = len(row_ids), selected - len(row_ids)
     except OSError as error:
         raise disk_error(error, Path(out)) from error
     return {**report, "conversations": len(row_ids), "providers": sorted(providers)}
@@ -66,4 +69,4 @@ def _write_file(store: Store, row_ids: Iterator[int], views: Iterator[Conversati
             case "parquet":
                 write_parquet(views, file)
             case _:
-                report["fullerInArchive"] = write_original(store, row_ids, file)
+                write_original(store, row_ids, file, report)

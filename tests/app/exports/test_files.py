@@ -140,3 +140,13 @@ def test_command_says_what_it_wrote_and_kept(filled, moorage, tmp_path):
     )
     note.write_text("Mine")
     assert not moorage.json("export", "--format", "markdown", "--out", tmp_path / "out", "--all", status=3)["ok"]
+
+
+def test_original_has_the_provider_s_records_and_never_those_of_a_session(archive, moorage, tmp_path):
+    turn = {"format": "moorage-session-turn-v1", "provider": "chatgpt", "answerId": "x", "askedAt": T0 + 9999}
+    record = chatgpt("synced", "one")
+    archive.take(record, *(turn | {"conversationId": chat, "answer": "Live"} for chat in ("synced", "live")))
+    report = archive.export("original", tmp_path / "out.json")
+    assert json.loads((tmp_path / "out.json").read_bytes()) == [record]
+    assert [report[key] for key in ("conversations", "written", "sessionOnly", "fullerInArchive")] == [1, 1, 1, 1]
+    assert "left out 1 conversation" in moorage.run("export", "--format", "original", "--out", tmp_path / "b").stderr
