@@ -1,4 +1,4 @@
-"""`export`."""
+"""The `export` command."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,37 +6,39 @@ from typing import Any
 import click
 
 from moorage.cli.completion import complete_conversation
-from moorage.cli.console import (
-    DONE_IN_PART,
-    Command,
-    emit,
-    open_archive,
-    progress_bar,
-    tell,
-    text,
-)
+from moorage.cli.console import DONE_IN_PART, Command, emit, open_archive, progress_bar, tell, text
 from moorage.cli.filter_options import filter_options, given
 from moorage.core.quantities import counted
 from moorage.core.sanitising import one_line, sanitise
 from moorage.exports.report import FORMATS, Exported, Format
 
-_WHY_KEPT = {
+_REASONS_KEPT = {
     "edited": "you edited it",
-    "outdated": "you edited it, so it lacks what is new; move it out of the folder to get a fresh one",
+    "outdated": "you edited it, so it was not updated; move it out of the folder to get a new one",
     "foreign": "moorage did not write it; rename it to get the export",
 }
 
 
 @click.command(cls=Command)
 @click.argument("conversations", metavar="[CONVERSATION]...", nargs=-1, type=text, shell_complete=complete_conversation)
-@click.option("--format", type=click.Choice(FORMATS), required=True, help="original is the provider's own JSON.")
-@click.option("--out", type=click.Path(readable=False), required=True, help="A file; for markdown and html a folder.")
-@click.option("--all", "everything", is_flag=True, help="Also every branch and hidden message.")
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS),
+    required=True,
+    help="'original' is the provider's own JSON.",
+)
+@click.option(
+    "--out",
+    type=click.Path(readable=False),
+    required=True,
+    help="The file to write, or the folder for markdown and html.",
+)
+@click.option("--all", "everything", is_flag=True, help="Include every branch and hidden message.")
 @filter_options
 def export(conversations: tuple[str, ...], format: Format, out: str, **options: Any) -> int:
     """Write conversations in a format that other programs read.
 
-    Exporting to the same folder again rewrites only what changed, and never a file that you edited.
+    Exporting to the same folder again rewrites only what changed, and never overwrites a file that you edited.
 
     \b
     moorage export --format markdown --out ~/Vault/Chats
@@ -55,7 +57,7 @@ def _result_lines(result: Exported) -> Iterator[str]:
     files = f" and {counted(result['copiedFiles'], 'file')}" if result["copiedFiles"] else ""
     unchanged = f" {result['unchanged']:,} unchanged." if result["unchanged"] else ""
     yield sanitise(f"Wrote {counted(result['written'], 'conversation')}{files} to {result['path']}.{unchanged}")
-    yield from (sanitise(f"Kept {kept['path']}: {_WHY_KEPT[kept['reason']]}.") for kept in result["kept"])
+    yield from (sanitise(f"Kept {kept['path']}: {_REASONS_KEPT[kept['reason']]}.") for kept in result["kept"])
 
 
 def _warnings(result: Exported) -> Iterator[str]:
@@ -69,7 +71,7 @@ def _warnings(result: Exported) -> Iterator[str]:
     if result["fullerInArchive"]:
         yield (
             f"for {counted(result['fullerInArchive'], 'conversation')}, the newest record lacks messages "
-            "that older ones have. `moorage backup` keeps them all."
+            "that the archive has. Use --format jsonl or `moorage backup` to get them all."
         )
     if result["longCells"]:
         yield (

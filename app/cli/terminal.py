@@ -31,7 +31,7 @@ _THEME = Theme({"markdown.code": "cyan"})
 
 def show_on_terminal(pieces: Iterable[Piece], *, paged: bool) -> None:
     console = Console(theme=_THEME, highlight=False, markup=False, emoji=False)
-    # Rendered as they are asked for, so that a long chat opens at once.
+    # Lines are rendered on demand, so that a long chat opens at once.
     lines = (line for piece in pieces for line in _lines(console, piece))
     first_screen = list(islice(lines, console.height))
     if paged and len(first_screen) == console.height:
@@ -46,7 +46,9 @@ def _check_pager() -> None:
     try:
         shlex.split(os.environ.get("PAGER", ""))
     except ValueError as error:
-        raise InputError("show.bad-pager", f"PAGER is no command ({error}). Correct it, or pass --no-pager.") from None
+        raise InputError(
+            "show.bad-pager", f"PAGER is not a valid command ({error}). Fix it, or use --no-pager."
+        ) from None
 
 
 def _lines(console: Console, piece: Piece) -> Iterator[str]:
@@ -59,7 +61,7 @@ def _lines(console: Console, piece: Piece) -> Iterator[str]:
         shown = Rule(Text(text, style=_HEADING_STYLES[piece.kind]), align="left", style="dim")
     else:
         shown = Text(text, style="bold" if piece.kind == "title" else "dim")
-    # Parsing turns entities such as `&#x202e;` into characters, so the text is made inert once more.
+    # Parsing turns entities such as `&#x202e;` into characters, so the text is sanitised again.
     segments = [Segment(sanitise(segment.text), segment.style) for segment in console.render(shown)]
     with console.capture() as captured:
         console.print(Segments(segments), end="", crop=False)
@@ -67,8 +69,8 @@ def _lines(console: Console, piece: Piece) -> Iterator[str]:
 
 
 # Deeper than this, indentation leaves no room for the text.
-_DEEPEST = 12
-_NARROWEST_COLUMN = 5
+_MAX_NESTING = 12
+_MIN_COLUMN_WIDTH = 5
 
 
 class _Heading(Heading):
@@ -103,7 +105,7 @@ class _ChatMarkdown(Markdown):
     }
 
 
-# Rich would leave out HTML and link definitions. With those rules off, they are text.
+# Rich would leave out HTML and link definitions. With those rules off, they stay visible as text.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 add_maths(_PARSER)
 keep_whole_rows(_PARSER)
@@ -112,7 +114,7 @@ allow_unspaced_emphasis(_PARSER)
 
 def renderable(text: str, width: int) -> RenderableType:
     tokens = _PARSER.parse(text)
-    if any(token.level > _DEEPEST for token in tokens) or not _tables_fit(tokens, width):
+    if any(token.level > _MAX_NESTING for token in tokens) or not _tables_fit(tokens, width):
         return Text(text)
     for token in tokens:
         if token.type == "maths":
@@ -136,10 +138,10 @@ def _adapt_inline(token: Token) -> None:
 
 
 def _tables_fit(tokens: list[Token], width: int) -> bool:
-    """False if text would be lost in columns too narrow for it."""
+    """Return False if a table has so many columns that Rich would drop text."""
     columns = 0
     for token in tokens:
         columns = 0 if token.type == "tr_open" else columns + (token.type == "th_open")
-        if columns * _NARROWEST_COLUMN > width:
+        if columns * _MIN_COLUMN_WIDTH > width:
             return False
     return True

@@ -1,4 +1,4 @@
-"""One conversation as one file in memory, for a browser to save."""
+"""Exports one conversation into memory, for a browser to download."""
 
 import io
 
@@ -15,7 +15,7 @@ DOWNLOAD_FORMATS = ("markdown", "html", "jsonl", "csv")
 
 
 def download(conversation: ConversationView, format: str) -> tuple[str, bytes]:
-    """A safe file name, and what `export` would write without `--all`. `conversation` has all its messages."""
+    """Return a safe file name and what `export` writes without `--all`. `conversation` must have all messages."""
     transcript: ConversationView = {**conversation, "messages": list(filter(_is_shown, conversation["messages"]))}
     file = io.BytesIO()
     if format == "markdown":

@@ -1,4 +1,4 @@
-"""Keeps a file that has gone from the archive's folder from stopping an export."""
+"""Lets an export continue when an attachment is missing from the archive's folder."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from moorage.archive.views import AttachmentView, ConversationView
 
 
 def without_lost_files(conversation: ConversationView) -> tuple[ConversationView, list[str]]:
-    """The conversation with such files marked as unavailable, and their names."""
+    """Return the conversation with the missing files marked as unavailable, and their names."""
     lost = []
 
     def checked(file: AttachmentView) -> AttachmentView:

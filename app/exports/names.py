@@ -1,4 +1,4 @@
-"""File names that are safe on every system, made from text that a chat supplies."""
+"""Makes file names that are safe on every system from a chat's titles and attachment names."""
 
 import hashlib
 import re
@@ -9,40 +9,40 @@ from moorage.archive.views import Summary
 
 # Windows forbids the first group, and Obsidian cannot link to a name that has one of the second.
 _FORBIDDEN = frozenset('<>:"/\\|?*' + "#^[]%")
-# Controls, invisible characters, and those that a file system may refuse as unassigned.
+# Control characters, invisible characters, and unassigned ones, which a file system may refuse.
 _UNPRINTABLE = ("Cc", "Cf", "Cs", "Co", "Cn")
-# Windows reads these as devices, whatever follows a dot.
+# Windows treats these names as devices, with any extension.
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 # Leaves room for the rest of the name in the 143 bytes that eCryptfs allows, and for folders in a Windows path.
-_STEM_BYTES = 100
-SHORT_KEY = 8
+_MAX_STEM_BYTES = 100
+SHORT_KEY_LENGTH = 8
 
 IMAGE_SUFFIXES = frozenset((".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".webp"))
-_PASSIVE_SUFFIXES = IMAGE_SUFFIXES | {
+_SAFE_SUFFIXES = IMAGE_SUFFIXES | {
     *(".heic", ".tif", ".tiff", ".flac", ".m4a", ".mp3", ".ogg", ".wav", ".mov", ".mp4", ".webm"),
     *(".pdf", ".docx", ".pptx", ".xlsx", ".json", ".txt", ".gz", ".tar", ".zip"),
 }
 
 
 def key_of(conversation: Summary) -> str:
-    """Stands for a conversation in a name. Ids themselves may hold any character, or differ in case alone."""
+    """Identify a conversation in a file name. Its own id may contain any character, or differ only in case."""
     return hashlib.sha256(f"{conversation['provider']}:{conversation['conversationId']}".encode()).hexdigest()[:24]
 
 
-def page_name(conversation: Summary, suffix: str, key_length: int = SHORT_KEY) -> str:
-    """The key keeps names apart on any file system, so no name depends on what else is exported."""
+def page_name(conversation: Summary, suffix: str, key_length: int = SHORT_KEY_LENGTH) -> str:
+    """The key makes the name unique on any file system, so it does not depend on what else is exported."""
     return f"{_stem(conversation['title'] or '')} ({key_of(conversation)[:key_length]}){suffix}"
 
 
 def attachment_name(given: str, stored: Path) -> str:
-    """Ends in `.txt` unless the type is known to run nothing when opened: SVG, HTML, Markdown and CSV all can."""
+    """Add `.txt` unless the type is known to be safe to open. SVG, HTML, Markdown and CSV can all run code."""
     stem, dot, extension = given.rpartition(".")
     suffix = f".{extension.lower()}"
     if not (dot and re.fullmatch(r"\.[a-z0-9]{1,10}", suffix)):
         stem, suffix = given, ""
-    if suffix not in _PASSIVE_SUFFIXES:
-        # The archive names a file by its digest, and by the type that its bytes show.
-        suffix = stored.suffix if stored.suffix in _PASSIVE_SUFFIXES else f"{suffix}.txt"
+    if suffix not in _SAFE_SUFFIXES:
+        # The stored file's name is its digest, with the extension of the type that was detected from its content.
+        suffix = stored.suffix if stored.suffix in _SAFE_SUFFIXES else f"{suffix}.txt"
     return f"{_stem(stem)} ({stored.name[:16]}){suffix}"
 
 
@@ -50,6 +50,6 @@ def _stem(text: str) -> str:
     kept = (" " if c in _FORBIDDEN or c.isspace() else c for c in text)
     printable = "".join(c for c in kept if unicodedata.category(c) not in _UNPRINTABLE)
     # Some file systems store names decomposed, which takes more bytes.
-    cut = unicodedata.normalize("NFD", " ".join(printable.split())).encode()[:_STEM_BYTES].decode(errors="ignore")
+    cut = unicodedata.normalize("NFD", " ".join(printable.split())).encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
     stem = unicodedata.normalize("NFC", cut).lstrip(". -~").rstrip(". ") or "Untitled"
     return f"_{stem}" if _DEVICE.match(stem) else stem

@@ -1,4 +1,4 @@
-"""A conversation as a Markdown note with YAML front matter."""
+"""Writes a conversation as a Markdown note with YAML front matter."""
 
 import json
 import re
@@ -15,9 +15,9 @@ from moorage.exports.inert_markdown import inert_markdown
 from moorage.exports.names import IMAGE_SUFFIXES
 from moorage.rendering.transcript import Piece, body_pieces
 
-# Gives the path from the note to a copy of the file, or None if there is no copy.
+# Returns the path from the note to a copy of the file, or None if there is no copy.
 Locator = Callable[[AttachmentView], PurePosixPath | None]
-# YAML forbids the last three. The others are live in a viewer that takes front matter for Markdown.
+# YAML forbids the last three. The others are markup in a viewer that reads front matter as Markdown.
 _ESCAPED_IN_YAML = re.compile("[<\\[`$%\ufeff\ufffe\uffff]")
 
 
@@ -47,7 +47,7 @@ def _front_matter(conversation: ConversationView) -> str:
 
 
 def _yaml(text: str | None) -> str | None:
-    """A JSON string is a YAML string too."""
+    """Quote the text as JSON, which is also valid YAML."""
     if not text:
         return None
     quoted = json.dumps(one_line(text, len(text)), ensure_ascii=False)

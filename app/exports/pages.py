@@ -1,4 +1,4 @@
-"""The formats with one page for each conversation: Markdown and HTML."""
+"""Writes the formats that have one page for each conversation: Markdown and HTML."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from moorage.exports.lost_files import without_lost_files
 from moorage.exports.names import attachment_name, key_of
 from moorage.exports.note import write_note
 from moorage.exports.report import Exported
-from moorage.exports.sealed_pages import Fate, Folder, write_page
+from moorage.exports.sealed_pages import Folder, PageStatus, write_page
 from moorage.rendering.document import write_document, write_index
 
 _ATTACHMENTS = "attachments"
@@ -23,7 +23,7 @@ def write_notes(
     conversations: Iterable[ConversationView], target: Path, report: Exported, *, one_file: bool, everything: bool
 ) -> None:
     attachments = (target.parent if one_file else target) / _ATTACHMENTS
-    folder = None if one_file else _swept_folder(target, ".md")
+    folder = None if one_file else _open_folder(target, ".md")
     remove_drafts(attachments)
 
     def copy(page: Path, file: AttachmentView) -> PurePosixPath | None:
@@ -41,7 +41,7 @@ def write_notes(
     for conversation in conversations:
         path = folder.place(conversation) if folder else target
         write = partial(
-            write_note, _noting_losses(conversation, report), locate=partial(copy, path), everything=everything
+            write_note, _report_lost_files(conversation, report), locate=partial(copy, path), everything=everything
         )
         _count(report, path, write_page(path, key_of(conversation), write))
 
@@ -56,33 +56,33 @@ def write_documents(
     archived: Iterable[Summary],
 ) -> None:
     """The index lists each of `archived` that has a page, so that exports with different filters add up."""
-    folder = None if one_file else _swept_folder(target, ".html")
+    folder = None if one_file else _open_folder(target, ".html")
     for conversation in conversations:
         path = folder.place(conversation) if folder else target
-        write = partial(write_document, _noting_losses(conversation, report), everything=everything)
+        write = partial(write_document, _report_lost_files(conversation, report), everything=everything)
         _count(report, path, write_page(path, key_of(conversation), write))
     if folder:
         pages = ((summary, folder.find(summary)) for summary in archived)
         entries = ((summary, page.relative_to(target).as_posix()) for summary, page in pages if page)
-        fate = write_page(target / _INDEX, "index", partial(write_index, entries))
-        if fate not in ("written", "unchanged"):
-            _count(report, target / _INDEX, fate)
+        status = write_page(target / _INDEX, "index", partial(write_index, entries))
+        if status not in ("written", "unchanged"):
+            _count(report, target / _INDEX, status)
 
 
-def _swept_folder(root: Path, suffix: str) -> Folder:
+def _open_folder(root: Path, suffix: str) -> Folder:
     remove_drafts(root)
     return Folder(root, suffix)
 
 
-def _count(report: Exported, path: Path, fate: Fate) -> None:
-    if fate == "written" or fate == "unchanged":
-        report[fate] += 1
+def _count(report: Exported, path: Path, status: PageStatus) -> None:
+    if status == "written" or status == "unchanged":
+        report[status] += 1
     else:
-        report["kept"].append({"path": str(path), "reason": fate})
-        report["ok"] &= fate != "foreign"
+        report["kept"].append({"path": str(path), "reason": status})
+        report["ok"] &= status != "foreign"
 
 
-def _noting_losses(conversation: ConversationView, report: Exported) -> ConversationView:
+def _report_lost_files(conversation: ConversationView, report: Exported) -> ConversationView:
     conversation, lost = without_lost_files(conversation)
     report["lostFiles"] += lost
     report["ok"] &= not lost

@@ -1,4 +1,4 @@
-"""What an export answers with. Every format has every key, so a script needs no cases."""
+"""The result of an export. It has the same keys for every format."""
 
 from pathlib import Path
 from typing import Literal, TypedDict, get_args
@@ -13,11 +13,11 @@ class Kept(TypedDict):
 
 
 class Exported(TypedDict):
-    # False if something is missing: the archive has lost a file, or a foreign file has a page's name.
+    # False if something is missing: the archive has lost a file, or another program's file has a page's name.
     ok: bool
     format: Format
     path: str
-    # Each is written, unchanged or kept. `kept` may also name the index.
+    # Each conversation is written, unchanged or kept. `kept` may also list the index.
     conversations: int
     written: int
     unchanged: int

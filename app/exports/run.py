@@ -1,4 +1,4 @@
-"""One export: reads the chosen conversations one at a time, and hands them to the format's writer."""
+"""Runs an export: reads the selected conversations one at a time, and passes them to the format's writer."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,7 +38,7 @@ def export(
             yield row_id
         progress(len(row_ids), len(row_ids))
 
-    # The HTML renderer takes the whole tree, and picks from it by itself.
+    # The HTML renderer needs the whole tree, and selects the messages itself.
     whole = everything or format == "html"
     views = (summaries.conversation_view(store, row_id, everything=whole) for row_id in counted_rows())
     try:

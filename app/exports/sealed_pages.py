@@ -1,8 +1,8 @@
-"""A folder of pages that a later export can bring up to date without harming the user's work.
+"""A folder of pages that a later export can update without overwriting the user's edits.
 
-Each page carries a seal near its top: its conversation's key, and the digest of the rest of the page. So a page is
-known wherever it was moved, an edit shows as a digest that no longer fits, and there is no list of pages that a kill
-could leave out of step with them.
+Each page has a seal near its top: a line with its conversation's key and the digest of the rest of the page. The key
+identifies the page wherever it was moved, and a digest that no longer matches reveals an edit. There is no separate
+list of pages, which a killed export could leave out of date.
 """
 
 import hashlib
@@ -16,57 +16,58 @@ from typing import IO, Literal
 
 from moorage.archive.views import Summary
 from moorage.core.private_files import output_file
-from moorage.exports.names import SHORT_KEY, key_of, page_name
+from moorage.exports.names import SHORT_KEY_LENGTH, key_of, page_name
 
-# "edited" and "outdated" pages have the user's changes, and the second lacks ours. A "foreign" file has no seal.
-Fate = Literal["written", "unchanged", "edited", "outdated", "foreign"]
+# An "edited" page has the user's changes. An "outdated" page has them too, and differs from what we would write now.
+# A "foreign" file has no seal.
+PageStatus = Literal["written", "unchanged", "edited", "outdated", "foreign"]
 _SEAL = re.compile(rb"^(?:<!-- )?moorage: ['\"]?(?P<key>\w+)-(?P<digest>[0-9a-f]{32})(?: -->)?\n?", re.MULTILINE)
 _HEAD_BYTES = 8192
-# A page of HTML holds all of its conversation's files.
-_LARGEST_IN_MEMORY = 16 * 2**20
+# An HTML page can be large, because it embeds its conversation's files.
+_MAX_BYTES_IN_MEMORY = 16 * 2**20
 _FRONT_MATTER = b"---\n"
 
 
 class Folder:
-    """Knows which file is each conversation's page."""
+    """Maps each conversation to the file that holds its page."""
 
     def __init__(self, root: Path, suffix: str) -> None:
         self._root = root
         self._suffix = suffix
         sealed = [(seal["key"].decode(), path) for path in self._files() if (seal := _seal_of(path))]
-        self._pages = dict(sorted(sealed, key=lambda found: _likeness_to_a_copy(*found), reverse=True))
-        self._short_keys = {key[:SHORT_KEY] for key in self._pages}
+        self._pages = dict(sorted(sealed, key=lambda found: _original_first(*found), reverse=True))
+        self._short_keys = {key[:SHORT_KEY_LENGTH] for key in self._pages}
 
     def find(self, conversation: Summary) -> Path | None:
         return self._pages.get(key_of(conversation))
 
     def place(self, conversation: Summary) -> Path:
-        """A page stays where it is when its chat is renamed, so that links to it hold."""
+        """Return the path to write to. A renamed chat keeps its file name, so that links to it still work."""
         key = key_of(conversation)
         if key not in self._pages:
-            length = len(key) if key[:SHORT_KEY] in self._short_keys else SHORT_KEY
+            length = len(key) if key[:SHORT_KEY_LENGTH] in self._short_keys else SHORT_KEY_LENGTH
             self._pages[key] = self._root / page_name(conversation, self._suffix, length)
-            self._short_keys.add(key[:SHORT_KEY])
+            self._short_keys.add(key[:SHORT_KEY_LENGTH])
         return self._pages[key]
 
     def _files(self) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(self._root):
-            # Obsidian's bin is one of these.
+            # Skip hidden folders, such as Obsidian's trash.
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             yield from (Path(folder, name) for name in names if name.endswith(self._suffix) and name[0] != ".")
 
 
-def _likeness_to_a_copy(key: str, path: Path) -> tuple[bool, int, int, Path]:
-    """Among a page and the user's copies of it, the page has our name, else the nearest place and shortest name."""
-    return f"({key[:SHORT_KEY]}" not in path.name, len(path.parts), len(path.name), path
+def _original_first(key: str, path: Path) -> tuple[bool, int, int, Path]:
+    """Sort a page before the user's copies of it: prefer our own file name, then the shortest path."""
+    return f"({key[:SHORT_KEY_LENGTH]}" not in path.name, len(path.parts), len(path.name), path
 
 
-def write_page(path: Path, key: str, write: Callable[[IO[bytes]], object]) -> Fate:
-    with SpooledTemporaryFile(_LARGEST_IN_MEMORY) as page:
+def write_page(path: Path, key: str, write: Callable[[IO[bytes]], object]) -> PageStatus:
+    with SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY) as page:
         write(page)
         digest = _digest(page)
-        if os.path.lexists(path) and (fate := _reason_to_leave(path, digest)):
-            return fate
+        if os.path.lexists(path) and (status := _reason_not_to_write(path, digest)):
+            return status
         page.seek(0)
         start = page.read(len(_FRONT_MATTER))
         seal = f"moorage: {key}-{digest}".encode()
@@ -76,7 +77,7 @@ def write_page(path: Path, key: str, write: Callable[[IO[bytes]], object]) -> Fa
     return "written"
 
 
-def _reason_to_leave(path: Path, new_digest: str) -> Fate | None:
+def _reason_not_to_write(path: Path, new_digest: str) -> PageStatus | None:
     seal = _seal_of(path)
     if seal is None:
         return "foreign"

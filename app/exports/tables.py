@@ -1,4 +1,4 @@
-"""The formats that hold many conversations in one table: CSV, Parquet and JSON Lines."""
+"""Writes the formats that hold many conversations in one table: CSV, Parquet and JSON Lines."""
 
 import codecs
 import csv
@@ -11,8 +11,8 @@ from moorage.archive.views import ConversationView
 from moorage.core.errors import MissingExtraError
 from moorage.core.sanitising import as_json, sanitise
 
-# Each column, and the key that it has in a conversation or in a message.
-_OF_CONVERSATION = {
+# These map each column to its key in a conversation's or a message's view.
+_CONVERSATION_COLUMNS = {
     "provider": "provider",
     "conversation_id": "conversationId",
     "title": "title",
@@ -22,7 +22,7 @@ _OF_CONVERSATION = {
     "conversation_created_at": "createdAt",
     "conversation_updated_at": "updatedAt",
 }
-_OF_MESSAGE = {
+_MESSAGE_COLUMNS = {
     "position": "position",
     "message_id": "id",
     "parent_id": "parentId",
@@ -36,16 +36,16 @@ _OF_MESSAGE = {
     "attachments": "attachments",
     "citations": "citations",
 }
-COLUMNS = (*_OF_CONVERSATION, *_OF_MESSAGE)
+COLUMNS = (*_CONVERSATION_COLUMNS, *_MESSAGE_COLUMNS)
 
 
 def rows(conversation: ConversationView) -> Iterator[dict[str, Any]]:
-    """One for each message. A conversation without any still has a row, so that it is not lost."""
-    shared = _pick(conversation, _OF_CONVERSATION)
+    """Yield a row for each message. A conversation without messages gets one row, so that it is not lost."""
+    shared = _pick(conversation, _CONVERSATION_COLUMNS)
     for position, message in enumerate(conversation["messages"]):
-        yield shared | _pick({**message, "position": position}, _OF_MESSAGE)
+        yield shared | _pick({**message, "position": position}, _MESSAGE_COLUMNS)
     if not conversation["messages"]:
-        yield shared | dict.fromkeys(_OF_MESSAGE)
+        yield shared | dict.fromkeys(_MESSAGE_COLUMNS)
 
 
 def _pick(view: Mapping[str, object], keys: dict[str, str]) -> dict[str, Any]:
@@ -53,14 +53,14 @@ def _pick(view: Mapping[str, object], keys: dict[str, str]) -> dict[str, Any]:
 
 
 # Excel's limit, in UTF-16 units.
-LONGEST_CELL = 32_767
+MAX_CELL_LENGTH = 32_767
 _FORMULA = re.compile(r"\s*+[=+\-@＝＋－＠]")
-# Where the list separator is a semicolon, Excel overlooks our quotes and starts cells inside ours.
+# Where the list separator is a semicolon, Excel ignores the quotes and splits our cells.
 _INNER_FORMULA = re.compile(r'[;\n](?="*+(?:=|[+\-@][^;\n]{0,200}?(?:\w\(|\|[^;\n]{0,200}!)))')
 
 
 def write_csv(conversations: Iterable[ConversationView], file: IO[bytes]) -> int:
-    """Returns how many cells are too long for Excel. They are written whole."""
+    """Return how many cells are too long for Excel. They are written whole."""
     # Without the byte order mark, Excel assumes the system's legacy encoding.
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file), quoting=csv.QUOTE_ALL)
     writer.writerow(COLUMNS)
@@ -68,7 +68,7 @@ def write_csv(conversations: Iterable[ConversationView], file: IO[bytes]) -> int
     for conversation in conversations:
         for row in rows(conversation):
             cells = [_cell(row[column]) for column in COLUMNS]
-            long_cells += sum(len(cell.encode("utf-16-le")) > 2 * LONGEST_CELL for cell in cells)
+            long_cells += sum(len(cell.encode("utf-16-le")) > 2 * MAX_CELL_LENGTH for cell in cells)
             writer.writerow(cells)
     return long_cells
 
@@ -82,7 +82,7 @@ def _cell(value: object) -> str:
 
 _TIMES = ("conversation_created_at", "conversation_updated_at", "created_at")
 _GROUP_BYTES = 8_000_000
-# About what Python holds for a row beside its text.
+# Roughly the memory that a row needs in addition to its text.
 _ROW_BYTES = 1000
 
 

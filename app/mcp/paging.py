@@ -1,4 +1,4 @@
-"""Cuts a conversation, or one long text, into pages of a bounded size. Each page says where the next one starts."""
+"""Splits a conversation or a long text into pages of a bounded size. Each page says where the next one starts."""
 
 import json
 from collections.abc import Iterable
@@ -13,13 +13,13 @@ from moorage.rendering.transcript import Piece, file_piece, message_pieces
 
 Json = dict[str, Any]
 DEFAULT_PAGE_SIZE = 12_000
-PageSize = Annotated[int, Field(ge=1000, le=100_000, description="The size of a page.")]
+PageSize = Annotated[int, Field(ge=1000, le=100_000, description="The size of a page, in characters.")]
 _OTHER_FILES = "other-files"
 _BRACKETED = {"source": "[{}]", "version heading": "[{}:]"}
 
 
 def entries_of(conversation: ConversationView, *, everything: bool) -> list[Json]:
-    """The messages, with all that can be long inside their text, so that one cut bounds it."""
+    """Return an entry for each message. Files and sources go into its text, so that only the text can be long."""
     entries = []
     for message in conversation["messages"]:
         keys = ("createdAt", "model", *(("parentId", "kind", "hidden", "onCurrentBranch") if everything else ()))
@@ -35,12 +35,12 @@ def position_of(entries: list[Json], message_id: str) -> int:
     for position, entry in enumerate(entries):
         if entry["id"] == message_id:
             return position
-    message = f"This conversation has no message {message_id!r}. Take the id from a search hit or from `next`."
+    message = f"This conversation has no message {message_id!r}. Use an id from a search hit or from `next`."
     raise NotFoundError("message.not-found", message)
 
 
 def page_of_entries(entries: list[Json], first: int, offset: int, size: int) -> tuple[list[Json], Json | None]:
-    """The entries that fit into `size` characters, and the start of the rest. Only a page's first one is ever cut."""
+    """Return the entries that fit in `size` characters, and where the rest starts. Only the first may be cut."""
     page: list[Json] = []
     for entry in entries[first:]:
         size -= len(json.dumps(entry | {"text": ""}))
@@ -55,10 +55,10 @@ def page_of_entries(entries: list[Json], first: int, offset: int, size: int) -> 
 
 
 def page_of_text(text: str, offset: int, size: int) -> tuple[Json, int | None]:
-    """A piece that says so if it is only a part, and the offset of the rest."""
+    """Return a piece of the text, with its range if it is only a part, and the offset of the rest."""
     if offset > len(text):
         message = (
-            f"The offset {offset:,} is past the end of this text of {len(text):,} characters. Take it from `next`."
+            f"The offset {offset:,} is past the end of this text of {len(text):,} characters. Use the one in `next`."
         )
         raise InputError("page.bad-offset", message)
     end = min(len(text), offset + size)

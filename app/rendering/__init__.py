@@ -1,1 +1,1 @@
-"""Turns conversations into HTML in which chat text can do nothing, for the panel and the HTML export."""
+"""Turns conversations into text and safe HTML, for the panel, the terminal, the MCP server and the exports."""

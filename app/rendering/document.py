@@ -1,4 +1,4 @@
-"""A conversation as one HTML file, with its look and its files inside, and no script."""
+"""Writes a conversation as one HTML file, with its styles and attachments embedded and no scripts."""
 
 import hashlib
 import re
@@ -16,7 +16,7 @@ from moorage.bridge import extension_files
 from moorage.rendering.templating import PLAYABLE_TYPES, STYLE_SHEET, anchor, environment
 from moorage.rendering.turns import Tree
 
-# A multiple of three, so that the blocks' encodings join up.
+# A multiple of three, so that the blocks' Base64 encodings can be concatenated.
 _BLOCK_BYTES = 3 * 2**18
 _STYLE = "".join(sheet.read_text("utf-8") for sheet in (extension_files.SOURCE / "page.css", STYLE_SHEET))
 _JINJA = environment(zone=UTC)
@@ -27,20 +27,20 @@ _JINJA.globals |= {
 
 
 def write_document(conversation: ConversationView, file: IO[bytes], *, everything: bool = False) -> None:
-    """`conversation` holds all messages. The page has the transcript; `everything` adds steps and other branches."""
+    """Write the transcript. `conversation` must have all messages; `everything` adds the hidden ones and branches."""
     tree = Tree(conversation["messages"])
     transcript = tree.branch()
     if not everything:
         transcript = [{**message, "earlierTexts": []} for message in transcript if not message["hidden"]]
     others = tree.other_branches() if everything else ()
-    # The page names each file by a secret that chat text cannot hold, and its bytes are streamed into that place.
-    secret = secrets.token_hex(16)
+    # Each file gets a random placeholder that chat text cannot imitate. Its bytes are then streamed into that place.
+    placeholder = secrets.token_hex(16)
     paths: list[Path] = []
 
     def file_address(attachment: AttachmentView) -> str:
         paths.append(Path(attachment["path"] or ""))
         media_type = PLAYABLE_TYPES.get(paths[-1].suffix, "application/octet-stream")
-        return f"data:{media_type};base64,{secret}{len(paths) - 1}"
+        return f"data:{media_type};base64,{placeholder}{len(paths) - 1}"
 
     page = _JINJA.get_template("document.html").render(
         chat=conversation,
@@ -50,7 +50,7 @@ def write_document(conversation: ConversationView, file: IO[bytes], *, everythin
         link_to=lambda message_id: f"#{anchor(message_id)}",
         marked=lambda html: html,
     )
-    for number, piece in enumerate(re.split(rf"{secret}(\d+)", page)):
+    for number, piece in enumerate(re.split(rf"{placeholder}(\d+)", page)):
         if number % 2:
             _embed(paths[int(piece)], file)
         else:
@@ -58,7 +58,7 @@ def write_document(conversation: ConversationView, file: IO[bytes], *, everythin
 
 
 def write_index(entries: Iterable[tuple[Summary, str]], file: IO[bytes]) -> None:
-    """A page that links to each conversation's file, which is named relative to it."""
+    """Write a page that links to the conversations. Each entry has a path relative to that page."""
     file.write(_JINJA.get_template("index.html").render(entries=entries).encode())
 
 

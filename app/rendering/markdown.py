@@ -1,4 +1,4 @@
-"""Chat text as HTML. Markup in it stays text, and nothing in it makes the browser load anything."""
+"""Renders chat text as HTML. HTML in the chat stays text, and nothing makes the browser load anything."""
 
 import html
 import re
@@ -25,16 +25,16 @@ from moorage.rendering.mathml import MATHML_ATTRIBUTES, MATHML_TAGS, mathml
 from moorage.rendering.maths import add_maths
 from moorage.rendering.parser_rules import UrlFinder, allow_unspaced_emphasis, keep_whole_rows
 
-# Longer texts are shown whole but plain, since parsing them would hold the page up.
-_LONGEST_MARKDOWN = 200_000
-_LONGEST_HIGHLIGHTED = 50_000
-_DEEPEST_NESTING = 50
-_WEB_ADDRESS = re.compile(r"https?://|mailto:", re.IGNORECASE)
+# Longer texts are shown as plain text, because parsing them would delay the page.
+_MAX_MARKDOWN_LENGTH = 200_000
+_MAX_HIGHLIGHTED_LENGTH = 50_000
+_MAX_NESTING = 50
+_WEB_URL = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _SANDBOX = "sandbox:/"
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _CHECKBOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 _FORMATTER = HtmlFormatter(nowrap=True)
-# The parser escapes all markup already. This is the second lock, for a fault in it or in the maths converter.
+# The parser already escapes all HTML. This guards against a bug in the parser or in the maths converter.
 _CLEANER = nh3.Cleaner(
     tags={
         *("p", "br", "hr", "a", "em", "strong", "s", "code", "pre", "span", "div", "blockquote", "ul", "ol", "li"),
@@ -53,19 +53,19 @@ _CLEANER = nh3.Cleaner(
 
 
 def formatted(text: str, sources: Iterable[str] = ()) -> Markup:
-    """An answer: Markdown with tables, maths and highlighted code. `sources` are the addresses that it cites."""
-    if len(text) > _LONGEST_MARKDOWN:
+    """Render an answer, with tables, maths and highlighted code. `sources` are the URLs that it cites."""
+    if len(text) > _MAX_MARKDOWN_LENGTH:
         return plain(text)
     tokens = _MARKDOWN.parse(text, {"sources": set(map(_MARKDOWN.normalizeLink, sources))})
-    # The parser drops what lies deeper than its limit.
-    if any(token.level >= _DEEPEST_NESTING - 1 for token in tokens):
+    # The parser drops anything that is nested deeper than its limit.
+    if any(token.level >= _MAX_NESTING - 1 for token in tokens):
         return plain(text)
     return Markup(sanitise(_CLEANER.clean(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))))
 
 
 def as_typed(text: str) -> Markup:
-    """A prompt. Its asterisks and indentation are seldom Markdown, so only fenced code is set apart."""
-    if "```" not in text or len(text) > _LONGEST_MARKDOWN:
+    """Render a prompt. Its asterisks and indentation are seldom Markdown, so only fenced code is formatted."""
+    if "```" not in text or len(text) > _MAX_MARKDOWN_LENGTH:
         return plain(text)
     lines = re.split(r"\r\n?|\n", text)
     pieces, at = [], 0
@@ -82,7 +82,7 @@ def plain(text: str) -> Markup:
 
 def _code_block(token: Token) -> str:
     language = "".join(token.info.split()[:1])
-    lexer = _lexer(language.lower()) if len(token.content) <= _LONGEST_HIGHLIGHTED else None
+    lexer = _lexer(language.lower()) if len(token.content) <= _MAX_HIGHLIGHTED_LENGTH else None
     code = highlight(token.content, lexer, _FORMATTER) if lexer else html.escape(token.content)
     label = f'<span class="language">{html.escape(language)}</span>\n' if language else ""
     return f'<div class="code">{label}<pre tabindex="0"><code>{code}</code></pre></div>\n'
@@ -103,7 +103,7 @@ def _image_as_link(renderer: RendererHTML, tokens: Sequence[Token], at: int, *_:
     return label if inside_link or address.startswith(_SANDBOX) else f'<a href="{html.escape(address)}">{label}</a>'
 
 
-def _note_linked_images(state: StateCore) -> None:
+def _mark_linked_images(state: StateCore) -> None:
     depth = 0
     for token in (child for block in state.tokens for child in block.children or ()):
         depth += token.nesting if token.tag == "a" else 0
@@ -112,7 +112,7 @@ def _note_linked_images(state: StateCore) -> None:
 
 
 def _definition(label: str, url: str, title: str, **_: str) -> str:
-    """Answers list their sources and footnotes so, and the parser would show nothing of them."""
+    """Show a link definition. Answers use them for sources and footnotes, and the parser would hide them."""
     label, url, title = map(html.escape, (label, url, title))
     return f'<p>[{label}]: <a href="{url}">{url}</a> {title}</p>\n'
 
@@ -130,13 +130,13 @@ def _line_break(state: StateInline, silent: bool) -> bool:
 def _fit_into_page(state: StateCore) -> None:
     for at, token in enumerate(state.tokens):
         if token.type in ("heading_open", "heading_close"):
-            # The page has the two upper levels.
+            # The page itself uses h1 and h2.
             token.tag = f"h{min(6, int(token.tag[1]) + 2)}"
         elif token.type in ("bullet_list_open", "ordered_list_open", "blockquote_open") and not token.level:
-            # So that the bullets stand beside Arabic or Hebrew text.
+            # This puts the bullets on the right for Arabic or Hebrew text.
             token.attrs["dir"] = "auto"
         elif style := token.attrs.pop("style", None):
-            # The page's policy forbids inline styles.
+            # The page's content security policy forbids inline styles.
             token.attrs["class"] = str(style).removeprefix("text-align:")
         elif token.children and at > 1 and state.tokens[at - 2].type == "list_item_open":
             first = token.children[0]
@@ -145,7 +145,7 @@ def _fit_into_page(state: StateCore) -> None:
 
 
 def _name_sandbox_files(state: StateCore) -> None:
-    """Such a link works on the site only, so it becomes its text and the name of its file."""
+    """Replace a `sandbox:` link, which works only on the provider's site, with its text and file name."""
     address = ""
     for token in (child for block in state.tokens for child in block.children or ()):
         if token.type == "link_open":
@@ -155,8 +155,8 @@ def _name_sandbox_files(state: StateCore) -> None:
             token.content = "" if token.nesting > 0 else f" ({unquote(address.rpartition('/')[2])})"
 
 
-def _tone_down_citations(state: StateCore) -> None:
-    """The importer puts them in brackets, which tells them from links that are part of a sentence."""
+def _mark_citations(state: StateCore) -> None:
+    """The importer puts citations in brackets, which distinguishes them from links that are part of a sentence."""
     for block in state.tokens:
         for before, token in pairwise(block.children or ()):
             is_source = token.type == "link_open" and token.attrs["href"] in state.env.get("sources", ())
@@ -166,15 +166,15 @@ def _tone_down_citations(state: StateCore) -> None:
 
 class _ChatMarkdown(MarkdownIt):
     def __init__(self) -> None:
-        options = {"breaks": True, "linkify": True, "inline_definitions": True, "maxNesting": _DEEPEST_NESTING}
+        options = {"breaks": True, "linkify": True, "inline_definitions": True, "maxNesting": _MAX_NESTING}
         super().__init__("js-default", options)
-        # Else `setup.py` and `README.md` are taken for hosts.
+        # Otherwise `setup.py` and `README.md` would be read as host names.
         self.linkify = UrlFinder(options={"fuzzy_link": False})
         add_maths(self)
         keep_whole_rows(self)
         allow_unspaced_emphasis(self)
         self.inline.ruler.before("autolink", "line_break", _line_break)
-        for rule in (_fit_into_page, _name_sandbox_files, _note_linked_images, _tone_down_citations):
+        for rule in (_fit_into_page, _name_sandbox_files, _mark_linked_images, _mark_citations):
             self.core.ruler.push(rule.__name__, rule)
         for kind in ("fence", "code_block"):
             self.add_render_rule(kind, lambda _, tokens, at, *__: _code_block(tokens[at]))
@@ -185,8 +185,8 @@ class _ChatMarkdown(MarkdownIt):
         self.add_render_rule("table_close", lambda *_: "</table></div>\n")
 
     def validateLink(self, url: str) -> bool:
-        """Any other link is left as the text that it was."""
-        return bool(_WEB_ADDRESS.match(url)) or url.startswith(_SANDBOX)
+        """Accept web and sandbox links. Any other link stays plain text."""
+        return bool(_WEB_URL.match(url)) or url.startswith(_SANDBOX)
 
 
 _MARKDOWN = _ChatMarkdown()

@@ -1,4 +1,4 @@
-"""Marks a search's matches in HTML that we have written."""
+"""Highlights search matches in text and in the HTML that we render."""
 
 import html
 import re
@@ -9,13 +9,13 @@ from markupsafe import Markup, escape
 
 Span = tuple[int, int]
 Finder = Callable[[str], list[Span]]
-# Maths counts as one tag, since <mark> may not stand in it.
+# Maths counts as one tag, because <mark> is not allowed inside it.
 _TAGS = re.compile(r"(<math\b.*?</math>|<(?:[^>\"]|\"[^\"]*\")*>)", re.DOTALL)
-_MARKDOWN_SIGNS = re.compile(r"(?<!\w)\*\*(?=\S)|(?<=\S)\*\*(?!\w)|`+|(?<!\S)#{2,6} ")
+_MARKDOWN_SYNTAX = re.compile(r"(?<!\w)\*\*(?=\S)|(?<=\S)\*\*(?!\w)|`+|(?<!\S)#{2,6} ")
 
 
 def marked_text(text: str, spans: Sequence[Span]) -> Markup:
-    """`spans` are in order, and may reach beyond the text."""
+    """`spans` must be sorted. They may extend beyond the text."""
     pieces, at = [], 0
     for start, end in spans:
         start = max(start, at)
@@ -26,12 +26,12 @@ def marked_text(text: str, spans: Sequence[Span]) -> Markup:
 
 
 def marked_snippet(text: str, spans: Sequence[Span]) -> Markup:
-    """Without the signs of bold text, headings and code, which only clutter a passage of Markdown."""
-    return Markup(_MARKDOWN_SIGNS.sub("", marked_text(text, spans)))
+    """Also remove the Markdown syntax for bold text, headings and code, which clutters a short passage."""
+    return Markup(_MARKDOWN_SYNTAX.sub("", marked_text(text, spans)))
 
 
 def marked_html(page: Markup, find: Finder) -> Markup:
-    """The texts between tags are searched as one, because highlighting cuts `os.path` into three."""
+    """Search the text across tags, because syntax highlighting splits a word such as `os.path` into three."""
     parts = _TAGS.split(str(page))
     texts = [html.unescape(text) for text in parts[::2]]
     spans = find("".join(texts))

@@ -1,4 +1,4 @@
-"""The Jinja environment: everything is escaped, and the filters word what the templates show."""
+"""The Jinja environment, which escapes everything, and the filters that the templates use."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ _STEP_NAMES = {
     "file_text": "Text of a file",
     "context": "Instructions and memory",
 }
-# A stored file's suffix comes from its bytes. The type that a chat claims for it is never trusted.
+# A stored file's suffix is detected from its content. The type that a chat declares is never trusted.
 PLAYABLE_TYPES = {
     **{f".{name}": f"image/{name}" for name in ("png", "apng", "gif", "webp", "avif", "bmp")},
     **{f".{name}": f"audio/{name}" for name in ("wav", "ogg", "flac")},
@@ -32,9 +32,9 @@ PLAYABLE_TYPES = {
 
 
 def environment(*folders: Path, zone: tzinfo | None) -> Environment:
-    """Finds templates in `folders`, then here. Times are shown in `zone`, or else in this computer's."""
+    """Look for templates in `folders` first. Times are shown in `zone`, or in local time if it is None."""
 
-    def moment(iso: str | None, pattern: str) -> str:
+    def format_time(iso: str | None, pattern: str) -> str:
         if not iso:
             return ""
         time = datetime.fromisoformat(iso)
@@ -53,8 +53,8 @@ def environment(*folders: Path, zone: tzinfo | None) -> Environment:
         lstrip_blocks=True,
     )
     jinja.filters |= {
-        "day": lambda iso: moment(iso, "%b %Y"),
-        "time": lambda iso: moment(iso, "%b %Y, %H:%M %Z" if zone else "%b %Y, %H:%M"),
+        "day": lambda iso: format_time(iso, "%b %Y"),
+        "time": lambda iso: format_time(iso, "%b %Y, %H:%M %Z" if zone else "%b %Y, %H:%M"),
         "site": site_title,
         "number": "{:,}".format,
         "step_name": _step_name,
@@ -71,7 +71,7 @@ def environment(*folders: Path, zone: tzinfo | None) -> Environment:
 
 
 def anchor(message_id: str) -> str:
-    """The id of a message's element. Its own id could be any text, or that of another element."""
+    """Return the id of a message's element. The message's own id could be any text, or clash with another id."""
     return "m-" + quote(message_id, safe="", errors="replace").replace("%", ".")
 
 
@@ -99,12 +99,12 @@ def _steps_summary(steps: Iterable[MessageView]) -> str:
 
 
 def _medium(file: AttachmentView) -> str:
-    """`image`, `audio` or `video` if a browser can safely play the file, else nothing."""
+    """Return `image`, `audio` or `video` if a browser can safely play the file, and otherwise an empty string."""
     return PLAYABLE_TYPES.get(PurePath(file["path"] or "").suffix, "").partition("/")[0]
 
 
 def _host(url: str) -> str:
-    """The host of a web address. Anything else has none, and so becomes no link."""
+    """Return the host of a web URL. Any other URL gives an empty string, and is not linked."""
     try:
         parts = urlsplit(url)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Picks one branch of a conversation's tree, and groups its messages into the turns that a reader sees."""
+"""Selects one branch of a conversation's tree, and groups its messages into the turns that a reader sees."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from moorage.archive.views import MessageView, has_content
 
 
 class Fork(NamedTuple):
-    """The versions of a message, oldest first, and the place of the one that is shown."""
+    """The versions of a message, oldest first, and the index of the one that is shown."""
 
     versions: list[str]
     shown: int
@@ -19,7 +19,7 @@ class Fork(NamedTuple):
 @dataclass
 class Turn:
     by_user: bool
-    # Those with nothing to show are here too, so that a link to one finds its turn.
+    # This includes empty messages, so that a link to one finds its turn.
     messages: list[MessageView] = field(default_factory=list)
     forks: list[Fork] = field(default_factory=list)
 
@@ -29,18 +29,18 @@ class Turn:
 
     @property
     def runs(self) -> list[tuple[bool, list[MessageView]]]:
-        """Neighbours that are all hidden or all visible, and which of the two."""
+        """Group consecutive messages by whether they are hidden."""
         return [(hidden, list(run)) for hidden, run in groupby(self.shown, lambda message: message["hidden"])]
 
     @property
     def main(self) -> MessageView:
-        """The message that stands for the turn."""
+        """The message whose model and time are shown for the turn."""
         return next((message for message in self.shown if not message["hidden"]), self.messages[-1])
 
 
 class Tree:
     def __init__(self, messages: Iterable[MessageView]) -> None:
-        """`messages` are all of a conversation, depth first."""
+        """`messages` must be all messages of a conversation, in depth-first order."""
         self.by_id = {message["id"]: message for message in messages}
         self.children: dict[str | None, list[str]] = defaultdict(list)
         for message in self.by_id.values():
@@ -60,7 +60,7 @@ class Tree:
         return branch[::-1]
 
     def other_branches(self) -> Iterator[list[MessageView]]:
-        """Every message that is off the current branch, once, in runs of parent and reply."""
+        """Yield every message that is off the current branch once, in chains of parent and reply."""
         run: list[MessageView] = []
         for message in self.by_id.values():
             if message["onCurrentBranch"]:
@@ -73,7 +73,7 @@ class Tree:
             yield run
 
     def shown_before(self, message: MessageView) -> str | None:
-        """The nearest ancestor that has something to show."""
+        """Return the nearest ancestor that is not empty."""
         parent = self.by_id.get(message["parentId"] or "")
         while parent and not has_content(parent):
             parent = self.by_id.get(parent["parentId"] or "")
@@ -81,7 +81,7 @@ class Tree:
 
     def turns(self, branch: Iterable[MessageView]) -> list[Turn]:
         turns: list[Turn] = []
-        # Empty messages and the site's own context have no speaker, so they wait for the next message that has.
+        # Empty messages and the site's own context have no speaker, so they join the next message's turn.
         waiting = Turn(by_user=False)
         for message in branch:
             waiting.messages.append(message)
@@ -94,7 +94,7 @@ class Tree:
                 turns
                 and turns[-1].by_user == waiting.by_user
                 and not waiting.forks
-                and not _asks_again(turns[-1], message)
+                and not _is_another_prompt(turns[-1], message)
             ):
                 turns[-1].messages += waiting.messages
             else:
@@ -103,5 +103,5 @@ class Tree:
         return [*turns, waiting] if waiting.forks or waiting.shown else turns
 
 
-def _asks_again(turn: Turn, message: MessageView) -> bool:
+def _is_another_prompt(turn: Turn, message: MessageView) -> bool:
     return turn.by_user and not message["hidden"] and not turn.main["hidden"]

@@ -61,7 +61,7 @@ def test_less_shows_colour_and_quitting_early_ends_quietly(moorage):
     assert not re.search("Error|Turn 599", terminal.output)
 
 
-@pytest.mark.parametrize(("pager", "shown"), [("no-such-pager", "Files."), ("less '", "Error: PAGER is no command")])
+@pytest.mark.parametrize(("pager", "shown"), [("no-such-pager", "Files."), ("less '", "not a valid command")])
 def test_unusable_pager_gives_no_traceback(moorage, pager, shown):
     assert shown in on_a_terminal(moorage.command("show", "hostile"), stdin=None, PAGER=pager)
 

@@ -117,7 +117,7 @@ def test_no_format_writes_into_the_archive(filled, tmp_path, format):
 
 def test_pages_refuse_a_file_where_they_need_a_folder(filled, tmp_path):
     (tmp_path / "mine").write_text("Mine")
-    for name, advice in (("mine", "Give --out a folder"), ("all.html", "3 fit"), ("mine/below", "Check the path")):
+    for name, advice in (("mine", "Pass a folder"), ("all.html", "3 match"), ("mine/below", "Check the path")):
         with pytest.raises(MoorageError, match=advice):
             filled.export("html", tmp_path / name)
 

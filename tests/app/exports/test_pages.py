@@ -33,7 +33,7 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def fates(report):
+def statuses(report):
     return report["written"], report["unchanged"], [kept["reason"] for kept in report["kept"]]
 
 
@@ -75,10 +75,10 @@ def test_all_adds_other_branches_and_hidden_steps(archive, out, format, suffix):
 @both_formats
 def test_second_export_rewrites_only_what_changed_and_a_renamed_chat_keeps_its_file(archive, out, format, suffix):
     archive.take(chatgpt("a", "one", title="Same"), chatgpt("b", "two", title="Same"))
-    assert fates(archive.export(format, out)) == (2, 0, [])
+    assert statuses(archive.export(format, out)) == (2, 0, [])
     before = {path: path.stat().st_ino for path in pages(out, suffix)}
     archive.take(chatgpt("a", "one", "more", title="Renamed"))
-    assert fates(archive.export(format, out)) == (1, 1, [])
+    assert statuses(archive.export(format, out)) == (1, 1, [])
     assert pages(out, suffix) == list(before)
     [rewritten] = (path for path in before if path.stat().st_ino != before[path])
     assert b"Renamed" in rewritten.read_bytes()
@@ -96,10 +96,10 @@ def test_edited_page_is_kept_and_named(archive, out, format, suffix, edit):
     page.write_bytes(edited := edit(page.read_bytes()))
     assert archive.export(format, out)["kept"] == [{"path": str(page), "reason": "edited"}]
     archive.take(chatgpt("a", "one", "two"))
-    assert fates(archive.export(format, out)) == (0, 0, ["outdated"])
+    assert statuses(archive.export(format, out)) == (0, 0, ["outdated"])
     assert page.read_bytes() == edited
     page.unlink()
-    assert fates(archive.export(format, out)) == (1, 0, [])
+    assert statuses(archive.export(format, out)) == (1, 0, [])
 
 
 def test_files_that_moorage_did_not_write_are_kept(archive, out):
@@ -108,24 +108,24 @@ def test_files_that_moorage_did_not_write_are_kept(archive, out):
     for path in (*out.iterdir(), out / ".draft-of-a-letter"):
         path.write_text("Mine")
     report = archive.export("html", out)
-    assert (report["ok"], fates(report)) == (False, (0, 0, ["foreign", "foreign"]))
+    assert (report["ok"], statuses(report)) == (False, (0, 0, ["foreign", "foreign"]))
     assert list(contents(out).values()) == [b"Mine"] * 3
 
 
-def test_moved_note_is_updated_in_place_and_copies_and_binned_notes_are_not(archive, out):
+def test_moved_note_is_updated_in_place_and_copies_and_trashed_notes_are_not(archive, out):
     archive.take_zip({"conversations.json": [WITH_IMAGE], f"{FILE_A}.dat": PNG})
     archive.export("markdown", out)
     [note] = pages(out, ".md")
     original = note.read_bytes()
-    moved, copy, binned = out / "Topics" / "Cat.md", out / "Topics" / "Cat 1.md", out / ".trash" / "a.md"
-    for path in (moved, copy, binned):
+    moved, copy, trashed = out / "Topics" / "Cat.md", out / "Topics" / "Cat 1.md", out / ".trash" / "a.md"
+    for path in (moved, copy, trashed):
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(original)
     note.unlink()
     shutil.rmtree(out / "attachments")
-    assert fates(archive.export("markdown", out)) == (1, 0, [])
+    assert statuses(archive.export("markdown", out)) == (1, 0, [])
     assert shown_image(moved) == PNG
-    assert (note.exists(), copy.read_bytes(), binned.read_bytes()) == (False, original, original)
+    assert (note.exists(), copy.read_bytes(), trashed.read_bytes()) == (False, original, original)
 
 
 def test_copy_under_a_shorter_name_does_not_take_the_note_s_place(archive, out):
@@ -134,7 +134,7 @@ def test_copy_under_a_shorter_name_does_not_take_the_note_s_place(archive, out):
     [note] = pages(out, ".md")
     (out / "A.md").write_bytes(note.read_bytes() + b"Mine")
     archive.take(chatgpt("a", "one", "walrus"))
-    assert fates(archive.export("markdown", out)) == (1, 0, [])
+    assert statuses(archive.export("markdown", out)) == (1, 0, [])
     assert b"walrus" in note.read_bytes()
 
 
@@ -158,7 +158,7 @@ def test_export_killed_while_writing_is_finished_by_the_next(archive, out, tmp_p
         sys.addaudithook(kill_at_the_image)
         moorage.Archive().export("markdown", sys.argv[1])"""
     assert subprocess.call([sys.executable, "-c", script, out]) == -signal.SIGKILL
-    assert fates(archive.export("markdown", out)) == (1, 1, [])
+    assert statuses(archive.export("markdown", out)) == (1, 1, [])
     archive.export("markdown", tmp_path / "at-once")
     assert contents(out) == contents(tmp_path / "at-once")
 

@@ -48,11 +48,11 @@ def test_maths_is_found_in_each_delimiter(text, display):
         "$5/day or 9$.",
     ],
 )
-def test_dollars_that_are_no_maths_stay(text):
+def test_dollars_that_are_not_maths_stay(text):
     assert parsed(formatted(text)).p.decode_contents() == text
 
 
-def test_code_and_escaped_brackets_are_no_maths():
+def test_code_and_escaped_brackets_are_not_maths():
     page = parsed(formatted("`$x$` and [\\[PDF\\] a](https://example.org/)\n\n```\n\\(y\\)\n```"))
     assert (page.math, page.code.text, page.a.text, page.pre.text) == (None, "$x$", "[PDF] a", "\\(y\\)\n")
 
@@ -158,7 +158,7 @@ def test_matches_are_marked_across_highlighting_but_not_in_tags_or_maths():
     assert page.text == parsed(html).text
 
 
-def test_a_snippet_loses_the_signs_of_markdown_but_not_of_code():
+def test_a_snippet_loses_its_markdown_syntax_but_keeps_code():
     html = marked_snippet("## Rye is **best** in `c#`, as 2**3 <b>", [(12, 16)])
     assert html == "Rye is <mark>best</mark> in c#, as 2**3 &lt;b&gt;"
 
