@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from moorage.archive import assets, conversation_rows, records, runs, tombstones
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
+from moorage.archive.documents import show_last_versions
 from moorage.archive.merge import Merge
 from moorage.archive.model import Attachment, Conversation, Key, NoConversationError, Notice, UnreadableError
 from moorage.archive.search.index import IndexWriter
@@ -160,6 +161,7 @@ def deriving(store: Store, earlier: Callable[[Key], Conversation | None] | None 
 def prepare_alone(version: Conversation) -> Prepared:
     """The rows of a conversation that has no other version, which is the usual case."""
     arrange(version)
+    show_last_versions(version)
     return conversation_rows.prepare(version)
 
 
@@ -167,6 +169,7 @@ def merged(db: sqlite3.Connection, merge: Merge) -> tuple[bytes, Conversation]:
     """The newest version's digest, and the arranged conversation with the files that side data links to it."""
     newest, conversation = merge.result()
     arrange(conversation)
+    show_last_versions(conversation)
     if links := assets.links_of(db, conversation.key):
         _attach(conversation, links)
     return newest, conversation

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from moorage.archive.documents import DocumentVersion
+
 ROLES = ("user", "assistant", "tool", "system")
 
 # Projects and memories are stored like chats, but stay out of counts, lists and plain searches.
@@ -49,6 +51,8 @@ class Message:
     # added. Slim exports drop metadata, and these two let the merge distinguish a poorer copy from an edited one.
     source_text: str | None = field(default=None, compare=False)
     detail: int = field(default=0, compare=False)
+    # The versions of documents that this message made. They are not stored, but read from the raw records when needed.
+    documents: tuple[DocumentVersion, ...] = field(default=(), compare=False)
 
     @property
     def in_transcript(self) -> bool:

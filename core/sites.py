@@ -115,7 +115,7 @@ SITES = {
         Site(
             name="claude",
             title="Claude",
-            reader_version=1,
+            reader_version=2,
             start_url="https://claude.ai/new",
             hosts=("claude.ai",),
             conversation_id=_id_after(r"https://claude\.ai/chat/"),

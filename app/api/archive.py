@@ -25,6 +25,7 @@ from moorage.core.sanitising import encodable
 from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:
+    from moorage.archive.document_history import VersionSummary, VersionView
     from moorage.archive.upkeep.backup import BackedUp
     from moorage.archive.upkeep.forget import Forgotten
     from moorage.archive.upkeep.reindex import Reindexed
@@ -108,6 +109,20 @@ class Archive:
         """What `get` gives, without the messages."""
         with self._store.reading():
             return summaries.summary(self._store.db, lookup.resolve(self._store.db, _text(conversation)))
+
+    def documents(self, conversation: str) -> "list[VersionSummary]":
+        """Every version of the conversation's artifacts and canvases, on all branches, numbered from 1."""
+        from moorage.archive.document_history import list_versions
+
+        with self._store.reading():
+            return list_versions(self._store, lookup.resolve(self._store.db, _text(conversation)))
+
+    def document(self, conversation: str, number: int) -> "VersionView":
+        """One of the versions that `documents` lists, with its whole content."""
+        from moorage.archive.document_history import one_version
+
+        with self._store.reading():
+            return one_version(self._store, lookup.resolve(self._store.db, _text(conversation)), number)
 
     def conversations(
         self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[FilterArguments]

@@ -1,4 +1,4 @@
-"""`list`, `show`, `search` and `stats`."""
+"""`list`, `show`, `documents`, `search` and `stats`."""
 
 import re
 import sys
@@ -19,6 +19,7 @@ from moorage.rendering.transcript import conversation_pieces, plain_lines
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
+    from moorage.archive.document_history import VersionSummary
     from moorage.archive.views import Listing, SearchResults, Stats, Summary
 
 _COUNT = click.IntRange(min=0)
@@ -54,6 +55,25 @@ def show(conversation: str, everything: bool, no_pager: bool) -> None:
         from moorage.cli.terminal import show_on_terminal
 
         show_on_terminal(conversation_pieces(view, everything=everything), paged=not no_pager)
+
+
+@click.command(cls=Command)
+@click.argument("conversation", type=text, shell_complete=complete_conversation)
+@click.argument("number", type=int, required=False)
+def documents(conversation: str, number: int | None) -> None:
+    """List the versions of a conversation's artifacts and canvases, or print one.
+
+    `show` prints only the change for most edits of a long document. This prints any version whole, on any branch.
+
+    \b
+    moorage documents 6a7a5a62
+    moorage documents 6a7a5a62 12 > page.html
+    """
+    with open_archive() as archive:
+        if number is None:
+            emit(archive.documents(conversation), _version_lines)
+        else:
+            emit(archive.document(conversation, number), lambda version: [sanitise(version["content"])])
 
 
 class _SearchCommand(Command):
@@ -150,6 +170,16 @@ def _listing_lines(listing: "Listing") -> Iterator[str]:
     yield _count_line(len(listing["conversations"]), listing["total"])
 
 
+def _version_lines(versions: "list[VersionSummary]") -> Iterator[str]:
+    for version in versions:
+        day = (version["createdAt"] or "")[:10]
+        size = counted(version["characters"], "character")
+        branch = "" if version["onCurrentBranch"] else ", on another branch"
+        yield f"{version['number']:>4}  {day:<10}  {one_line(version['title'] or '(untitled)')} ({size}{branch})"
+    if not versions:
+        yield "This conversation has no artifacts or canvases."
+
+
 def _stats_lines(stats: "Stats") -> Iterator[str]:
     providers = ", ".join(f"{one_line(provider)} {number:,}" for provider, number in stats["providers"].items())
     rows = {
@@ -164,4 +194,4 @@ def _stats_lines(stats: "Stats") -> Iterator[str]:
     return (f"{name:<15}{value}" for name, value in rows.items() if value)
 
 
-COMMANDS = [list_, show, search, stats]
+COMMANDS = [list_, show, documents, search, stats]

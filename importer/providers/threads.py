@@ -42,11 +42,13 @@ def chained(ids: list[str]) -> dict[str, str | None]:
 
 
 def parents_first(parents: Mapping[str, str | None]) -> list[str]:
-    """Every id, each after its parent where the links allow that."""
+    """Every id, depth first, so that each comes after its parent where the links allow that."""
     children = defaultdict(list)
     for node, parent in parents.items():
         children[parent].append(node)
-    ordered = [node for node, parent in parents.items() if parent not in parents]
-    for node in ordered:
-        ordered.extend(children[node])
+    ordered = []
+    stack = [node for node, parent in parents.items() if parent not in parents][::-1]
+    while stack:
+        ordered.append(stack.pop())
+        stack += reversed(children[ordered[-1]])
     return ordered + sorted(parents.keys() - set(ordered))

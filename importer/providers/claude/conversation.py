@@ -3,12 +3,13 @@
 import json
 import re
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
+from moorage.archive.documents import Splice
 from moorage.archive.model import ROLES, Attachment, Citation, Conversation, Message, Notice, UnreadableError
 from moorage.archive.tree import newest_leaf
 from moorage.core.times import parse_time
 from moorage.importer.providers import markdown
+from moorage.importer.providers.documents import Workspace
 from moorage.importer.providers.fields import (
     JsonObject,
     all_text,
@@ -25,12 +26,6 @@ from moorage.importer.providers.threads import Step, chained, parents_first, wit
 _ROOT = "00000000-0000-4000-8000-000000000000"
 _INLINE_TAG = re.compile(r"<(antThinking|antArtifact)\b([^<>]*)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _DEVICE_NOTICE = re.compile(r"```\n[^\n`]*not (?:yet )?supported on your current device[^\n`]*\n```\n*")
-
-
-class _Artifact(NamedTuple):
-    title: str
-    language: str | None
-    content: str
 
 
 def is_conversation(record: JsonObject) -> bool:
@@ -51,11 +46,11 @@ def read_conversation(record: JsonObject) -> Conversation:
         notice = "An entry of chat_messages is no message, or repeats an id. It is kept in the raw record."
         notices.append(Notice("message-unreadable", notice))
     messages: list[Message] = []
-    artifacts_after: dict[str | None, dict[str, _Artifact]] = {}
+    workspace = Workspace()
     for key in parents_first(parents):
-        turn = _Turn(sources[key], artifacts_after.get(parents[key], {}), notices)
+        workspace.enter(key, parents[key])
+        turn = _Turn(sources[key], workspace, notices)
         messages += turn.messages(key, parents[key], first_string(record, "model"))
-        artifacts_after[key] = turn.artifacts
     return Conversation(
         provider="claude",
         id=conversation_id,
@@ -89,8 +84,8 @@ def _in_order(sources: dict[str, JsonObject]) -> list[str]:
 class _Turn:
     """One source message, read into what the site shows and the steps that it folds away."""
 
-    def __init__(self, source: JsonObject, artifacts: dict[str, _Artifact], notices: list[Notice]) -> None:
-        self.artifacts = artifacts
+    def __init__(self, source: JsonObject, workspace: Workspace, notices: list[Notice]) -> None:
+        self._workspace = workspace
         self._source = source
         self._notices = notices
         self._role = role_of(source.get("sender"))
@@ -117,7 +112,10 @@ class _Turn:
             id=key,
             parent_id=parent,
             role=self._role,
-            text=paragraphs(*self._shown.values()),
+            text=paragraphs(
+                *(self._workspace.show(key) if isinstance(key, str) else text for key, text in self._shown.items())
+            ),
+            documents=self._workspace.versions(),
             created_at=parse_time(self._source.get("created_at")),
             model=model if self._role == "assistant" else None,
             attachments=tuple(Attachment(f"claude/{asset_id}", name) for asset_id, name in files.items()),
@@ -175,30 +173,27 @@ class _Turn:
     def _read_artifact_call(self, tool: str, call: JsonObject) -> bool:
         """Apply a call that writes an artifact or a file. False if it is another call, or cannot be applied."""
         key = string(call.get("id" if tool == "artifacts" else "path"))
-        known = self.artifacts.get(key)
+        known = self._workspace.get(key)
         old = string(call.get("old_str"))
         if tool == "artifacts" and isinstance(call.get("content"), str) and call.get("command") != "update":
             self._create(key, call, call["content"])
         elif tool == "create_file" and isinstance(call.get("file_text"), str):
             path = PurePosixPath(key)
-            self._put(key, _Artifact(path.name, None if path.suffix == ".md" else path.suffix[1:], call["file_text"]))
-        elif tool in ("artifacts", "str_replace") and known and old and old in known.content:
-            self._put(key, known._replace(content=known.content.replace(old, string(call.get("new_str")), 1)))
+            self._workspace.write(key, path.name, None if path.suffix == ".md" else path.suffix[1:], call["file_text"])
+        elif tool in ("artifacts", "str_replace") and known and old and (start := known.content.find(old)) >= 0:
+            self._workspace.edit(key, [Splice(start, old, string(call.get("new_str")))])
         else:
             return False
+        self._shown[key] = ""
         return True
 
     def _create(self, key: str, details: JsonObject, content: str) -> None:
-        known = self.artifacts.get(key, _Artifact("", "", ""))
+        known = self._workspace.get(key)
+        title, language = (known.version.title, known.version.language) if known else ("", "")
         media_type = string(details.get("type"))
-        language = (
-            markdown.artifact_language(media_type, string(details.get("language"))) if media_type else known.language
-        )
-        self._put(key, _Artifact(string(details.get("title")) or known.title, language, content))
-
-    def _put(self, key: str, artifact: _Artifact) -> None:
-        self.artifacts = {**self.artifacts, key: artifact}
-        self._shown[key] = markdown.document(artifact.title, artifact.content, artifact.language)
+        language = markdown.artifact_language(media_type, string(details.get("language"))) if media_type else language
+        self._workspace.write(key, string(details.get("title")) or title, language, content)
+        self._shown[key] = ""
 
     def _show(self, text: str) -> None:
         self._shown[len(self._shown)] = text
