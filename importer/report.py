@@ -19,7 +19,12 @@ Outcome = Literal["new", "updated", "unchanged", "skipped", "failed"]
 # Warnings that mean some of the input is not in the archive, not even raw.
 _LOSSES = frozenset({"cut-off", "container-damaged", "member-missing", "member-unreadable", "record-too-large"})
 # The message of these notices is only a name. Those with the same name are counted in one warning.
-_UNKNOWN = {"unknown-content-type": "content type", "unknown-role": "role"}
+_UNKNOWN = {
+    "unknown-content-type": "content type",
+    "unknown-markup": "markup",
+    "unknown-role": "role",
+    "unknown-widget": "widget",
+}
 
 
 def losses(report: RunReport) -> list[str]:
