@@ -3,15 +3,12 @@
 import hashlib
 import sqlite3
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import filetype
 
-from moorage.archive.database import archive_lock
 from moorage.archive.store import Store
-from moorage.core.errors import StorageError
 from moorage.core.home import Home
 from moorage.core.private_files import draft, publish
 
@@ -39,14 +36,6 @@ def store(home: Home, blocks: Iterable[bytes]) -> StoredFile:
         path = f"{sha256[:2]}/{sha256}" + (f".{kind.extension}" if kind else "")
         publish(file, draft_path, home.files / path)
     return StoredFile(sha256, size, kind.mime if kind else None, path)
-
-
-def sweep_scratch(home: Home) -> None:
-    """Delete the drafts that killed commands left, unless another command is running and may own them."""
-    if any(home.scratch.glob("*")):
-        with suppress(StorageError), archive_lock(home, exclusive=True, wait=0):
-            for path in home.scratch.glob("*"):
-                path.unlink()
 
 
 def register(db: sqlite3.Connection, file: StoredFile) -> None:

@@ -2,15 +2,20 @@
 
 import errno
 import os
+import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from moorage.core.errors import StorageError
 
-# The suffix tells our drafts from the user's files.
-_DRAFT_PREFIX, _DRAFT_SUFFIX = ".draft-", ".moorage"
+if sys.platform != "win32":
+    import fcntl
+
+# Matches a draft's name, also at the start of the name of its lock or of a journal that SQLite keeps beside it.
+_DRAFT = re.compile(r"\.draft-\w+\.moorage(?=$|\.lock$|-journal$|-wal$|-shm$)")
 
 
 def make_folder(path: Path) -> None:
@@ -41,23 +46,74 @@ def sync_folder(path: Path) -> None:
 
 
 @contextmanager
-def draft(folder: Path) -> Iterator[tuple[IO[bytes], Path]]:
-    """A new file in `folder`, deleted on exit unless `publish` has moved it."""
-    import tempfile  # Commands that only read would wait for it too.
+def draft(folder: Path, *, clean_up: bool = True) -> Iterator[tuple[IO[bytes], Path]]:
+    """Create a new file in `folder`, and delete it on exit unless `publish` has moved it.
 
+    Dead drafts in the folder are removed first. That lists the folder, so a caller that writes many files to one
+    folder passes `clean_up=False` and calls `remove_dead_drafts` once.
+    """
     make_folder(folder)
-    descriptor, name = tempfile.mkstemp(dir=folder, prefix=_DRAFT_PREFIX, suffix=_DRAFT_SUFFIX)
+    if clean_up:
+        remove_dead_drafts(folder)
+    descriptor = None
+    while descriptor is None:
+        path = folder / f".draft-{os.urandom(8).hex()}.moorage"
+        descriptor = _create_lock(path)
     try:
-        with os.fdopen(descriptor, "w+b") as file:
-            yield file, Path(name)
+        with open(path, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file, path
     finally:
-        Path(name).unlink(missing_ok=True)
+        try:
+            path.unlink(missing_ok=True)
+        finally:
+            os.close(descriptor)
+            with suppress(OSError):
+                _lock_of(path).unlink()
 
 
-def remove_drafts(folder: Path) -> None:
-    """Delete what a killed command left half-written."""
-    for path in folder.glob(f"{_DRAFT_PREFIX}*{_DRAFT_SUFFIX}"):
-        path.unlink(missing_ok=True)
+def remove_dead_drafts(folder: Path) -> None:
+    """Delete the drafts that killed commands left in `folder`. Those of running commands stay."""
+    with suppress(OSError):
+        for name in os.listdir(folder):  # noqa: PTH208 - a folder can be large, and a Path for each name is slow.
+            if match := _DRAFT.match(name):
+                # An error means that the draft is in use, or that it belongs to another user.
+                with suppress(OSError):
+                    _remove_free_lock(folder / match[0])
+                    (folder / name).unlink()
+
+
+def _lock_of(draft_path: Path) -> Path:
+    """A draft is alive while its writer holds this file, which the system releases when the writer dies.
+
+    The draft itself cannot be the lock: it is closed before it is renamed, and SQLite sets its own locks on it.
+    """
+    return draft_path.with_name(f"{draft_path.name}.lock")
+
+
+def _create_lock(draft_path: Path) -> int | None:
+    """Return the lock's descriptor, or None if another command removed the lock before we could take it."""
+    descriptor = os.open(_lock_of(draft_path), os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+    if sys.platform != "win32":
+        # On a file system without locks, nobody else can take this one either, so the draft is safe.
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+    if _lock_of(draft_path).exists():
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+def _remove_free_lock(draft_path: Path) -> None:
+    """Raise `OSError` if the lock is held."""
+    lock = _lock_of(draft_path)
+    with suppress(FileNotFoundError):
+        if sys.platform == "win32":
+            # Windows refuses to delete a file that is open.
+            lock.unlink()
+        else:
+            with lock.open("r+b", buffering=0) as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock.unlink()
 
 
 def publish(file: IO[bytes], draft_path: Path, target: Path) -> None:
@@ -77,10 +133,10 @@ def write_atomically(target: Path, content: bytes) -> None:
 
 
 @contextmanager
-def output_file(target: Path) -> Iterator[IO[bytes]]:
-    """A file that the user asked for. It replaces `target` only if the block ends well."""
+def output_file(target: Path, *, clean_up: bool = True) -> Iterator[IO[bytes]]:
+    """Write a file that the user asked for. It replaces `target` only if the block succeeds."""
     try:
-        with draft(target.parent) as (file, path):
+        with draft(target.parent, clean_up=clean_up) as (file, path):
             yield file
             publish(file, path, target)
     except OSError as error:

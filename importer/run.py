@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from moorage.archive import assets, file_store
+from moorage.archive import assets
 from moorage.archive.database import open_database, storage_errors, transaction
 from moorage.archive.renewal import renew
 from moorage.archive.store import Store
 from moorage.archive.views import Method, RunReport, Source
 from moorage.core.errors import InputError
+from moorage.core.private_files import remove_dead_drafts
 from moorage.core.progress import Progress, no_progress
 from moorage.core.quantities import counted
 from moorage.core.run_report import BundleJson
@@ -51,7 +52,7 @@ def import_paths(
     labels = {path: printable(sent_as or path.absolute().name) for path in paths}
     method: Method = "extension" if bundle else "file"
     with storage_errors(store.home):
-        file_store.sweep_scratch(store.home)
+        remove_dead_drafts(store.home.scratch)
     renew(store, progress)
     with store.writing(), ExitStack() as stack:
         contents = open_paths(labels, members.is_attachment, store.home, stack, progress)

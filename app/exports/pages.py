@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from moorage.archive.views import AttachmentView, ConversationView, Summary
-from moorage.core.private_files import output_file, remove_drafts
+from moorage.core.private_files import output_file, remove_dead_drafts
 from moorage.exports.lost_files import without_lost_files
 from moorage.exports.names import attachment_name, key_of
 from moorage.exports.note import write_note
@@ -23,8 +23,8 @@ def write_notes(
     conversations: Iterable[ConversationView], target: Path, report: Exported, *, one_file: bool, everything: bool
 ) -> None:
     attachments = (target.parent if one_file else target) / _ATTACHMENTS
-    folder = None if one_file else _open_folder(target, ".md")
-    remove_drafts(attachments)
+    folder = None if one_file else Folder(target, ".md")
+    remove_dead_drafts(attachments)
 
     def copy(page: Path, file: AttachmentView) -> PurePosixPath | None:
         if file["path"] is None:
@@ -33,7 +33,7 @@ def write_notes(
         copied = attachments / attachment_name(file["name"], stored)
         # The name has the digest in it, so a file of that name is this one, or the user's version of it.
         if not os.path.lexists(copied):
-            with stored.open("rb") as source, output_file(copied) as destination:
+            with stored.open("rb") as source, output_file(copied, clean_up=False) as destination:
                 shutil.copyfileobj(source, destination)
             report["copiedFiles"] += 1
         return PurePosixPath(Path(os.path.relpath(copied, page.parent)).as_posix())
@@ -56,7 +56,7 @@ def write_documents(
     archived: Iterable[Summary],
 ) -> None:
     """The index lists each of `archived` that has a page, so that exports with different filters add up."""
-    folder = None if one_file else _open_folder(target, ".html")
+    folder = None if one_file else Folder(target, ".html")
     for conversation in conversations:
         path = folder.place(conversation) if folder else target
         write = partial(write_document, _report_lost_files(conversation, report), everything=everything)
@@ -67,11 +67,6 @@ def write_documents(
         status = write_page(target / _INDEX, "index", partial(write_index, entries))
         if status not in ("written", "unchanged"):
             _count(report, target / _INDEX, status)
-
-
-def _open_folder(root: Path, suffix: str) -> Folder:
-    remove_drafts(root)
-    return Folder(root, suffix)
 
 
 def _count(report: Exported, path: Path, status: PageStatus) -> None:

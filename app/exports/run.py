@@ -7,7 +7,7 @@ from moorage.archive import summaries
 from moorage.archive.filters import Filters
 from moorage.archive.store import Store
 from moorage.archive.views import ConversationView
-from moorage.core.private_files import disk_error, output_file
+from moorage.core.private_files import disk_error, output_file, remove_dead_drafts
 from moorage.core.progress import Progress
 from moorage.exports.original import has_original, write_original
 from moorage.exports.pages import write_documents, write_notes
@@ -45,6 +45,8 @@ def export(
         if format in ("markdown", "html"):
             target, one_file = page_target(out, format, home, len(row_ids))
             report = empty_report(format, target)
+            if one_file:
+                remove_dead_drafts(target.parent)
             if format == "markdown":
                 write_notes(views, target, report, one_file=one_file, everything=everything)
             else:

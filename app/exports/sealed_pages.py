@@ -15,7 +15,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Literal
 
 from moorage.archive.views import Summary
-from moorage.core.private_files import output_file
+from moorage.core.private_files import output_file, remove_dead_drafts
 from moorage.exports.names import SHORT_KEY_LENGTH, key_of, page_name
 
 # An "edited" page has the user's changes. An "outdated" page has them too, and differs from what we would write now.
@@ -29,7 +29,7 @@ _FRONT_MATTER = b"---\n"
 
 
 class Folder:
-    """Maps each conversation to the file that holds its page."""
+    """Maps each conversation to the file that holds its page. Searching for the pages also removes dead drafts."""
 
     def __init__(self, root: Path, suffix: str) -> None:
         self._root = root
@@ -52,6 +52,7 @@ class Folder:
 
     def _files(self) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(self._root):
+            remove_dead_drafts(Path(folder))
             # Skip hidden folders, such as Obsidian's trash.
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
             yield from (Path(folder, name) for name in names if name.endswith(self._suffix) and name[0] != ".")
@@ -71,7 +72,7 @@ def write_page(path: Path, key: str, write: Callable[[IO[bytes]], object]) -> Pa
         page.seek(0)
         start = page.read(len(_FRONT_MATTER))
         seal = f"moorage: {key}-{digest}".encode()
-        with output_file(path) as file:
+        with output_file(path, clean_up=False) as file:
             file.write(b"%s%s\n" % (start, seal) if start == _FRONT_MATTER else b"<!-- %s -->\n%s" % (seal, start))
             shutil.copyfileobj(page, file)
     return "written"

@@ -210,3 +210,14 @@ def test_everything_is_private_whatever_the_umask(tmp_path):
     finally:
         os.umask(before)
     assert modes == {(True, 0o700), (False, 0o600)}
+
+
+@posix_only
+def test_drafts_of_a_killed_backup_go_with_the_next_one(archive, tmp_path):
+    out = tmp_path / "backups"
+    archive.take(chatgpt("a", "one"))
+    script = "import os, sys, moorage; moorage.Archive().backup(sys.argv[1], lambda *_: os.kill(os.getpid(), 9))"
+    assert subprocess.call([sys.executable, "-c", script, out / "killed"]) == -signal.SIGKILL
+    assert list(out.glob(".draft-*"))
+    archive.backup(out / "next")
+    assert list(tmp_path.rglob(".draft-*")) == []

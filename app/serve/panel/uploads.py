@@ -17,7 +17,7 @@ from moorage.archive.views import RunReport
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, ReceiverError
 from moorage.core.home import Home
-from moorage.core.private_files import disk_full, draft, remove_drafts
+from moorage.core.private_files import disk_full, draft, remove_dead_drafts
 from moorage.core.progress import Progress
 from moorage.importer.run import import_paths
 from moorage.serve.panel.queries import Query
@@ -34,7 +34,7 @@ class _Upload(Query):
 
 def upload_routes(home: Home, stopping: asyncio.Event) -> list[BaseRoute]:
     # A killed receiver leaves its uploads behind.
-    remove_drafts(home.stages)
+    remove_dead_drafts(home.stages)
     uploads = _Uploads(home, stopping)
     return [
         Route("/api/import", uploads.receive, methods=["POST"]),
@@ -82,7 +82,7 @@ class _Uploads:
                 raise ClientDisconnect
             self.fractions[name] = done / max(total, 1)
 
-        # Other commands clear the scratch folder, but only a receiver clears this one while it runs.
+        # Not in the scratch folder, which `forget` clears.
         with storage_errors(self._home), draft(self._home.stages) as (file, path):
             file.close()
             await _save_body(request, path, name)

@@ -186,3 +186,14 @@ def test_index_links_to_the_pages_of_earlier_exports_too(archive, out):
     links = BeautifulSoup((out / "index.html").read_bytes(), "html.parser").select("li a")
     assert sorted(out / unquote(link["href"]) for link in links) == pages(out, ".html")
     assert len(links) == 2
+
+
+@both_formats
+def test_export_leaves_the_draft_of_a_running_export_alone(archive, out, format, suffix):
+    archive.take(chatgpt("a", "one"))
+
+    def export_pages_too(*_):
+        archive.export(format, out)
+
+    archive.export("jsonl", out / "all.jsonl", progress=export_pages_too)
+    assert (b"one" in (out / "all.jsonl").read_bytes(), len(pages(out, suffix))) == (True, 1)

@@ -73,7 +73,7 @@ def test_stalled_uploads_delay_nothing_else_and_their_number_is_limited(receiver
     def stall(count, total):
         for _ in range(count):
             stack.enter_context(stalled_post(panel, "import"))
-        wait_until(lambda: len(list(home.glob("receiver/stages/*"))) == total, "the uploads to begin")
+        wait_until(lambda: len(list(home.glob("receiver/stages/*.moorage"))) == total, "the uploads to begin")
 
     with ExitStack() as stack:
         stall(45, 45)
