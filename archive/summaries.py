@@ -4,18 +4,18 @@ import sqlite3
 
 from moorage.archive import assets, conversation_rows
 from moorage.archive.filters import NEWEST_FIRST, Filters
-from moorage.archive.model import Message
+from moorage.archive.model import Key, Message
 from moorage.archive.store import Store
 from moorage.archive.views import ConversationView, Listing, MessageView, Summary
 from moorage.core.sites import SITES
 from moorage.core.times import iso_time
 
 
-def matching_rows(db: sqlite3.Connection, filters: Filters) -> list[int]:
-    """Newest first."""
+def matching_keys(db: sqlite3.Connection, filters: Filters) -> dict[int, Key]:
+    """The keys by row id, newest first."""
     where, values = filters.where()
-    query = f"SELECT id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST}"
-    return [row[0] for row in db.execute(query, values)]
+    query = f"SELECT id, provider, conversation_id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST}"
+    return {row_id: Key(*key) for row_id, *key in db.execute(query, values)}
 
 
 def listing(db: sqlite3.Connection, filters: Filters, limit: int | None, offset: int) -> Listing:

@@ -207,14 +207,13 @@ class Archive:
         if conversations:
             filters.setdefault("kind", None)
         with self._store.reading():
-            row_ids = summaries.matching_rows(self._store.db, Filters(**filters))
-            if named := {lookup.resolve(self._store.db, _text(conversation)) for conversation in conversations}:
-                row_ids = [row_id for row_id in row_ids if row_id in named]
-            if not row_ids:
-                message = "No conversation matches, so nothing was written. Try the same filters with `moorage list`."
-                raise NotFoundError("export.nothing", message)
-            out = os.fspath(path)
-            return export(self._store, row_ids, format, out, everything=everything, progress=progress)
+            matching = summaries.matching_keys(self._store.db, Filters(**filters))
+            named = {lookup.resolve(self._store.db, _text(conversation)) for conversation in conversations}
+        keys = [key for row_id, key in matching.items() if row_id in named or not named]
+        if not keys:
+            message = "No conversation matches, so nothing was written. Try the same filters with `moorage list`."
+            raise NotFoundError("export.nothing", message)
+        return export(self._store, keys, format, os.fspath(path), everything=everything, progress=progress)
 
     def to_forget(self, *conversations: str) -> list[Summary]:
         """What `forget` would erase."""

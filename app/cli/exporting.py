@@ -16,6 +16,8 @@ _REASONS_KEPT = {
     "edited": "you edited it",
     "outdated": "you edited it, so it was not updated; move it out of the folder to get a new one",
     "foreign": "moorage did not write it; rename it to get the export",
+    "last-copy": "it embeds a file that the archive has lost; repair the archive, or move the page to get a new one",
+    "differs": "it differs from the archive's copy; if you did not edit it, delete it and export again",
 }
 
 
@@ -63,6 +65,8 @@ def _result_lines(result: Exported) -> Iterator[str]:
 def _warnings(result: Exported) -> Iterator[str]:
     if result["format"] == "original" and len(result["providers"]) > 1:
         yield f"the file mixes {' and '.join(result['providers'])}. For other tools, export each with --provider."
+    if result["forgotten"]:
+        yield f"left out {counted(result['forgotten'], 'conversation')} that you forgot while the export ran."
     if result["sessionOnly"]:
         yield (
             f"left out {counted(result['sessionOnly'], 'conversation')} that moorage has seen only in a session, "
@@ -79,7 +83,7 @@ def _warnings(result: Exported) -> Iterator[str]:
             "The file has the whole text; read it with another program, or use --format jsonl."
         )
     for name in result["lostFiles"]:
-        yield f"the archive has lost its copy of {one_line(name)}. Run `moorage verify`."
+        yield f"the archive's copy of {one_line(name)} is missing or damaged. Run `moorage verify`."
 
 
 COMMANDS = [export]

@@ -2,9 +2,10 @@
 
 import io
 
+from moorage.archive.model import Key
 from moorage.archive.views import ConversationView, MessageView, has_content
 from moorage.core.errors import InputError
-from moorage.exports.lost_files import without_lost_files
+from moorage.exports.lost_files import is_intact, without_lost_files
 from moorage.exports.names import page_name
 from moorage.exports.note import write_note
 from moorage.exports.tables import write_csv, write_jsonl
@@ -21,14 +22,15 @@ def download(conversation: ConversationView, format: str) -> tuple[str, bytes]:
     if format == "markdown":
         write_note(transcript, file, locate=lambda _: None, everything=False)
     elif format == "html":
-        write_document(without_lost_files(conversation)[0], file)
+        write_document(without_lost_files(conversation, is_intact), file)
     elif format == "jsonl":
         write_jsonl([transcript], file)
     elif format == "csv":
         write_csv([transcript], file)
     else:
         raise InputError("export.bad-format", f"{format!r} cannot be downloaded. Use {', '.join(DOWNLOAD_FORMATS)}.")
-    return page_name(conversation, SUFFIXES[format]), file.getvalue()
+    key = Key(conversation["provider"], conversation["conversationId"])
+    return page_name(key, conversation["title"], SUFFIXES[format]), file.getvalue()
 
 
 def _is_shown(message: MessageView) -> bool:

@@ -1,22 +1,37 @@
-"""Lets an export continue when an attachment is missing from the archive's folder."""
+"""Lets an export continue when the archive's copy of an attachment is missing or damaged."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+from moorage.archive import file_store
 from moorage.archive.views import AttachmentView, ConversationView
 
 
-def without_lost_files(conversation: ConversationView) -> tuple[ConversationView, list[str]]:
-    """Return the conversation with the missing files marked as unavailable, and their names."""
-    lost = []
+def stored_files(conversation: ConversationView) -> list[tuple[str, Path]]:
+    """Return the name and the path of each attachment that the archive should have."""
+    files = [file for message in conversation["messages"] for file in message["attachments"]]
+    return [(file["name"], Path(file["path"])) for file in files + conversation["otherAttachments"] if file["path"]]
+
+
+def digest_of(stored: Path) -> str:
+    """The archive names each file by the SHA-256 of its content."""
+    return stored.name.partition(".")[0]
+
+
+def is_intact(stored: Path) -> bool:
+    return file_store.is_intact(stored, digest_of(stored))
+
+
+def without_lost_files(conversation: ConversationView, is_present: Callable[[Path], bool]) -> ConversationView:
+    """Return the conversation with the files that fail the check marked as unavailable."""
 
     def checked(file: AttachmentView) -> AttachmentView:
-        if file["path"] is None or Path(file["path"]).exists():
+        if file["path"] is None or is_present(Path(file["path"])):
             return file
-        lost.append(file["name"])
         return {**file, "available": False, "path": None}
 
     return {
         **conversation,
         "messages": [{**m, "attachments": list(map(checked, m["attachments"]))} for m in conversation["messages"]],
         "otherAttachments": list(map(checked, conversation["otherAttachments"])),
-    }, lost
+    }

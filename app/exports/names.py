@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from moorage.archive.views import Summary
+from moorage.archive.model import Key
 
 # Windows forbids the first group, and Obsidian cannot link to a name that has one of the second.
 _FORBIDDEN = frozenset('<>:"/\\|?*' + "#^[]%")
@@ -24,14 +24,14 @@ _SAFE_SUFFIXES = IMAGE_SUFFIXES | {
 }
 
 
-def key_of(conversation: Summary) -> str:
+def key_of(conversation: Key) -> str:
     """Identify a conversation in a file name. Its own id may contain any character, or differ only in case."""
-    return hashlib.sha256(f"{conversation['provider']}:{conversation['conversationId']}".encode()).hexdigest()[:24]
+    return hashlib.sha256(f"{conversation.provider}:{conversation.conversation_id}".encode()).hexdigest()[:24]
 
 
-def page_name(conversation: Summary, suffix: str, key_length: int = SHORT_KEY_LENGTH) -> str:
+def page_name(conversation: Key, title: str | None, suffix: str, key_length: int = SHORT_KEY_LENGTH) -> str:
     """The key makes the name unique on any file system, so it does not depend on what else is exported."""
-    return f"{_stem(conversation['title'] or '')} ({key_of(conversation)[:key_length]}){suffix}"
+    return f"{_stem(title or '')} ({key_of(conversation)[:key_length]}){suffix}"
 
 
 def attachment_name(given: str, stored: Path) -> str:

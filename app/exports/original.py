@@ -1,29 +1,47 @@
 """Writes conversations as the provider's own JSON array, from the newest raw record of each."""
 
-from collections.abc import Iterable
 from contextlib import suppress
-from typing import IO
+from functools import partial
+from typing import IO, NamedTuple
 
 from moorage.archive import conversation_rows, records
 from moorage.archive.model import UnreadableError
 from moorage.archive.store import Store
 from moorage.exports.report import Exported
+from moorage.exports.selection import Selection
 
 _OUR_OWN_FORMAT = "session-turn"
 
 
-def has_original(store: Store, row_id: int) -> bool:
-    """False if moorage only saw the chat in a session. Any record from the provider counts as newer than those."""
-    return records.newest(store.db, row_id).format != _OUR_OWN_FORMAT
+class _Original(NamedTuple):
+    raw: bytes
+    lacks_messages: bool
 
 
-def write_original(store: Store, row_ids: Iterable[int], file: IO[bytes], report: Exported) -> None:
+def write_original(selection: Selection, file: IO[bytes], report: Exported) -> None:
+    """Conversations that have no record from the provider are counted, and removed from the selection."""
+    session_only, written = set(), 0
+    report["fullerInArchive"] = 0
     file.write(b"[")
-    for done, row_id in enumerate(row_ids):
-        newest = records.newest(store.db, row_id)
-        raw = records.read(store.db, newest.digest)
-        file.write(b",\n" + raw if done else raw)
-        with suppress(UnreadableError):
-            in_record = store.readers.parse(raw, newest.format).messages
-            report["fullerInArchive"] += len(in_record) < len(conversation_rows.load(store.db, row_id).messages)
+    for key, original in selection.read(partial(_load, selection.store)):
+        if original is None:
+            session_only.add(key)
+            continue
+        file.write(b",\n" + original.raw if written else original.raw)
+        written += 1
+        report["fullerInArchive"] += original.lacks_messages
     file.write(b"]\n")
+    report["sessionOnly"] += len(session_only)
+    selection.keys = [key for key in selection.keys if key not in session_only]
+
+
+def _load(store: Store, row_id: int) -> _Original | None:
+    newest = records.newest(store.db, row_id)
+    # Any record from the provider counts as newer than ours, so there is none.
+    if newest.format == _OUR_OWN_FORMAT:
+        return None
+    raw, lacks_messages = records.read(store.db, newest.digest), False
+    with suppress(UnreadableError):
+        in_record = store.readers.parse(raw, newest.format).messages
+        lacks_messages = len(in_record) < len(conversation_rows.load(store.db, row_id).messages)
+    return _Original(raw, lacks_messages)

@@ -1,84 +1,140 @@
 """Writes the formats that have one page for each conversation: Markdown and HTML."""
 
 import os
-import shutil
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from moorage.archive import conversation_rows, summaries
+from moorage.archive.filters import Filters
+from moorage.archive.model import Key
+from moorage.archive.store import Store
 from moorage.archive.views import AttachmentView, ConversationView, Summary
-from moorage.core.private_files import output_file, remove_dead_drafts
-from moorage.exports.lost_files import without_lost_files
+from moorage.core.private_files import remove_dead_drafts
+from moorage.exports.attachment_copies import Copy, copy_attachment
+from moorage.exports.lost_files import digest_of, is_intact, stored_files, without_lost_files
 from moorage.exports.names import attachment_name, key_of
 from moorage.exports.note import write_note
-from moorage.exports.report import Exported
+from moorage.exports.report import Exported, Format, KeptReason, empty_report
 from moorage.exports.sealed_pages import Folder, PageStatus, write_page
-from moorage.rendering.document import write_document, write_index
+from moorage.exports.selection import Selection
+from moorage.exports.targets import SUFFIXES
+from moorage.rendering.document import embedded_digests, write_document, write_index
 
 _ATTACHMENTS = "attachments"
 _INDEX = "index.html"
+# A file with one of these statuses holds nothing but what the export would write.
+_OURS = ("written", "unchanged")
 
 
-def write_notes(
-    conversations: Iterable[ConversationView], target: Path, report: Exported, *, one_file: bool, everything: bool
-) -> None:
-    attachments = (target.parent if one_file else target) / _ATTACHMENTS
-    folder = None if one_file else Folder(target, ".md")
-    remove_dead_drafts(attachments)
+@dataclass(slots=True)
+class _Page:
+    """What the export did for one conversation."""
 
-    def copy(page: Path, file: AttachmentView) -> PurePosixPath | None:
+    path: Path
+    status: PageStatus | KeptReason | None = None
+    lost_files: list[str] = field(default_factory=list)
+    copies: list[Copy] = field(default_factory=list)
+
+
+def write_pages(selection: Selection, format: Format, target: Path, *, one_file: bool, everything: bool) -> Exported:
+    root = target.parent if one_file else target
+    remove_dead_drafts(root)
+    remove_dead_drafts(root / _ATTACHMENTS)
+    folder = None if one_file else Folder(root, SUFFIXES[format])
+    pages: dict[Key, _Page] = {}
+    # The HTML renderer needs the whole tree, and selects the messages itself.
+    for key, conversation in selection.views(everything=everything or format == "html"):
+        page = pages[key] = _Page(folder.place(key, conversation["title"]) if folder else target)
+        try:
+            if format == "html":
+                _write_document(page, key, conversation, everything)
+            else:
+                _write_note(page, key, conversation, everything, root / _ATTACHMENTS)
+        except FileNotFoundError:
+            # `forget` may have deleted an attachment just after it was checked.
+            if not selection.is_forgotten(key):
+                raise
+    forgotten = [pages.pop(key) for key in selection.drop_forgotten() if key in pages]
+    _delete(forgotten, still_used={copy.path for page in pages.values() for copy in page.copies})
+
+    report = empty_report(format, target)
+    for page in pages.values():
+        _add_to_report(report, page)
+    if folder and format == "html":
+        status = write_page(root / _INDEX, "index", partial(write_index, _index_entries(selection.store, folder)))
+        if status not in _OURS:
+            _add_to_report(report, _Page(root / _INDEX, status))
+    return report
+
+
+def _write_note(page: _Page, key: Key, conversation: ConversationView, everything: bool, attachments: Path) -> None:
+    has_copy = set()
+    for name, stored in dict.fromkeys(stored_files(conversation)):
+        path = attachments / attachment_name(name, stored)
+        if is_intact(stored):
+            page.copies.append(copy_attachment(stored, path))
+        else:
+            page.lost_files.append(name)
+        # A copy from an earlier export stays linked when the archive has lost the file.
+        if os.path.lexists(path):
+            has_copy.add(stored)
+
+    def locate(file: AttachmentView) -> PurePosixPath | None:
         if file["path"] is None:
             return None
-        stored = Path(file["path"])
-        copied = attachments / attachment_name(file["name"], stored)
-        # The name has the digest in it, so a file of that name is this one, or the user's version of it.
-        if not os.path.lexists(copied):
-            with stored.open("rb") as source, output_file(copied, clean_up=False) as destination:
-                shutil.copyfileobj(source, destination)
-            report["copiedFiles"] += 1
-        return PurePosixPath(Path(os.path.relpath(copied, page.parent)).as_posix())
+        path = attachments / attachment_name(file["name"], Path(file["path"]))
+        return PurePosixPath(Path(os.path.relpath(path, page.path.parent)).as_posix())
 
-    for conversation in conversations:
-        path = folder.place(conversation) if folder else target
-        write = partial(
-            write_note, _report_lost_files(conversation, report), locate=partial(copy, path), everything=everything
-        )
-        _count(report, path, write_page(path, key_of(conversation), write))
+    conversation = without_lost_files(conversation, has_copy.__contains__)
+    write = partial(write_note, conversation, locate=locate, everything=everything)
+    page.status = write_page(page.path, key_of(key), write)
 
 
-def write_documents(
-    conversations: Iterable[ConversationView],
-    target: Path,
-    report: Exported,
-    *,
-    one_file: bool,
-    everything: bool,
-    archived: Iterable[Summary],
-) -> None:
-    """The index lists each of `archived` that has a page, so that exports with different filters add up."""
-    folder = None if one_file else Folder(target, ".html")
-    for conversation in conversations:
-        path = folder.place(conversation) if folder else target
-        write = partial(write_document, _report_lost_files(conversation, report), everything=everything)
-        _count(report, path, write_page(path, key_of(conversation), write))
-    if folder:
-        pages = ((summary, folder.find(summary)) for summary in archived)
-        entries = ((summary, page.relative_to(target).as_posix()) for summary, page in pages if page)
-        status = write_page(target / _INDEX, "index", partial(write_index, entries))
-        if status not in ("written", "unchanged"):
-            _count(report, target / _INDEX, status)
+def _write_document(page: _Page, key: Key, conversation: ConversationView, everything: bool) -> None:
+    lost = {stored: name for name, stored in dict.fromkeys(stored_files(conversation)) if not is_intact(stored)}
+    page.lost_files += lost.values()
+    if lost and page.path.is_file() and embedded_digests(page.path) & set(map(digest_of, lost)):
+        page.status = "last-copy"
+        return
+    conversation = without_lost_files(conversation, lambda stored: stored not in lost)
+    page.status = write_page(page.path, key_of(key), partial(write_document, conversation, everything=everything))
 
 
-def _count(report: Exported, path: Path, status: PageStatus) -> None:
-    if status == "written" or status == "unchanged":
-        report[status] += 1
-    else:
-        report["kept"].append({"path": str(path), "reason": status})
-        report["ok"] &= status != "foreign"
+def _delete(forgotten: list[_Page], still_used: set[Path]) -> None:
+    """Delete the pages and files of conversations that were forgotten during the export, but never the user's edits."""
+    for page in forgotten:
+        if page.status in _OURS:
+            page.path.unlink(missing_ok=True)
+        for copy in page.copies:
+            # An older copy of a file that the archive still has may belong to a page outside this export.
+            is_unneeded = copy.status == "written" or (copy.status == "unchanged" and not copy.stored.exists())
+            if is_unneeded and copy.path not in still_used:
+                copy.path.unlink(missing_ok=True)
 
 
-def _report_lost_files(conversation: ConversationView, report: Exported) -> ConversationView:
-    conversation, lost = without_lost_files(conversation)
-    report["lostFiles"] += lost
-    report["ok"] &= not lost
-    return conversation
+def _index_entries(store: Store, folder: Folder) -> Iterator[tuple[Summary, str]]:
+    """Yield every conversation in the archive that has a page, so that exports with different filters add up."""
+    with store.reading():
+        keys = summaries.matching_keys(store.db, Filters(kind=None)).values()
+    for key in keys:
+        if path := folder.find(key):
+            with store.reading():
+                row_id = conversation_rows.find(store.db, *key)
+                summary = None if row_id is None else summaries.summary(store.db, row_id)
+            if summary:
+                yield summary, path.relative_to(folder.root).as_posix()
+
+
+def _add_to_report(report: Exported, page: _Page) -> None:
+    if page.status == "written" or page.status == "unchanged":
+        report[page.status] += 1
+    elif page.status:
+        report["kept"].append({"path": str(page.path), "reason": page.status})
+    for copy in page.copies:
+        report["copiedFiles"] += copy.status == "written"
+        if copy.status == "differs":
+            report["kept"].append({"path": str(copy.path), "reason": "differs"})
+    report["lostFiles"] += page.lost_files
+    report["ok"] &= page.status != "foreign" and not page.lost_files

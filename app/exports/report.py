@@ -5,11 +5,14 @@ from typing import Literal, TypedDict, get_args
 
 Format = Literal["markdown", "html", "jsonl", "csv", "parquet", "original"]
 FORMATS = get_args(Format)
+# The first three are explained at `PageStatus`. A "last-copy" page embeds a file that the archive has lost.
+# "differs" is for a copied attachment that no longer matches the archive's.
+KeptReason = Literal["edited", "outdated", "foreign", "last-copy", "differs"]
 
 
 class Kept(TypedDict):
     path: str
-    reason: Literal["edited", "outdated", "foreign"]
+    reason: KeptReason
 
 
 class Exported(TypedDict):
@@ -17,7 +20,7 @@ class Exported(TypedDict):
     ok: bool
     format: Format
     path: str
-    # Each conversation is written, unchanged or kept. `kept` may also list the index.
+    # Each conversation is written, unchanged or kept. `kept` may also list the index and attachments.
     conversations: int
     written: int
     unchanged: int
@@ -31,6 +34,8 @@ class Exported(TypedDict):
     fullerInArchive: int
     # Conversations that `original` left out, because they have no record from the provider.
     sessionOnly: int
+    # Conversations that were left out because they were forgotten while the export ran.
+    forgotten: int
 
 
 def empty_report(format: Format, path: Path) -> Exported:
@@ -48,4 +53,5 @@ def empty_report(format: Format, path: Path) -> Exported:
         "longCells": 0,
         "fullerInArchive": 0,
         "sessionOnly": 0,
+        "forgotten": 0,
     }

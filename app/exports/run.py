@@ -1,74 +1,61 @@
-"""Runs an export: reads the selected conversations one at a time, and passes them to the format's writer."""
+"""Runs an export: checks the destination, calls the format's writer, and completes the report."""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
-from moorage.archive import summaries
-from moorage.archive.filters import Filters
+from moorage.archive.model import Key
 from moorage.archive.store import Store
-from moorage.archive.views import ConversationView
-from moorage.core.private_files import disk_error, output_file, remove_dead_drafts
+from moorage.core.private_files import disk_error, output_file
 from moorage.core.progress import Progress
-from moorage.exports.original import has_original, write_original
-from moorage.exports.pages import write_documents, write_notes
+from moorage.exports.original import write_original
+from moorage.exports.pages import write_pages
 from moorage.exports.report import Exported, Format, empty_report
+from moorage.exports.selection import Selection
 from moorage.exports.tables import write_csv, write_jsonl, write_parquet
 from moorage.exports.targets import file_target, page_target
 
 
 def export(
-    store: Store,
-    row_ids: list[int],
-    format: Format,
-    out: str,
-    *,
-    everything: bool,
-    progress: Progress,
+    store: Store, keys: list[Key], format: Format, out: str, *, everything: bool, progress: Progress
 ) -> Exported:
-    db, home = store.db, store.home
-    providers = set()
-    selected = len(row_ids)
-    if format == "original":
-        row_ids = [row_id for row_id in row_ids if has_original(store, row_id)]
-
-    def counted_rows() -> Iterator[int]:
-        for done, row_id in enumerate(row_ids):
-            progress(done, len(row_ids))
-            providers.add(summaries.summary(db, row_id)["provider"])
-            yield row_id
-        progress(len(row_ids), len(row_ids))
-
-    # The HTML renderer needs the whole tree, and selects the messages itself.
-    whole = everything or format == "html"
-    views = (summaries.conversation_view(store, row_id, everything=whole) for row_id in counted_rows())
+    selection = Selection(store, keys, progress)
     try:
         if format in ("markdown", "html"):
-            target, one_file = page_target(out, format, home, len(row_ids))
-            report = empty_report(format, target)
-            if one_file:
-                remove_dead_drafts(target.parent)
-            if format == "markdown":
-                write_notes(views, target, report, one_file=one_file, everything=everything)
-            else:
-                archived = (summaries.summary(db, row_id) for row_id in summaries.matching_rows(db, Filters(kind=None)))
-                write_documents(views, target, report, one_file=one_file, everything=everything, archived=archived)
+            target, one_file = page_target(out, format, store.home, len(keys))
+            report = write_pages(selection, format, target, one_file=one_file, everything=everything)
         else:
-            report = empty_report(format, file_target(out, format, home))
-            _write_file(store, counted_rows(), views, report)
-            report["written"], report["sessionOnly"] = len(row_ids), selected - len(row_ids)
+            report = _write_file(selection, format, file_target(out, format, store.home), everything)
     except OSError as error:
         raise disk_error(error, Path(out)) from error
-    return {**report, "conversations": len(row_ids), "providers": sorted(providers)}
+    return {
+        **report,
+        "conversations": len(selection.keys),
+        "providers": sorted({key.provider for key in selection.keys}),
+        "forgotten": len(keys) - len(selection.keys) - report["sessionOnly"],
+    }
 
 
-def _write_file(store: Store, row_ids: Iterator[int], views: Iterator[ConversationView], report: Exported) -> None:
-    with output_file(Path(report["path"])) as file:
-        match report["format"]:
-            case "jsonl":
-                write_jsonl(views, file)
-            case "csv":
-                report["longCells"] = write_csv(views, file)
-            case "parquet":
-                write_parquet(views, file)
-            case _:
-                write_original(store, row_ids, file, report)
+def _write_file(selection: Selection, format: Format, target: Path, everything: bool) -> Exported:
+    """Start again if a conversation was forgotten during the export, because it may already be in the file."""
+    report = empty_report(format, target)
+    with output_file(target) as file:
+        _write_contents(selection, file, report, everything)
+        while selection.drop_forgotten():
+            file.seek(0)
+            file.truncate()
+            _write_contents(selection, file, report, everything)
+    report["written"] = len(selection.keys)
+    return report
+
+
+def _write_contents(selection: Selection, file: IO[bytes], report: Exported, everything: bool) -> None:
+    views = (view for _, view in selection.views(everything=everything))
+    match report["format"]:
+        case "jsonl":
+            write_jsonl(views, file)
+        case "csv":
+            report["longCells"] = write_csv(views, file)
+        case "parquet":
+            write_parquet(views, file)
+        case _:
+            write_original(selection, file, report)

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Literal
 
-from moorage.archive.views import Summary
+from moorage.archive.model import Key
 from moorage.core.private_files import output_file, remove_dead_drafts
 from moorage.exports.names import SHORT_KEY_LENGTH, key_of, page_name
 
@@ -32,26 +32,26 @@ class Folder:
     """Maps each conversation to the file that holds its page. Searching for the pages also removes dead drafts."""
 
     def __init__(self, root: Path, suffix: str) -> None:
-        self._root = root
+        self.root = root
         self._suffix = suffix
         sealed = [(seal["key"].decode(), path) for path in self._files() if (seal := _seal_of(path))]
         self._pages = dict(sorted(sealed, key=lambda found: _original_first(*found), reverse=True))
         self._short_keys = {key[:SHORT_KEY_LENGTH] for key in self._pages}
 
-    def find(self, conversation: Summary) -> Path | None:
+    def find(self, conversation: Key) -> Path | None:
         return self._pages.get(key_of(conversation))
 
-    def place(self, conversation: Summary) -> Path:
+    def place(self, conversation: Key, title: str | None) -> Path:
         """Return the path to write to. A renamed chat keeps its file name, so that links to it still work."""
         key = key_of(conversation)
         if key not in self._pages:
             length = len(key) if key[:SHORT_KEY_LENGTH] in self._short_keys else SHORT_KEY_LENGTH
-            self._pages[key] = self._root / page_name(conversation, self._suffix, length)
+            self._pages[key] = self.root / page_name(conversation, title, self._suffix, length)
             self._short_keys.add(key[:SHORT_KEY_LENGTH])
         return self._pages[key]
 
     def _files(self) -> Iterator[Path]:
-        for folder, subfolders, names in os.walk(self._root):
+        for folder, subfolders, names in os.walk(self.root):
             remove_dead_drafts(Path(folder))
             # Skip hidden folders, such as Obsidian's trash.
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from datetime import UTC
 from pathlib import Path
@@ -18,6 +18,7 @@ from moorage.rendering.turns import Tree
 
 # A multiple of three, so that the blocks' Base64 encodings can be concatenated.
 _BLOCK_BYTES = 3 * 2**18
+_EMBEDDED = re.compile(rb';base64,((?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?)"')
 _STYLE = "".join(sheet.read_text("utf-8") for sheet in (extension_files.SOURCE / "page.css", STYLE_SHEET))
 _JINJA = environment(zone=UTC)
 _JINJA.globals |= {
@@ -60,6 +61,12 @@ def write_document(conversation: ConversationView, file: IO[bytes], *, everythin
 def write_index(entries: Iterable[tuple[Summary, str]], file: IO[bytes]) -> None:
     """Write a page that links to the conversations. Each entry has a path relative to that page."""
     file.write(_JINJA.get_template("index.html").render(entries=entries).encode())
+
+
+def embedded_digests(page: Path) -> set[str]:
+    """Return the SHA-256 of each file that is embedded in a page."""
+    with page.open("rb") as lines:
+        return {hashlib.sha256(b64decode(data)).hexdigest() for line in lines for data in _EMBEDDED.findall(line)}
 
 
 def _embed(path: Path, file: IO[bytes]) -> None:

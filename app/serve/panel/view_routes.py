@@ -70,7 +70,7 @@ def _results(archive: Archive, request: Request) -> Response:
 
 def _chat(archive: Archive, request: Request) -> Response:
     asked = read_query(request, _ChatQuery)
-    chat, _ = without_lost_files(archive.get(asked.chat, everything=True))
+    chat = without_lost_files(archive.get(asked.chat, everything=True), Path.exists)
     tree = Tree(chat["messages"])
     find = match_spans(_with_last_word_as_prefix(asked.q))
     is_whole = asked.start is None and asked.end is None

@@ -6,11 +6,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from moorage.archive.model import Key
 from moorage.exports.names import attachment_name, page_name
-
-
-def summary(title, conversation_id="c"):
-    return {"provider": "chatgpt", "conversationId": conversation_id, "title": title}
 
 
 @given(st.text(st.characters()))
@@ -21,7 +18,7 @@ def summary(title, conversation_id="c"):
 @example("한" * 300)
 @example("a#b^c[d]|e\u202e")
 def test_any_text_makes_a_name_that_every_system_takes(text):
-    for name in (page_name(summary(text), ".md"), attachment_name(text, Path("0" * 64))):
+    for name in (page_name(Key("chatgpt", "c"), text, ".md"), attachment_name(text, Path("0" * 64))):
         assert re.fullmatch(r'[^.\- ][^<>:"/\\|?*#^\[\]]*\w', name)
         assert name.isprintable()
         assert name.partition(".")[0].rstrip().upper() not in ("CON", "NUL", "COM¹")
@@ -30,8 +27,9 @@ def test_any_text_makes_a_name_that_every_system_takes(text):
 
 
 def test_names_differ_where_case_and_composition_do_not_count():
-    chats = [summary("Café", "a"), summary("CAFÉ", "A"), summary("Cafe\u0301", "b"), summary("Café", "c")]
-    assert len({unicodedata.normalize("NFD", page_name(chat, ".md")).casefold() for chat in chats}) == 4
+    titles = {"a": "Café", "A": "CAFÉ", "b": "Cafe\u0301", "c": "Café"}
+    names = [page_name(Key("chatgpt", chat), title, ".md") for chat, title in titles.items()]
+    assert len({unicodedata.normalize("NFD", name).casefold() for name in names}) == 4
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from base64 import b64decode
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ import pytest
 import yaml
 from bs4 import BeautifulSoup
 
+from moorage.exports.downloads import download
 from support.export_records import FILE_A, PNG, T0, chatgpt, image, multimodal, node
 from support.terminal import posix_only
 from support.viewers import markdown_it
@@ -163,13 +165,62 @@ def test_export_killed_while_writing_is_finished_by_the_next(archive, out, tmp_p
     assert contents(out) == contents(tmp_path / "at-once")
 
 
-@both_formats
-def test_file_lost_from_the_archive_is_reported_and_the_rest_written(archive, out, format, suffix):
+def stored_image(archive):
     archive.take_zip({"conversations.json": [WITH_IMAGE], f"{FILE_A}.dat": PNG})
     [file] = archive.get("pic")["messages"][0]["attachments"]
-    Path(file["path"]).unlink()
+    return file["name"], Path(file["path"])
+
+
+def exported_image(page):
+    if page.suffix == ".md":
+        return shown_image(page)
+    return b64decode(BeautifulSoup(page.read_bytes(), "html.parser").img["src"].partition(",")[2])
+
+
+each_damage = pytest.mark.parametrize(
+    "damage",
+    [Path.unlink, lambda path: path.write_bytes(PNG[:20]), lambda path: path.write_bytes(PNG[:-1] + b"x")],
+    ids=["deleted", "truncated", "changed"],
+)
+
+
+@both_formats
+@each_damage
+def test_damaged_file_is_reported_and_left_out_until_the_archive_is_repaired(archive, out, format, suffix, damage):
+    name, stored = stored_image(archive)
+    damage(stored)
     report = archive.export(format, out)
-    assert (report["ok"], report["lostFiles"], len(pages(out, suffix))) == (False, [file["name"]], 1)
+    [page] = pages(out, suffix)
+    assert (report["ok"], report["lostFiles"], list(out.glob("attachments/*"))) == (False, [name], [])
+    assert b"not in the archive" in page.read_bytes()
+    assert b"not in the archive" in download(archive.get("pic", everything=True), "html")[1]
+    stored_image(archive)
+    assert archive.export(format, out)["ok"]
+    assert exported_image(page) == PNG
+
+
+@both_formats
+@each_damage
+def test_export_keeps_its_good_copy_of_a_file_that_the_archive_has_lost(archive, out, format, suffix, damage):
+    name, stored = stored_image(archive)
+    archive.export(format, out)
+    damage(stored)
+    report = archive.export(format, out)
+    assert (report["ok"], report["lostFiles"]) == (False, [name])
+    assert statuses(report) == ((0, 0, ["last-copy"]) if format == "html" else (0, 1, []))
+    assert exported_image(pages(out, suffix)[0]) == PNG
+
+
+@pytest.mark.parametrize(
+    ("found", "left", "kept"), [(b"", PNG, []), (PNG[:20], PNG, []), (PNG + b"Mine", PNG + b"Mine", ["differs"])]
+)
+def test_truncated_copy_is_replaced_and_an_edited_one_is_kept_and_named(archive, out, found, left, kept):
+    stored_image(archive)
+    archive.export("markdown", out)
+    [copy] = out.glob("attachments/*")
+    copy.write_bytes(found)
+    assert statuses(archive.export("markdown", out)) == (0, 1, kept)
+    assert copy.read_bytes() == left
 
 
 @both_formats
