@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from moorage.archive import tombstones
-from moorage.archive.model import Attachment, Key
+from moorage.archive.model import Attachment, Conversation, Key
 from moorage.archive.store import Store
 from moorage.archive.views import AttachmentView
 
@@ -51,6 +51,16 @@ def is_attached(db: sqlite3.Connection, asset_id: str) -> bool:
 
 def unattached(db: sqlite3.Connection, asset_ids: Iterable[str]) -> set[str]:
     return {asset_id for asset_id in asset_ids if not is_attached(db, asset_id)}
+
+
+def forget_files_of(db: sqlite3.Connection, version: Conversation) -> None:
+    """Keep out the files of a record that was left out as forgotten. It can have some that the erased ones lacked."""
+    # The chat of a forgotten log entry may still be wanted, so its files go under the entry's own id.
+    key = version.key
+    if version.entry and not tombstones.is_forgotten(db, key):
+        key = Key(version.provider, version.entry.aliases[-1])
+    if asset_ids := unattached(db, version.asset_ids()):
+        tombstones.add(db, key, asset_ids)
 
 
 def is_forgotten(db: sqlite3.Connection, asset_id: str) -> bool:

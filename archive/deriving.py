@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from moorage.archive import assets, conversation_rows, records, runs, tombstones
+from moorage.archive import aliases, assets, conversation_rows, records, runs, tombstones
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
 from moorage.archive.documents import show_last_versions
@@ -37,22 +37,36 @@ class Deriver:
         self._earlier = earlier
         self._index = IndexWriter(store.db)
         self._scheduled: dict[Key, None] = {}
+        # The records that were added in this transaction, so that they need not be read twice.
+        self._added: dict[bytes, Conversation] = {}
 
     def add_version(self, record: records.RawRecord, version: Conversation, alone: Prepared | None) -> Derived:
         """Store a raw record and bring its conversation up to date. `alone` saves work if it is the only version."""
         if records.has_versions(self._db, version.key) or assets.links_of(self._db, version.key):
             alone = None
         records.insert(self._db, record)
-        return self._write(alone, record.digest) if alone else self._write_merged(self._merge(version.key))
+        if alone:
+            return self._write(alone, record.digest)
+        self._added[record.digest] = version
+        return self._write_merged(version.key, self._merge(version.key))
+
+    def add_entry(self, record: records.RawRecord, version: Conversation) -> Key:
+        """Store an entry of an activity log, and schedule the conversation that it belongs to, which is returned."""
+        key = self._home_of(version)
+        records.insert(self._db, record._replace(conversation_id=key.conversation_id))
+        self._added[record.digest] = version
+        self.schedule(key)
+        return key
 
     def derive(self, key: Key) -> None:
         """The conversation is removed if the current reader does not find it in any of its records."""
         if merge := self._merge(key):
-            self._write_merged(merge)
+            self._write_merged(key, merge)
             return
         if row_id := conversation_rows.find(self._db, *key):
             self.remove(row_id, conversation_rows.load(self._db, row_id))
         runs.remove_labels(self._db, key)
+        self.derived.pop(key, None)
 
     def schedule(self, key: Key) -> None:
         """Derive the conversation once, before the transaction ends, however many of its records change."""
@@ -68,9 +82,9 @@ class Deriver:
             version = self._readers.parse(records.read(self._db, digest), None)
         except UnreadableError:
             return False
-        if tombstones.is_forgotten(self._db, version.key):
+        if tombstones.excludes(self._db, version):
             return False
-        self._file_under(version, digest)
+        self._file_under(self._home_of(version), version, digest)
         return True
 
     def is_outdated(self, key: Key) -> bool:
@@ -89,17 +103,17 @@ class Deriver:
         """Read the conversation's versions, and reclassify those that the current reader takes for something else."""
         self._scheduled.pop(key, None)
         merge, refused = Merge(), []
-        for (digest, format_name), raw in records.versions(self._db, key):
+        for digest, format_name in records.list_versions(self._db, key):
             try:
-                version = self._readers.parse(raw, format_name)
+                version = self._read(digest, format_name)
             except NoConversationError:
                 records.reclassify(self._db, digest, "side", key, None)
             except UnreadableError:
                 refused.append(digest)
             else:
-                if version.key != key:
-                    self._file_under(version, digest)
-                    runs.copy_labels(self._db, key, version.key)
+                if (home := self._home_of(version)) != key:
+                    self._file_under(home, version, digest)
+                    runs.copy_labels(self._db, key, home)
                     continue
                 merge.add(digest, version)
                 if format_name is None:
@@ -108,22 +122,31 @@ class Deriver:
             self._keep_earlier_reading(key, merge, refused)
         return merge
 
-    def _file_under(self, version: Conversation, digest: bytes) -> None:
-        records.reclassify(self._db, digest, "version", version.key, version.format)
-        runs.label_as_imported(self._db, version.key, digest)
-        self.schedule(version.key)
+    def _read(self, digest: bytes, format_name: str | None) -> Conversation:
+        return self._added.pop(digest, None) or self._readers.parse(records.read(self._db, digest), format_name)
+
+    def _home_of(self, version: Conversation) -> Key:
+        key, outranked = aliases.claim(self._db, version)
+        for other in outranked:
+            self.schedule(other)
+        return key
+
+    def _file_under(self, key: Key, version: Conversation, digest: bytes) -> None:
+        records.reclassify(self._db, digest, "version", key, version.format)
+        runs.label_as_imported(self._db, key, digest)
+        self.schedule(key)
 
     def _keep_earlier_reading(self, key: Key, merge: Merge, refused: list[bytes]) -> None:
         """If a reader refuses a record that an earlier one could read, the messages from that reading must stay."""
         earlier = self._earlier(key)
         if earlier and any(message.text or message.attachments for message in earlier.messages):
-            merge.add(max(refused), replace(earlier, provisional=earlier.provisional or bool(merge.records.headers)))
+            merge.add(max(refused), replace(earlier, provisional=earlier.provisional or bool(merge)))
             return
         for digest in refused:
             records.reclassify(self._db, digest, "unreadable", key, None)
 
-    def _write_merged(self, merge: Merge) -> Derived:
-        newest, conversation = merged(self._db, merge)
+    def _write_merged(self, key: Key, merge: Merge) -> Derived:
+        newest, conversation = merged(self._db, key, merge)
         return self._write(conversation_rows.prepare(conversation), newest)
 
     def _write(self, prepared: Prepared, newest: bytes) -> Derived:
@@ -165,9 +188,11 @@ def prepare_alone(version: Conversation) -> Prepared:
     return conversation_rows.prepare(version)
 
 
-def merged(db: sqlite3.Connection, merge: Merge) -> tuple[bytes, Conversation]:
+def merged(db: sqlite3.Connection, key: Key, merge: Merge) -> tuple[bytes, Conversation]:
     """The newest version's digest, and the arranged conversation with the files that side data links to it."""
     newest, conversation = merge.result()
+    # An entry that names no chat can be filed under one that does.
+    conversation.id = key.conversation_id
     arrange(conversation)
     show_last_versions(conversation)
     if links := assets.links_of(db, conversation.key):

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from moorage.archive import conversation_rows
+from moorage.archive import aliases, conversation_rows
 from moorage.core.errors import NotFoundError
 from moorage.core.sites import SITES, conversation_at
 
@@ -24,6 +24,7 @@ def resolve(db: sqlite3.Connection, reference: str) -> int:
         return row_id
     # An id can also merely look like `provider:id`.
     rows = _starting_with(db, provider, wanted) or _starting_with(db, None, reference.strip())
+    rows = rows or aliases.starting_with(db, provider, wanted, _CANDIDATES_SHOWN)
     if len(rows) == 1:
         return int(rows[0]["id"])
     if rows:

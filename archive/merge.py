@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
+from moorage.archive import activity_log
 from moorage.archive.model import Conversation, Message
 
 # Which version is newest: its update time, then its number of messages, then fewer flaws, then its raw digest.
@@ -25,7 +26,7 @@ class _Union:
 
     def add(self, digest: bytes, version: Conversation) -> None:
         rank = (version.updated_at or 0, len(version.messages), -version.flaws, digest)
-        self.headers[rank] = replace(version, messages=[], notices=[])
+        self.headers[rank] = replace(version, messages=[], notices=[], entry=None)
         trust = (not version.links_guessed, rank)
         for message in version.messages:
             claims = self.links.setdefault(message.id, {})
@@ -62,15 +63,32 @@ class Merge:
 
     records: _Union = field(default_factory=_Union)
     provisional: _Union = field(default_factory=_Union)
+    # The copies of each entry of an activity log, by the entry's id.
+    entries: dict[str, _Union] = field(default_factory=dict)
+    # Whether any of those entries names its chat.
+    has_chat_id: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.records.headers or self.provisional.headers)
+        return bool(self.records.headers or self.provisional.headers or self.entries)
+
+    def digests(self) -> set[bytes]:
+        unions = (self.records, self.provisional, *self.entries.values())
+        return {rank[-1] for union in unions for rank in union.headers}
 
     def add(self, digest: bytes, version: Conversation) -> None:
-        (self.provisional if version.provisional else self.records).add(digest, version)
+        if version.entry:
+            self.has_chat_id |= version.entry.rank == 0
+            self.entries.setdefault(version.entry.aliases[0], _Union()).add(digest, version)
+        else:
+            (self.provisional if version.provisional else self.records).add(digest, version)
 
     def result(self) -> tuple[bytes, Conversation]:
         """The digest of the newest version, and the merged conversation."""
+        if self.entries:
+            entries = {entry_id: union.result()[1] for entry_id, union in self.entries.items()}
+            live = [union.result()[1] for union in (self.records, self.provisional) if union.headers]
+            newest = max(rank for union in self.entries.values() for rank in union.headers)
+            return newest[-1], activity_log.thread(entries, live, has_chat_id=self.has_chat_id)
         if not self.records.headers:
             return self.provisional.result()
         digest, merged = self.records.result()

@@ -209,5 +209,21 @@ def m002_reader_versions(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
-MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [m001_first_schema, m002_reader_versions]
+def m003_aliases(db: sqlite3.Connection) -> None:
+    db.execute(
+        """CREATE TABLE aliases (
+            alias TEXT NOT NULL,
+            provider TEXT NOT NULL,
+            rank INTEGER NOT NULL,
+            conversation_id TEXT NOT NULL,
+            PRIMARY KEY (alias, provider)
+        ) WITHOUT ROWID"""
+    )
+
+
+MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
+    m001_first_schema,
+    m002_reader_versions,
+    m003_aliases,
+]
 PRIMARY_TABLES = ("runs", "run_warnings", "records", "accounts", "files", "asset_facts", "asset_links", "forgotten")

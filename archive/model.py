@@ -1,5 +1,6 @@
 """A conversation, as read from one raw record or merged from all of its records."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -59,6 +60,18 @@ class Message:
         return self.on_path and not self.hidden and bool(self.text or self.attachments)
 
 
+class LogEntry(NamedTuple):
+    """Describes a record from an activity log, which holds one prompt and its answer and names no other message."""
+
+    # Ids that stand for this entry. All of its copies have the same first one.
+    aliases: tuple[str, ...]
+    # 0 if the record names its chat. Otherwise its conversation id is made up, and a copy with a lower rank decides
+    # which conversation it belongs to.
+    rank: int
+    # Lists the aliases that a more exact copy might have. That is slow, so it is used only for old tombstones.
+    possible_aliases: Callable[[], Iterable[str]] | None = None
+
+
 @dataclass(slots=True)
 class Conversation:
     provider: str
@@ -77,6 +90,7 @@ class Conversation:
     links_guessed: bool = field(default=False, compare=False)
     # It was read from a live page and not from the site's own record, so it only fills gaps in other versions.
     provisional: bool = False
+    entry: LogEntry | None = field(default=None, compare=False)
     # The name of the format that the record was read as.
     format: str | None = field(default=None, compare=False)
     # Counts unfinished answers and garbled bytes. Of two equally new versions, the one with fewer flaws wins.
@@ -116,6 +130,9 @@ class Readers(Protocol):
 
     def parse(self, raw: bytes, format_name: str | None) -> Conversation:
         """Raises `UnreadableError`. The format is detected from the content only if it has no name yet."""
+
+    def as_json(self, raw: bytes) -> bytes:
+        """The record as the provider's JSON, which is `raw` itself unless that is HTML."""
 
     def reader_stamp(self, provider: str) -> str:
         """The version of the provider's reader, followed by those of the libraries that affect its output."""

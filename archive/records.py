@@ -102,10 +102,13 @@ def has_versions(db: sqlite3.Connection, key: Key) -> bool:
     return db.execute(f"SELECT 1 {_VERSIONS}", key).fetchone() is not None
 
 
+def list_versions(db: sqlite3.Connection, key: Key) -> list[StoredVersion]:
+    return [StoredVersion(*row) for row in db.execute(f"SELECT digest, format {_VERSIONS}", key)]
+
+
 def versions(db: sqlite3.Connection, key: Key) -> Iterator[tuple[StoredVersion, bytes]]:
-    """Each version of a conversation with its bytes. The caller may reclassify them as it goes."""
-    listed = [StoredVersion(*row) for row in db.execute(f"SELECT digest, format {_VERSIONS}", key)]
-    return ((version, read(db, version.digest)) for version in listed)
+    """Each version of a conversation with its bytes."""
+    return ((version, read(db, version.digest)) for version in list_versions(db, key))
 
 
 def read(db: sqlite3.Connection, digest: bytes) -> bytes:

@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterable
 
-from moorage.archive.model import Key
+from moorage.archive.model import Conversation, Key
 
 # Tombstones from format 1 have no provider, and apply to all of them.
 ANY_PROVIDER = ""
@@ -20,6 +20,22 @@ def is_forgotten(db: sqlite3.Connection, key: Key) -> bool:
                 AND NOT EXISTS (SELECT 1 FROM conversations WHERE conversation_id = :id AND provider = :provider)"""
     values = {"digest": digest(key.conversation_id), "id": key.conversation_id, "provider": key.provider}
     return db.execute(query, values).fetchone() is not None
+
+
+def excludes(db: sqlite3.Connection, version: Conversation) -> bool:
+    """Whether a record must be left out: its conversation was forgotten, or it is a copy of a forgotten entry."""
+    if is_forgotten(db, version.key):
+        return True
+    if (entry := version.entry) is None:
+        return False
+    if any(contains(db, alias, version.provider) for alias in entry.aliases):
+        return True
+    if entry.possible_aliases is None:
+        return False
+    # Format 1 remembered only the entry's own id, and none of its other aliases.
+    query = f"SELECT digest FROM forgotten WHERE provider = '{ANY_PROVIDER}' AND digest = conversation_digest"
+    old = {row[0] for row in db.execute(query)}
+    return bool(old) and not old.isdisjoint(map(digest, entry.possible_aliases()))
 
 
 def contains(db: sqlite3.Connection, identifier: str, provider: str | None = None) -> bool:

@@ -124,7 +124,7 @@ SITES = {
         Site(
             name="gemini",
             title="Gemini",
-            reader_version=1,
+            reader_version=2,
             start_url="https://gemini.google.com/app",
             hosts=("gemini.google.com",),
             conversation_id=_id_after(r"https://gemini\.google\.com(?:/u/\d+)?/(?:app|gem/[\w-]+)/"),

@@ -13,8 +13,8 @@ from moorage.importer import providers
 from moorage.importer.providers.fields import obj
 from moorage.importer.providers.provider import own_id
 from moorage.importer.reading import limits
-from moorage.importer.reading.decoding import TOO_DEEP, decode, why_invalid
-from moorage.importer.reading.json_stream import Item, read_items
+from moorage.importer.reading.decoding import TOO_DEEP, why_invalid
+from moorage.importer.reading.json_stream import Item
 
 _ID_IN_BROKEN_JSON = re.compile(rb'"conversation_id"\s*:\s*"([\w-]{1,128})"')
 _TYPICAL_KEYS = "|".join(key for provider in providers.PROVIDERS.values() for key in provider.typical_keys)
@@ -88,13 +88,12 @@ class KnownRecords:
         return records.has_versions(self._db, key)
 
 
-def read_entries(known_records: KnownRecords, blocks: Iterable[bytes], *, expected: bool) -> Iterator[Entry]:
+def read_entries(known_records: KnownRecords, items: Iterable[Item], *, expected: bool) -> Iterator[Entry]:
     """Yield nothing until one record shows that this is an export, so that other JSON never reaches the archive.
 
     A member that is `expected` to hold conversations may also consist of empty entries alone.
     """
-    items = enumerate(read_items(blocks, providers.is_record), 1)
-    entries = (_classify(known_records, item, number) for number, item in items)
+    entries = (_classify(known_records, item, number) for number, item in enumerate(items, 1))
     leading: list[Entry] = []
     unknown = unknown_bytes = 0
     for entry in entries:
@@ -145,7 +144,7 @@ def _classify(known_records: KnownRecords, item: Item, number: int) -> Entry:
         return stored
     value = known = None
     try:
-        value = decode(item.raw)
+        value = providers.value_of(item.raw)
         if value is None or value == {}:
             return _EMPTY_ENTRY
         known = providers.format_of(value)
@@ -160,5 +159,6 @@ def _classify(known_records: KnownRecords, item: Item, number: int) -> Entry:
         return Unreadable(item, number, str(error), known is not None, provider, conversation_id)
     # The reader's notices are kept apart from those of arranging the tree, which a merge may make obsolete.
     notices, conversation.notices = conversation.notices, []
-    alone = None if known_records.has_versions(conversation.key) else prepare_alone(conversation)
+    is_alone = not conversation.entry and not known_records.has_versions(conversation.key)
+    alone = prepare_alone(conversation) if is_alone else None
     return Version(digest, len(item.raw), records.compress(item.raw), conversation, notices, alone)

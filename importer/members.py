@@ -6,7 +6,7 @@ from moorage.importer.providers import PROVIDERS
 from moorage.importer.providers.provider import ExportedFile, Manifest, SideFile
 from moorage.importer.reading.containers import Member
 
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".html", ".htm")
 
 
 def possible_files(path: str) -> Iterator[tuple[str, ExportedFile]]:
@@ -26,8 +26,8 @@ def should_hold_conversations(path: str) -> bool:
 def may_hold_conversations(member: Member) -> bool:
     if is_attachment(member.path):
         return False
-    is_json = member.name.lower().endswith(_JSON_SUFFIXES)
-    return member.named or (is_json and not as_side_file(member) and not as_manifest(member))
+    has_suffix = member.name.lower().endswith(_RECORD_SUFFIXES) and not is_viewer_page(member)
+    return member.named or (has_suffix and not as_side_file(member) and not as_manifest(member))
 
 
 def as_side_file(member: Member) -> tuple[str, SideFile] | None:

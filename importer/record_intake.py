@@ -9,10 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from moorage.archive import assets, records, runs, tombstones
-from moorage.archive.deriving import Change, Deriver, deriving
-from moorage.archive.model import Key, Notice
+from moorage.archive.deriving import Change, Derived, Deriver, deriving
+from moorage.archive.model import Conversation, Key, Notice
 from moorage.archive.store import Store
 from moorage.core.errors import StorageError
+from moorage.importer import providers
 from moorage.importer.entries import AlreadyStored, Entry, SideData, Unreadable, Version
 from moorage.importer.report import Tally
 
@@ -22,6 +23,7 @@ from moorage.importer.report import Tally
 _FIRST_BATCH_BYTES = 1024 * 1024
 _BATCH_BYTES = 8 * 1024 * 1024
 _BATCH_ENTRIES = 2000
+_LOGGING_PROVIDERS = {name for name, provider in providers.PROVIDERS.items() if provider.one_record_per_prompt}
 _FORGOTTEN = Notice(
     "forgotten", "conversations that you erased with `forget`. Use `moorage forget --undo ID` to allow one again."
 )
@@ -38,6 +40,11 @@ class RecordIntake:
         self._batch: list[tuple[str, Entry]] = []
         self._batch_bytes = 0
         self._batch_limit = _FIRST_BATCH_BYTES
+        # The chats that have log entries in this batch and still need to be derived, with the readers' notices.
+        self._logged: dict[Key, list[Notice]] = {}
+        # How each chat that consists of log entries has been counted so far.
+        self._counted: dict[Key, Change] = {}
+        self._skipped: set[Key] = set()
         self._committer = ThreadPoolExecutor(1, "commit")
         self._commit: Future[None] | None = None
 
@@ -79,6 +86,7 @@ class RecordIntake:
                             self._tally.skip(reason)
                     case Unreadable():
                         self._store_unreadable(source, entry)
+            self._derive_logged(deriver)
             self._tally.save(self._db)
             self._commit = self._committer.submit(transaction.pop_all().close)
 
@@ -102,22 +110,46 @@ class RecordIntake:
 
     def _store_version(self, deriver: Deriver, source: str, entry: Version) -> None:
         version = entry.conversation
-        if tombstones.is_forgotten(self._db, version.key):
-            # A later version can have files that the forgotten one lacked.
-            tombstones.add(self._db, version.key, assets.unattached(self._db, version.asset_ids()))
-            self._tally.skip(_FORGOTTEN)
+        if tombstones.excludes(self._db, version):
+            self._skip_forgotten(version)
             return
         origin = (version.provider, version.id, source, self._tally.report["runId"])
         record = records.RawRecord(entry.digest, "version", *origin, entry.size, version.format, entry.compressed)
-        try:
-            derived = deriver.add_version(record, version, entry.alone)
-        except StorageError as error:
-            # Another version is damaged. This one is stored, and is merged in once that is repaired.
-            self._tally.count("failed")
-            self._tally.warn("stored-record-damaged", error.message, version.id)
+        if version.entry:
+            self._logged.setdefault(deriver.add_entry(record, version), []).extend(entry.notices)
             return
-        self._tally.notice(entry.notices + derived.notices, version.id)
-        self._count(derived.row_id, version.key, version.kind, derived.change)
+        with self._failing_if_damaged(version.key):
+            self._count_derived(version.key, deriver.add_version(record, version, entry.alone), entry.notices)
+
+    def _skip_forgotten(self, version: Conversation) -> None:
+        assets.forget_files_of(self._db, version)
+        if version.entry is None or version.key not in self._skipped:
+            self._tally.skip(_FORGOTTEN)
+        self._skipped.add(version.key)
+
+    def _derive_logged(self, deriver: Deriver) -> None:
+        """Deriving a chat once for each of its entries would take quadratic time."""
+        logged, self._logged = self._logged, {}
+        for key in logged:
+            with self._failing_if_damaged(key):
+                deriver.derive(key)
+        deriver.derive_scheduled()
+        for key, notices in logged.items():
+            if derived := deriver.derived.get(key):
+                self._count_derived(key, derived, notices)
+
+    @contextmanager
+    def _failing_if_damaged(self, key: Key) -> Iterator[None]:
+        try:
+            yield
+        except StorageError as error:
+            # Another version is damaged. The new one is stored, and is merged in once that is repaired.
+            self._tally.count("failed")
+            self._tally.warn("stored-record-damaged", error.message, key.conversation_id)
+
+    def _count_derived(self, key: Key, derived: Derived, notices: list[Notice]) -> None:
+        self._tally.notice(notices + derived.notices, key.conversation_id)
+        self._count(derived.row_id, key, derived.kind, derived.change)
 
     def _store_unreadable(self, source: str, entry: Unreadable) -> None:
         raw, offset, fault, key = entry.item
@@ -143,10 +175,15 @@ class RecordIntake:
         self.row_ids.add(row_id)
         if report["account"]:
             runs.label(self._db, key, report["account"])
-        if kind == "chat":
-            self._tally.count(change)
-        else:
+        if kind != "chat":
             report["projects" if kind == "project" else "memories"] += 1
+        elif key not in self._counted:
+            self._tally.count(change)
+            if key.provider in _LOGGING_PROVIDERS:
+                self._counted[key] = change
+        elif self._counted[key] == "unchanged" and change != "unchanged":
+            self._tally.recount("unchanged", change)
+            self._counted[key] = change
 
 
 def _size(entry: Entry) -> int:

@@ -23,6 +23,7 @@ _UNKNOWN = {
     "unknown-content-type": "content type",
     "unknown-markup": "markup",
     "unknown-role": "role",
+    "unknown-time-zone": "time zone",
     "unknown-widget": "widget",
 }
 
@@ -59,6 +60,10 @@ class Tally:
     def count(self, outcome: Outcome) -> None:
         self.report["conversations"]["found"] += 1
         self.report["conversations"][outcome] += 1
+
+    def recount(self, before: Outcome, after: Outcome) -> None:
+        self.report["conversations"][before] -= 1
+        self.report["conversations"][after] += 1
 
     def skip(self, reason: Notice) -> None:
         self.count("skipped")

@@ -16,7 +16,7 @@ from moorage.core.private_files import remove_dead_drafts
 from moorage.core.progress import Progress, no_progress
 from moorage.core.quantities import counted
 from moorage.core.run_report import BundleJson
-from moorage.importer import diagnosis, members
+from moorage.importer import diagnosis, members, providers
 from moorage.importer.entries import KnownRecords, NoExportError, read_entries
 from moorage.importer.providers.provider import ExportedFile, Manifest, SideFile
 from moorage.importer.reading.containers import Contents, Member, MemberError, open_paths, printable
@@ -136,10 +136,11 @@ class _Import:
 
         expected = members.should_hold_conversations(member.path)
         start = next(as_utf8([member.head()]), b"").lstrip(b"\xef\xbb\xbf \t\r\n\x1e")
-        if start[:1] not in b"[{" and not expected:
+        if start[:1] not in b"[{<" and not expected:
             raise NoExportError
+        items = providers.split(readable_part(), is_page=start.startswith(b"<"))
         try:
-            self._intake.add(member.label, read_entries(known, readable_part(), expected=expected))
+            self._intake.add(member.label, read_entries(known, items, expected=expected))
         except NoExportError as error:
             if failure is None or error.damage:
                 raise

@@ -89,5 +89,5 @@ def _why_not(summary: Summary) -> str:
         by_hand = f" You can continue it yourself at {summary['url']} ." if summary["url"] else ""
         return f"moorage does not automate Claude's site, because its terms forbid that.{by_hand}"
     if summary["provider"] == "gemini" and not summary["conversationId"].startswith(SESSION_ID_PREFIX):
-        return "That chat came from Google Takeout, which does not record its URL."
+        return "That chat came from a Google Takeout entry that has no link to it. Newer exports have one."
     return "That chat has no URL that is safe to open."

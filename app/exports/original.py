@@ -5,7 +5,7 @@ from functools import partial
 from typing import IO, NamedTuple
 
 from moorage.archive import conversation_rows, records
-from moorage.archive.model import UnreadableError
+from moorage.archive.model import Key, UnreadableError
 from moorage.archive.store import Store
 from moorage.exports.report import Exported
 from moorage.exports.selection import Selection
@@ -14,7 +14,7 @@ _OUR_OWN_FORMAT = "session-turn"
 
 
 class _Original(NamedTuple):
-    raw: bytes
+    records: list[bytes]
     lacks_messages: bool
 
 
@@ -27,8 +27,9 @@ def write_original(selection: Selection, file: IO[bytes], report: Exported) -> N
         if original is None:
             session_only.add(key)
             continue
-        file.write(b",\n" + original.raw if written else original.raw)
-        written += 1
+        for raw in original.records:
+            file.write((b",\n" if written else b"") + selection.store.readers.as_json(raw))
+            written += 1
         report["fullerInArchive"] += original.lacks_messages
     file.write(b"]\n")
     report["sessionOnly"] += len(session_only)
@@ -42,6 +43,19 @@ def _load(store: Store, row_id: int) -> _Original | None:
         return None
     raw, lacks_messages = records.read(store.db, newest.digest), False
     with suppress(UnreadableError):
-        in_record = store.readers.parse(raw, newest.format).messages
-        lacks_messages = len(in_record) < len(conversation_rows.load(store.db, row_id).messages)
-    return _Original(raw, lacks_messages)
+        version, merged = store.readers.parse(raw, newest.format), conversation_rows.load(store.db, row_id)
+        if version.entry:
+            return _Original(_log_entries(store, merged.key), lacks_messages=False)
+        lacks_messages = len(version.messages) < len(merged.messages)
+    return _Original([raw], lacks_messages)
+
+
+def _log_entries(store: Store, key: Key) -> list[bytes]:
+    """An activity log has a record for each prompt. This returns the fullest copy of each, newest first."""
+    copies = []
+    for stored, raw in records.versions(store.db, key):
+        version = store.readers.parse(raw, stored.format)
+        if entry := version.entry:
+            copies.append((len(version.messages), -entry.rank, version.updated_at, raw, entry.aliases[0]))
+    fullest = {entry_id: (time, raw) for _, _, time, raw, entry_id in sorted(copies)}
+    return [raw for _, raw in sorted(fullest.values(), reverse=True)]

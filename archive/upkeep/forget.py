@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TypedDict
 
-from moorage.archive import assets, conversation_rows, lookup, records, tombstones
+from moorage.archive import aliases, assets, conversation_rows, lookup, records, tombstones
 from moorage.archive.deriving import deriving
 from moorage.archive.model import Conversation, UnreadableError
 from moorage.archive.search import index
@@ -93,7 +93,7 @@ def _erase_primary_rows(store: Store, conversation: Conversation) -> None:
                 asset_ids |= store.readers.parse(raw, version.format).asset_ids()
     asset_ids = assets.unattached(db, asset_ids)
     message_ids = tombstones.distinctive_ids(" ".join(message.id for message in conversation.messages).encode())
-    tombstones.add(db, conversation.key, asset_ids | message_ids)
+    tombstones.add(db, conversation.key, [*asset_ids, *message_ids, *aliases.remove(db, conversation.key)])
     strays = _stray_records(db, raw_versions)
     tombstones.add(db, conversation.key, (digest.hex() for digest in strays))
 
@@ -123,14 +123,29 @@ def _stray_records(db: sqlite3.Connection, raw_versions: list[bytes]) -> list[by
 
 
 def _branched_copies(db: sqlite3.Connection, erased: list[Conversation]) -> list[str]:
-    """Branching into a new chat copies messages with their ids."""
-    texts = {(m.id, m.text) for conversation in erased for m in conversation.messages if m.text and not m.hidden}
+    """Branching into a new chat copies messages with their ids and times.
+
+    An id such as "prompt" or "1" proves nothing by itself, because unrelated chats have it too.
+    """
+    times = {
+        (conversation.provider, message.id, message.text): message.created_at
+        for conversation in erased
+        for message in conversation.messages
+        if message.text and not message.hidden
+    }
     rows = db.execute(
-        """SELECT conversation_id, message_id, text FROM messages JOIN conversations c ON c.id = conversation
+        """SELECT conversation_id, m.created_at, provider, message_id, text
+           FROM messages m JOIN conversations c ON c.id = conversation
            WHERE message_id IN (SELECT value FROM json_each(?))""",
-        (json.dumps([message_id for message_id, _ in texts]),),
+        (json.dumps(list({message_id for _, message_id, _ in times})),),
     )
-    return sorted({conversation_id for conversation_id, message_id, text in rows if (message_id, text) in texts})
+    copies = set()
+    for conversation_id, created_at, provider, message_id, text in rows:
+        if (same := (provider, message_id, text)) not in times:
+            continue
+        if tombstones.distinctive_ids(message_id.encode()) or (created_at and created_at == times[same]):
+            copies.add(conversation_id)
+    return sorted(copies)
 
 
 def _delete_unused_files(db: sqlite3.Connection, home: Home) -> int:

@@ -160,5 +160,5 @@ def _agrees_with_records(store: Store, row: sqlite3.Row, stored: Conversation) -
     merge = Merge()
     for version, raw in records.versions(store.db, stored.key):
         merge.add(version.digest, store.readers.parse(raw, version.format))
-    same = merged(store.db, merge) == (row["newest_record"], stored)
+    same = merged(store.db, stored.key, merge) == (row["newest_record"], stored)
     return same and conversation_rows.counts_agree(store.db, row["id"], stored)

@@ -3,6 +3,8 @@
 To add a provider, write a module in this folder that defines `PROVIDER`, and add its row to `SITES` in core/sites.py.
 """
 
+import json
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module, metadata
 
@@ -11,15 +13,34 @@ from moorage.core.sites import SITES, reader_version
 from moorage.importer.providers import session_turn
 from moorage.importer.providers.provider import Format, Provider
 from moorage.importer.reading.decoding import decode, is_utf8
+from moorage.importer.reading.json_stream import Item, as_utf8, read_items
 
 PROVIDERS: dict[str, Provider] = {name: import_module(f"{__name__}.{name}").PROVIDER for name in SITES}
 # A session's turn belongs to no provider's formats, because the record itself names the provider.
 PROVIDER_OF = {known.name: name for name, provider in PROVIDERS.items() for known in provider.formats}
 _FORMATS = {known.name: known for provider in PROVIDERS.values() for known in provider.formats}
 _FORMATS[session_turn.TURN.name] = session_turn.TURN
+[_PAGE_READER] = (provider.page_reader for provider in PROVIDERS.values() if provider.page_reader)
 _NOT_UTF8 = Notice(
     "not-utf8", "Some of its bytes are not UTF-8 and show as \ufffd. Import the file as it was downloaded."
 )
+
+
+def split(blocks: Iterable[bytes], *, is_page: bool) -> Iterator[Item]:
+    """Cut a member into its records."""
+    return _PAGE_READER.split(as_utf8(blocks)) if is_page else read_items(blocks, is_record)
+
+
+def value_of(raw: bytes) -> object:
+    return _PAGE_READER.decode(raw) if _PAGE_READER.record_start.match(raw) else decode(raw)
+
+
+def as_json(raw: bytes) -> bytes:
+    """The record itself, or for a piece of a page, what the provider's JSON export has in its place."""
+    if not _PAGE_READER.record_start.match(raw):
+        return raw
+    record = {key: value for key, value in _PAGE_READER.decode(raw).items() if not key.startswith("moorage")}
+    return json.dumps(record, ensure_ascii=False).encode()
 
 
 def format_of(value: object) -> Format | None:
@@ -46,7 +67,7 @@ def read(known: Format | None, value: object, raw: bytes) -> Conversation:
 
 
 def parse(raw: bytes, format_name: str | None) -> Conversation:
-    value = decode(raw)
+    value = value_of(raw)
     return read(_FORMATS.get(format_name) if format_name else format_of(value), value, raw)
 
 

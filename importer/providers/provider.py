@@ -1,12 +1,13 @@
 """What the importer needs to know about a provider. Each provider's module defines one `PROVIDER`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from moorage.archive.model import Conversation
 from moorage.importer.providers.fields import JsonObject, first_string
+from moorage.importer.reading.json_stream import Item
 
 # Real file ids are longer than this. A shorter one may be part of an unrelated name, such as "file-1.json".
 SHORTEST_FILE_ID = 20
@@ -77,11 +78,23 @@ class Manifest(NamedTuple):
     listed: Callable[[JsonObject], list[tuple[str, int | None]]]
 
 
+class PageReader(NamedTuple):
+    """Reads an export that is an HTML page. Each entry's piece of the page is stored as a raw record."""
+
+    record_start: re.Pattern[bytes]
+    split: Callable[[Iterable[bytes]], Iterator[Item]]
+    # Turns a record into an object that one of the provider's formats reads.
+    decode: Callable[[bytes], JsonObject]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Provider:
     """Paths only decide the order of reading and the wording of errors. The content decides what a record is."""
 
     formats: tuple[Format, ...]
+    page_reader: PageReader | None = None
+    # An import then counts each chat once, however many records it has.
+    one_record_per_prompt: bool = False
     # Keys that show that a piece of broken JSON was one of this provider's records.
     typical_keys: tuple[str, ...]
     # The members that should hold conversations. If one of them cannot be read, the import is incomplete.

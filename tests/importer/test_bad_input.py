@@ -33,12 +33,12 @@ TAKEOUT_PAGE = b'<html><head><title>My Activity</title></head><div class="mdl-gr
     ("name", "content", "what", "advice"),
     [
         ("chat.html", b"<html><script>var jsonData = [];", "viewer page", "Give the export's ZIP"),
-        ("MyActivity.html", TAKEOUT_PAGE, "Takeout's HTML", "to JSON"),
+        ("MyActivity.html", TAKEOUT_PAGE, "no Gemini activity", "choose My Activity"),
         (
             "t.zip",
             zipped({"Takeout/My Activity/Gemini Apps/MyActivity.html": TAKEOUT_PAGE}),
-            "Takeout's HTML",
-            "to JSON",
+            "no Gemini activity",
+            "choose My Activity",
         ),
         ("conversations.json", b"", "is empty", "Give the ZIP"),
         ("conversations.json", b"[]", "nothing in it", "right account"),
@@ -282,7 +282,8 @@ def test_records_with_odd_values_anywhere_are_kept_and_leave_a_sound_archive(tmp
         for holder, key in random.sample(list(places_in(record)), 2):
             holder[key] = deepcopy(random.choice(ODD_VALUES))
     with Bench(tmp_path_factory.mktemp("odd") / "home") as archive:
-        assert archive.take(B, *records)["conversations"]["found"] == 1 + len(records)
+        # The two Gemini entries count once if they are still of the same conversation.
+        assert archive.take(B, *records)["conversations"]["found"] in (len(records), 1 + len(records))
         assert set(archive.raw_records()) == set(map(as_bytes, (B, *records)))
         assert archive.texts("b") == ["beta"]
         assert len(archive.views()) == archive.stats()["conversations"]

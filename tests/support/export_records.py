@@ -126,6 +126,28 @@ def grok(conversation_id, *responses):
     return {"conversation": {**header, "create_time": iso(T0), "modify_time": iso(T0)}, "responses": list(responses)}
 
 
-def gemini(prompt, html=None, second=0, **fields):
+def gemini(prompt, html=None, second=0, chat=None, **fields):
     entry = {"header": "Gemini Apps", "title": f"Prompted {prompt}", "time": iso(T0 + second)}
+    if chat:
+        link = f"https://gemini.google.com/app/{chat}"
+        entry["details"] = [{"name": link, "url": link}]
     return {**entry, "products": ["Gemini Apps"], **({"safeHtmlItem": [{"html": html}]} if html else {}), **fields}
+
+
+def takeout_cell(prompt, html="", time="Nov 14, 2023, 10:13:20\u202fPM UTC", chat=None, notes=(), header="Gemini Apps"):
+    """One entry of My Activity as HTML. The default time is T0."""
+    link = f"https://gemini.google.com/app/{chat}"
+    details = f'<b>Details:</b><br>&emsp;{link}: <a href="{link}">{link}</a><br>' if chat else ""
+    column = '<div class="content-cell mdl-cell mdl-cell--6-col mdl-typography--body-1'
+    return (
+        '<div class="outer-cell mdl-cell mdl-cell--12-col mdl-shadow--2dp"><div class="mdl-grid">'
+        f'<div class="header-cell mdl-cell mdl-cell--12-col"><p class="mdl-typography--title">{header}<br></p></div>'
+        f'{column}">{"<br>".join([prompt, *notes, time, html])}</div>{column} mdl-typography--text-right"></div>'
+        '<div class="content-cell mdl-cell mdl-cell--12-col mdl-typography--caption">'
+        f"<b>Products:</b><br>&emsp;{header}<br>{details}</div></div></div>"
+    )
+
+
+def takeout_page(*cells):
+    head = f"<head><title>My Activity History</title><style>{'.mdl-card{color:red}' * 7000}</style></head>"
+    return f'<html>{head}<body><div class="mdl-grid">{"".join(cells)}</div></body></html>'.encode()
