@@ -19,6 +19,7 @@ from moorage.core.sanitising import one_line
 from moorage.core.version import VERSION
 from moorage.mcp.paging import DEFAULT_PAGE_SIZE, PageSize, entries_of, page_of_entries, position_of
 from moorage.mcp.sending import SendingTools
+from moorage.mcp.strict_server import StrictServer
 
 Json = dict[str, Any]
 _INSTRUCTIONS = (
@@ -37,7 +38,7 @@ Offset = Annotated[int, Field(ge=0, description="Skip this many conversations.")
 
 
 def mcp_server(home: Home, *, allow_send: bool) -> MCPServer:
-    server: MCPServer = MCPServer("moorage", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    server = StrictServer("moorage", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
     reading, sending = _ReadingTools(home), SendingTools(home)
     tools: list[tuple[Callable[..., Any], str, ToolAnnotations]] = [
         (_with_filters(reading.search_conversations), "Search chat history", _READS),

@@ -11,10 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 
+from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
 from moorage.fixtures.chatgpt_history import KITCHEN, lifelike_site
 from moorage.fixtures.chatgpt_records import Chat
 from moorage.mcp.paging import page_of_entries
+from moorage.mcp.server import mcp_server
 from support.commands import PATIENCE
 
 pytest_plugins = ["support.receiver_fixtures"]
@@ -129,6 +131,20 @@ async def test_an_agent_that_cannot_wait_sends_once_and_collects_later(chatgpt, 
         assert "input.session-not-found" in await agent.error("collect_answer", session="nobody")
     assert [sent["prompt"] for sent in chatgpt.sent] == ["Count.", "Again."]
     assert [message["text"] for message in archive.get(more["url"])["messages"]] == ["Count.", HUGE, "Again.", "Short."]
+
+
+async def test_every_tool_refuses_an_argument_that_it_does_not_know(home, store):
+    server = mcp_server(Home(home), allow_send=True)
+    server.add_tool(lambda: "called", name="added_later")
+    async with Client(server) as client:
+        agent = Agent(client)
+        for name, tool in (await agent.tools()).items():
+            assert tool.input_schema["additionalProperties"] is False
+            required = dict.fromkeys(tool.input_schema.get("required", ()), "x")
+            assert f"{name} does not take 'zzz'" in await agent.error(name, zzz=None, **required)
+        refusal = await agent.error("send_prompt", prompt="And then?", conversationId="abc")
+        assert "'conversationId' (did you mean 'conversation'?)" in refusal
+    assert store.all() == []
 
 
 def test_without_the_sdk_the_command_says_what_to_install():
