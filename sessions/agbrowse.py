@@ -7,11 +7,11 @@ for agbrowse, and reads it only when a vendor has no session at all.
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NotRequired, TypedDict
 
-from moorage.core.private_files import write_atomically
+from moorage.core.private_files import disk_error, write_atomically
 from moorage.core.times import iso_time
 from moorage.sessions.record import Session
 from moorage.sessions.store.file import SessionFile, encode
@@ -77,6 +77,8 @@ class Result(TypedDict):
     error: NotRequired[str]
     deadlineAt: NotRequired[str | None]
     conversationUrl: NotRequired[str | None]
+    # The latest session in the same chat, if that is a later one.
+    newerSessionId: NotRequired[str]
     # From `stop`.
     interrupt: NotRequired[bool]
     targetId: NotRequired[str]
@@ -108,6 +110,7 @@ class Reattachment(TypedDict):
     strategy: NotRequired[str]
     opened: NotRequired[bool]
     reason: NotRequired[str]
+    newerSessionId: NotRequired[str]
 
 
 def result_of(session: Session, status: str, *, ok: bool = True) -> Result:
@@ -181,6 +184,27 @@ def save_baseline(store: SessionStore, session: Session) -> None:
             key = (new["vendor"], new["url"])
             others = [one for one in document["baselines"] if (one.get("vendor"), one.get("url")) != key]
             write_atomically(store.folder / _BASELINES, encode({**document, "baselines": [*others, new]}))
+
+
+def remove_baselines(
+    store: SessionStore, sessions: Sequence[Session], is_unwanted_url: Callable[[str], bool] = lambda _: False
+) -> None:
+    """Remove the baselines of these sessions, and any others with an unwanted URL."""
+    sends = [(session.vendor, session.prompt_hash.removeprefix("sha256:")) for session in sessions]
+
+    def is_kept(baseline: dict[str, object]) -> bool:
+        send = (baseline.get("vendor"), baseline.get("promptHash"))
+        return send not in sends and not is_unwanted_url(str(baseline.get("url")))
+
+    if (document := _load_baselines(store)) is None or all(map(is_kept, document["baselines"])):
+        return
+    try:
+        with store_lock(store.file.path):
+            document = _load_baselines(store) or document
+            kept = list(filter(is_kept, document["baselines"]))
+            write_atomically(store.folder / _BASELINES, encode({**document, "baselines": kept}))
+    except OSError as error:
+        raise disk_error(error, store.folder) from error
 
 
 def store_for_baseline(store: SessionStore, vendor: str, url: str, target_id: str) -> SessionStore | None:

@@ -1,7 +1,6 @@
-"""Connects sessions to the archive: finished turns go in, and `forget` reaches the stored answers."""
+"""Connects sessions to the archive: finished turns go in."""
 
 import json
-from collections.abc import Callable
 
 from moorage.api.opening import open_store
 from moorage.core.home import Home
@@ -10,9 +9,6 @@ from moorage.core.times import iso_time
 from moorage.importer.providers.session_turn import FORMAT
 from moorage.importer.run import import_session_turn
 from moorage.sessions.record import Session
-from moorage.sessions.store import pruning
-from moorage.sessions.store.file import agent_home
-from moorage.sessions.store.sessions import SessionStore
 
 
 def archive_turn(home: Home, session: Session) -> None:
@@ -31,16 +27,6 @@ def archive_turn(home: Home, session: Session) -> None:
     }
     with open_store(home) as archive:
         import_session_turn(archive, json.dumps(turn).encode(), f"session {session.id}")
-
-
-def erase_sessions(is_forgotten: Callable[[str, str], bool]) -> tuple[int, list[str]]:
-    """Remove the sessions of forgotten conversations.
-
-    Returns how many were removed, and the paths of any damaged copies of the store, which are not searched.
-    """
-    store = SessionStore(agent_home())
-    erased = pruning.erase(store, lambda session: is_forgotten(session.vendor or "chatgpt", archive_id(session)))
-    return erased, [str(path) for path in sorted(store.folder.glob(f"{store.file.path.name}.damaged-*"))]
 
 
 def archive_id(session: Session) -> str:

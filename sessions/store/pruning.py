@@ -1,10 +1,10 @@
 """Keeps the store small without losing an answer."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable
 
+from moorage.sessions.agbrowse import remove_baselines
 from moorage.sessions.errors import SessionError
 from moorage.sessions.record import Session
 from moorage.sessions.store.sessions import SessionStore
@@ -28,16 +28,6 @@ def prune(store: SessionStore, archive: Archiver, before: float, status: str | N
     return _remove(store, archive, is_removable, before, room=0)
 
 
-def erase(store: SessionStore, should_erase: Callable[[Session], bool]) -> int:
-    """Remove sessions, and the transcripts that agbrowse keeps of them, without archiving anything."""
-    to_delete = list(filter(should_erase, store.all())) if store.file.path.exists() else []
-    folders = store.folder / "sessions"
-    for folder in folders.iterdir() if folders.is_dir() else ():
-        if any(folder.name == session.id for session in to_delete):
-            shutil.rmtree(folder)
-    return _delete(store, to_delete)
-
-
 def _has_ended(session: Session) -> bool:
     return session.is_finished or session.status == "failed"
 
@@ -56,6 +46,8 @@ def _remove(
     for session in to_delete:
         if session.answer:
             archive(session)
+    # A baseline for the start page has only its session to tie it to a chat, so `forget` could not find it later.
+    remove_baselines(store, to_delete)
     return _delete(store, to_delete)
 
 
