@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
 
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 Duration = str | float
 _DEFAULT_VENDOR = "chatgpt"
+_AboutSession = TypeVar("_AboutSession", bound="Result | Reattachment | AddedWatcher")
 
 
 class _Success(TypedDict):
@@ -72,6 +73,8 @@ class Pruned(_Success):
 
 class AddedWatcher(_Success):
     watcher: WatcherSummary
+    warnings: list[str]
+    newerSessionId: NotRequired[str]
 
 
 class WatcherList(_Success):
@@ -159,7 +162,7 @@ class Sessions:
                 raise SessionError("input.invalid", "Name the chat in one way only: by conversation, session or URL.")
             chat = find_live_chat(self._home, self._store, conversation)
             url, vendor = chat.url, chat.archived.provider
-        follows = self._store.get(session) if session else None
+        follows = self._store.resolve(session) if session else None
         at_url = next((site.name for site in SITES.values() if url and site.is_at(url)), _DEFAULT_VENDOR)
         request = Request(
             vendor=follows.vendor if follows else vendor or at_url,
@@ -225,7 +228,7 @@ class Sessions:
             result["warnings"].append(
                 f"{len(candidates)} sessions are active, and this is the latest. Name one with --session."
             )
-        return result
+        return self._naming_follow_up(chosen, result)
 
     resume = poll
 
@@ -235,7 +238,7 @@ class Sessions:
         if candidates:
             message = f"Several sessions are active: {', '.join(candidates)}. Name the one to stop with --session."
             raise SessionError("session.target-ambiguous", message, candidates=candidates)
-        return runtime.stop(chosen, navigate=navigate)
+        return self._naming_follow_up(chosen, runtime.stop(chosen, navigate=navigate))
 
     def watch(
         self,
@@ -253,10 +256,10 @@ class Sessions:
         """Poll in rounds of `poll_timeout`, and call `on_event` for each."""
         from moorage.sessions import watchers
 
-        watched = self._store.get(session)
+        watched = self._store.resolve(session)
         if vendor not in (None, watched.vendor):
             raise SessionError("watcher.vendor-mismatch", f"That is a {watched.vendor} session. Leave --vendor out.")
-        return watchers.watch_in_rounds(
+        result = watchers.watch_in_rounds(
             self._runtime,
             watched,
             on_event,
@@ -266,13 +269,17 @@ class Sessions:
             max_rounds=max_iterations,
             navigate=navigate,
         )
+        self._naming_follow_up(watched, result["final"])
+        return result
 
     def add_watcher(self, session: str, *, navigate: bool = False) -> AddedWatcher:
         """Have this home's `moorage serve` follow the session and notify once. It need not be running yet."""
         from moorage.sessions import watchers
 
-        watcher = watchers.add_watcher(self._store, session, self._home.root, navigate=navigate)
-        return {"ok": True, "status": "watching", "watcher": watcher}
+        watched = self._store.resolve(session)
+        watcher = watchers.add_watcher(self._store, watched.id, self._home.root, navigate=navigate)
+        added: AddedWatcher = {"ok": True, "status": "watching", "watcher": watcher, "warnings": []}
+        return self._naming_follow_up(watched, added)
 
     def watchers(self, *, vendor: str | None = None, status: str | None = None) -> WatcherList:
         """This home's watchers, including those that have ended, oldest session first."""
@@ -291,16 +298,17 @@ class Sessions:
             watchers.notification_summary(watched, notification)
             for watched in self._watched(vendor)
             for notification in watched.notifications
-            if session in (None, watched.id) and status in (None, notification.status)
+            if watched.id.upper().startswith((session or "").upper()) and status in (None, notification.status)
         ]
         return {"ok": True, "status": "list", "notifications": sorted(matching, key=lambda one: one["eventId"])}
 
     def reattach(self, session: str, *, navigate: bool = False) -> Reattachment:
         """Find the session's tab, and bring it to the front."""
-        return self._runtime.reattach(self._store.get(session), navigate=navigate)
+        chosen = self._store.resolve(session)
+        return self._naming_follow_up(chosen, self._runtime.reattach(chosen, navigate=navigate))
 
     def show(self, session: str) -> SessionDetails:
-        return {"ok": True, "status": "show", "session": _with_sort_key(self._store.get(session))}
+        return {"ok": True, "status": "show", "session": _with_sort_key(self._store.resolve(session))}
 
     def list(self, *, vendor: str | None = None, status: str | None = None, limit: int = 20) -> SessionList:
         """The newest `limit` sessions, oldest first."""
@@ -345,9 +353,18 @@ class Sessions:
             sent["warnings"].append(f"The prompt is sent. {problem}")
         return sent
 
+    def _naming_follow_up(self, session: Session, result: _AboutSession) -> _AboutSession:
+        """A script that keeps using the first id would otherwise take the first answer for that of its follow-up."""
+        if not session.from_baseline and (newer := self._store.latest_follow_up(session)):
+            result["newerSessionId"] = newer.id
+            result["warnings"].append(
+                f"This is about an earlier prompt of the chat. Its latest prompt has the session id {newer.id}."
+            )
+        return result
+
     def _choose(self, session: str | None, vendor: str | None) -> tuple[Runtime, Session, Sequence[str]]:
         if session:
-            return self._runtime, self._store.get(session), ()
+            return self._runtime, self._store.resolve(session), ()
         return self._runtime.choose(vendor or _DEFAULT_VENDOR)
 
     def _archive(self, session: Session) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from moorage.sessions.health import SiteStatus
 
 _Reported = TypeVar("_Reported", bound="Result | Reattachment | SiteStatus")
+_PROMPT_WIDTH = 50
 _PROMPT_FIELDS = {
     "question": "Used instead of --prompt.",
     "system": "General instructions for the model.",
@@ -142,6 +143,7 @@ def watch(once: bool, max_iterations: int | None, **options: Any) -> int:
 
     result = _sessions().watch(on_event=show, max_iterations=1 if once else max_iterations, **options)
     emit(result, lambda watched: _result_lines(watched["final"]))
+    _warn(result["final"]["warnings"])
     return 0 if result["ok"] else 1
 
 
@@ -262,19 +264,26 @@ def _report(result: "Result") -> int:
 
 def _report_as(result: _Reported, lines: Callable[[_Reported], Iterator[str]]) -> int:
     emit(result, lines)
-    if not wants_json():
-        for warning in result["warnings"]:
-            tell(f"Warning: {warning}")
+    _warn(result["warnings"])
     return 0 if result["ok"] else 1
 
 
+def _warn(warnings: list[str]) -> None:
+    if not wants_json():
+        for warning in warnings:
+            tell(f"Warning: {warning}")
+
+
 def _list_lines(result: "SessionList") -> Iterator[str]:
+    from moorage.sessions.prompt import question_in
+    from moorage.sessions.record import Session
+
     for record in result["sessions"]:
         vendor, state = (str(record.get(key) or "?") for key in ("vendor", "status"))
         url = record.get("conversationUrl") or record.get("originalUrl") or ""
-        yield sanitise(
-            f"{record.get('sessionId')}  {vendor:<8}  {state:<10}  {record.get('createdAt')}  {url}"
-        ).replace("\n", " ")
+        prompt = one_line(question_in(Session(record).prompt or "")[:1000], _PROMPT_WIDTH)
+        line = f"{record.get('sessionId')}  {vendor:<8}  {state:<10}  {record.get('createdAt')}  {url}"
+        yield f"{sanitise(line)}  {prompt}".replace("\n", " ").rstrip()
     if not result["total"]:
         yield "(no sessions)"
     elif len(result["sessions"]) < result["total"]:

@@ -55,7 +55,8 @@ class SendingTools:
     ) -> Json:
         """Send a prompt to ChatGPT, Gemini or Grok in the user's own signed-in browser. It cannot be taken back.
 
-        Starts a new chat, unless `conversation` or `session` names one. The finished turn goes into the archive.
+        Starts a new chat, unless `conversation` or `session` names one. Every prompt gets a new sessionId, and so does
+        a follow-up. The finished turn goes into the archive.
         If the answer takes longer than wait_seconds, the status is "running": then call collect_answer with the
         sessionId, and do not send again.
         """
@@ -101,7 +102,9 @@ class SendingTools:
         self._jobs.pop(session, None)
         result = job.result()
         if result["status"] == "timeout":
-            return _unfinished(session, "timeout", ["The deadline has passed. Ask the user to look at the tab."])
+            return _unfinished(
+                session, "timeout", ["The deadline has passed. Ask the user to look at the tab.", *result["warnings"]]
+            )
         piece, rest = page_of_text(encodable(result["answerText"]), offset, max_characters)
         return {
             "status": result["status"],

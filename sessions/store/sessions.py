@@ -26,6 +26,35 @@ class SessionStore:
     def get(self, session_id: str) -> Session:
         return _find(self.file.read(), session_id)
 
+    def resolve(self, reference: str) -> Session:
+        """The session that a user means by its id, or by the start of its id in either case."""
+        sessions = self.all()
+        matching = [session for session in sessions if session.id == reference][:1] or [
+            session for session in sessions if reference and session.id.upper().startswith(reference.upper())
+        ]
+        if not matching:
+            raise _not_found(reference)
+        if len(matching) > 1:
+            ids = [session.id for session in matching]
+            message = (
+                f"{len(ids):,} session ids start with {reference}, such as {' and '.join(ids[-2:])}. "
+                "Give more of the id."
+            )
+            raise SessionError("session.target-ambiguous", message, candidates=ids)
+        return matching[0]
+
+    def latest_follow_up(self, session: Session) -> Session | None:
+        """The latest session that sent a prompt in the same chat after this one."""
+        chat, conversation_id, latest = {session.id}, session.conversation_id, None
+        for other in self.all(session.vendor):
+            if other.sort_key <= session.sort_key or other.status == "failed":
+                continue
+            # A chat that has no durable URL yet is known only by the sessions that follow each other.
+            if other.follows in chat or (conversation_id and other.conversation_id == conversation_id):
+                chat.add(other.id)
+                latest = other
+        return latest
+
     def add(self, session: Session) -> Session:
         """Store a new session and return it. If its request id was sent before, return that earlier session instead."""
         _keep_only_durable_url(session, None)
@@ -74,8 +103,12 @@ def _find(records: list[object], session_id: str) -> Session:
     for session in _sessions_in(records):
         if session.id == session_id:
             return session
-    message = f"No session has the id {session_id}. Find its id with `moorage web-ai sessions list`."
-    raise SessionError("input.session-not-found", message)
+    raise _not_found(session_id)
+
+
+def _not_found(reference: str) -> SessionError:
+    message = f"No session has the id {reference}. Find its id with `moorage web-ai sessions list`."
+    return SessionError("input.session-not-found", message)
 
 
 def _earlier_run(records: list[object], new: Session) -> Session | None:
