@@ -1,6 +1,7 @@
 """Shows a transcript on a terminal, through a pager if it is longer than the screen."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -23,10 +24,18 @@ from moorage.core.errors import InputError
 from moorage.core.sanitising import sanitise
 from moorage.rendering.maths import add_maths
 from moorage.rendering.parser_rules import allow_unspaced_emphasis, keep_whole_rows
+from moorage.rendering.prompts import Code, split_at_code
 from moorage.rendering.transcript import Piece
 
 _HEADING_STYLES = {"prompt heading": "bold cyan", "heading": "bold green", "version heading": "dim"}
 _THEME = Theme({"markdown.code": "cyan"})
+_SOME_LINES = re.compile(r"(?:.*\n|.+){1,100}")
+# Rich prints nothing until it has laid out a whole message, which takes about a second at these limits.
+_MAX_RENDERED_LENGTH = 100_000
+_MAX_BLOCKS_AND_CELLS = 2000
+# Deeper than this, indentation leaves no room for the text.
+_MAX_NESTING = 12
+_MIN_COLUMN_WIDTH = 5
 
 
 def show_on_terminal(pieces: Iterable[Piece], *, paged: bool) -> None:
@@ -52,25 +61,48 @@ def _check_pager() -> None:
 
 
 def _lines(console: Console, piece: Piece) -> Iterator[str]:
-    shown: RenderableType
+    for shown in renderables(piece, console.width):
+        # Parsing turns entities such as `&#x202e;` into characters, so the text is sanitised again.
+        segments = [Segment(sanitise(segment.text), segment.style) for segment in console.render(shown)]
+        with console.capture() as captured:
+            console.print(Segments(segments), end="", crop=False)
+        yield from (f"{line.rstrip(' ')}\n" for line in captured.get().removesuffix("\n").split("\n"))
+
+
+def renderables(piece: Piece, width: int) -> Iterator[RenderableType]:
     text = sanitise(piece.text)
-    if piece.kind == "markdown":
-        shown = renderable(text, console.width)
+    if piece.kind == "markdown" and (markdown := _markdown(text, width)):
+        yield markdown
+    elif piece.kind == "as typed":
+        for part in split_at_code(text):
+            if isinstance(part, Code):
+                yield from _code(part)
+            else:
+                yield from _plain(part)
+    elif piece.kind in ("markdown", "plain"):
+        yield from _plain(text)
     elif piece.kind in _HEADING_STYLES:
-        yield "\n"
-        shown = Rule(Text(text, style=_HEADING_STYLES[piece.kind]), align="left", style="dim")
+        yield Text()
+        yield Rule(Text(text, style=_HEADING_STYLES[piece.kind]), align="left", style="dim")
     else:
-        shown = Text(text, style="bold" if piece.kind == "title" else "dim")
-    # Parsing turns entities such as `&#x202e;` into characters, so the text is sanitised again.
-    segments = [Segment(sanitise(segment.text), segment.style) for segment in console.render(shown)]
-    with console.capture() as captured:
-        console.print(Segments(segments), end="", crop=False)
-    yield from (f"{line.rstrip(' ')}\n" for line in captured.get().removesuffix("\n").split("\n"))
+        yield Text(text, style="bold" if piece.kind == "title" else "dim")
 
 
-# Deeper than this, indentation leaves no room for the text.
-_MAX_NESTING = 12
-_MIN_COLUMN_WIDTH = 5
+def _plain(text: str) -> Iterator[Text]:
+    """Yield the text in parts, so that a long one starts to print at once."""
+    return (Text(part.removesuffix("\n")) for part in _SOME_LINES.findall(text))
+
+
+def _code(code: Code) -> Iterator[RenderableType]:
+    if len(code.text) > _MAX_RENDERED_LENGTH:
+        yield from _plain(code.text)
+    else:
+        yield _highlighted(code.text, "".join(code.info.split()[:1]))
+
+
+def _highlighted(code: str, language: str) -> Syntax:
+    # The terminal's own colours suit a light background as well as a dark one.
+    return Syntax(code.rstrip(), language, theme="ansi_light", word_wrap=True, padding=(0, 0, 0, 2))
 
 
 class _Heading(Heading):
@@ -80,10 +112,7 @@ class _Heading(Heading):
 
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        # The terminal's own colours suit a light background as well as a dark one.
-        yield Syntax(
-            self.text.plain.rstrip(), self.lexer_name, theme="ansi_light", word_wrap=True, padding=(0, 0, 0, 2)
-        )
+        yield _highlighted(self.text.plain, self.lexer_name)
 
 
 class _Table(TableElement):
@@ -112,10 +141,14 @@ keep_whole_rows(_PARSER)
 allow_unspaced_emphasis(_PARSER)
 
 
-def renderable(text: str, width: int) -> RenderableType:
+def _markdown(text: str, width: int) -> Markdown | None:
+    """Return None if rendering would lose some of the text, or take too long."""
+    if len(text) > _MAX_RENDERED_LENGTH:
+        return None
     tokens = _PARSER.parse(text)
-    if any(token.level > _MAX_NESTING for token in tokens) or not _tables_fit(tokens, width):
-        return Text(text)
+    is_too_large = sum(token.nesting == 0 for token in tokens) > _MAX_BLOCKS_AND_CELLS
+    if is_too_large or any(token.level > _MAX_NESTING for token in tokens) or not _tables_fit(tokens, width):
+        return None
     for token in tokens:
         if token.type == "maths":
             token.type, token.info, token.content = "fence", "tex", token.meta["formula"].tex.strip()

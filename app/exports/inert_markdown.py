@@ -44,13 +44,14 @@ def inert_markdown(text: str) -> str:
     may_disagree = _TABLE_DELIMITER.search(text) or "$" in result or result.count("\n") != text.count("\n")
     # The heading stands for the next message, which an unclosed block would swallow.
     if code and may_disagree and any(_code_in(viewer.parse(f"{result}\n# Next")) != code for viewer in _VIEWERS):
-        return _code_block(text, "text")
+        return code_block(text, "text")
     return result.rstrip("\n")
 
 
-def _code_block(code: str, language: str) -> str:
+def code_block(code: str, info: str) -> str:
+    code = sanitise(code).removesuffix("\n")
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language}\n{code}{fence}"
+    return f"{fence}{_safe_language(sanitise(info))}\n{code}\n{fence}"
 
 
 def _code_in(tokens: list[Token]) -> list[str]:

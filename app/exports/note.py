@@ -11,8 +11,9 @@ from urllib.parse import quote
 from moorage.archive.views import AttachmentView, ConversationView
 from moorage.core.sanitising import one_line
 from moorage.exports.inert_inline import link_target, literal
-from moorage.exports.inert_markdown import inert_markdown
+from moorage.exports.inert_markdown import code_block, inert_markdown
 from moorage.exports.names import IMAGE_SUFFIXES
+from moorage.exports.typed_text import as_typed
 from moorage.rendering.transcript import Piece, body_pieces
 
 # Returns the path from the note to a copy of the file, or None if there is no copy.
@@ -66,6 +67,10 @@ def _markdown(piece: Piece, locate: Locator) -> str:
         return f"- [{literal(piece.source['title'])}]({link_target(piece.source['url'])})"
     if piece.kind == "markdown":
         return inert_markdown(piece.text)
+    if piece.kind == "as typed":
+        return as_typed(piece.text)
+    if piece.kind == "plain":
+        return code_block(piece.text, "text")
     return f"{'###' if piece.kind == 'version heading' else '##'} {literal(piece.text)}"
 
 

@@ -23,10 +23,9 @@ from pygments.util import ClassNotFound
 from moorage.core.sanitising import sanitise
 from moorage.rendering.mathml import MATHML_ATTRIBUTES, MATHML_TAGS, mathml
 from moorage.rendering.maths import add_maths
-from moorage.rendering.parser_rules import UrlFinder, allow_unspaced_emphasis, keep_whole_rows
+from moorage.rendering.parser_rules import MAX_MARKDOWN_LENGTH, UrlFinder, allow_unspaced_emphasis, keep_whole_rows
+from moorage.rendering.prompts import Code, split_at_code
 
-# Longer texts are shown as plain text, because parsing them would delay the page.
-_MAX_MARKDOWN_LENGTH = 200_000
 _MAX_HIGHLIGHTED_LENGTH = 50_000
 _MAX_NESTING = 50
 _WEB_URL = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -54,7 +53,7 @@ _CLEANER = nh3.Cleaner(
 
 def formatted(text: str, sources: Iterable[str] = ()) -> Markup:
     """Render an answer, with tables, maths and highlighted code. `sources` are the URLs that it cites."""
-    if len(text) > _MAX_MARKDOWN_LENGTH:
+    if len(text) > MAX_MARKDOWN_LENGTH:
         return plain(text)
     tokens = _MARKDOWN.parse(text, {"sources": set(map(_MARKDOWN.normalizeLink, sources))})
     # The parser drops anything that is nested deeper than its limit.
@@ -64,26 +63,23 @@ def formatted(text: str, sources: Iterable[str] = ()) -> Markup:
 
 
 def as_typed(text: str) -> Markup:
-    """Render a prompt. Its asterisks and indentation are seldom Markdown, so only fenced code is formatted."""
-    if "```" not in text or len(text) > _MAX_MARKDOWN_LENGTH:
-        return plain(text)
-    lines = re.split(r"\r\n?|\n", text)
-    pieces, at = [], 0
-    for token in _MARKDOWN.parse(text):
-        if token.type == "fence" and token.level == 0 and token.map:
-            pieces += [plain("\n".join(lines[at : token.map[0]])), Markup(sanitise(_code_block(token)))]
-            at = token.map[1]
-    return Markup().join([*pieces, plain("\n".join(lines[at:]))])
+    """Render a prompt, in which only fenced code is formatted."""
+    parts = (sanitise(_code_block(part)) if isinstance(part, Code) else plain(part) for part in split_at_code(text))
+    return Markup("".join(parts))
 
 
 def plain(text: str) -> Markup:
     return Markup('<div class="plain">{}</div>').format(sanitise(text).strip("\n")) if text.strip() else Markup()
 
 
-def _code_block(token: Token) -> str:
-    language = "".join(token.info.split()[:1])
-    lexer = _lexer(language.lower()) if len(token.content) <= _MAX_HIGHLIGHTED_LENGTH else None
-    code = highlight(token.content, lexer, _FORMATTER) if lexer else html.escape(token.content)
+def _render_code(renderer: RendererHTML, tokens: Sequence[Token], at: int, *_: object) -> str:
+    return _code_block(Code(tokens[at].content, tokens[at].info))
+
+
+def _code_block(block: Code) -> str:
+    language = "".join(block.info.split()[:1])
+    lexer = _lexer(language.lower()) if len(block.text) <= _MAX_HIGHLIGHTED_LENGTH else None
+    code = highlight(block.text, lexer, _FORMATTER) if lexer else html.escape(block.text)
     label = f'<span class="language">{html.escape(language)}</span>\n' if language else ""
     return f'<div class="code">{label}<pre tabindex="0"><code>{code}</code></pre></div>\n'
 
@@ -177,7 +173,7 @@ class _ChatMarkdown(MarkdownIt):
         for rule in (_fit_into_page, _name_sandbox_files, _mark_linked_images, _mark_citations):
             self.core.ruler.push(rule.__name__, rule)
         for kind in ("fence", "code_block"):
-            self.add_render_rule(kind, lambda _, tokens, at, *__: _code_block(tokens[at]))
+            self.add_render_rule(kind, _render_code)
         self.add_render_rule("maths", lambda _, tokens, at, *__: mathml(tokens[at].meta["formula"]))
         self.add_render_rule("image", _image_as_link)
         self.add_render_rule("definition", lambda _, tokens, at, *__: _definition(**tokens[at].meta))

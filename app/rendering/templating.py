@@ -14,6 +14,7 @@ from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import one_line, sanitise
 from moorage.core.sites import site_title
 from moorage.rendering import markdown
+from moorage.rendering.transcript import text_style
 
 STYLE_SHEET = Path(__file__).parent / "chat.css"
 _STEP_NAMES = {
@@ -82,11 +83,13 @@ def _without_controls(value: object) -> object:
 
 
 def _body(text: str, message: MessageView) -> Markup:
-    if message["kind"] not in ("text", "document", "reasoning"):
-        return markdown.plain(text)
-    if message["role"] == "user":
-        return markdown.as_typed(text)
-    return markdown.formatted(text, (source["url"] for source in message["citations"]))
+    match text_style(message):
+        case "plain":
+            return markdown.plain(text)
+        case "as typed":
+            return markdown.as_typed(text)
+        case "markdown":
+            return markdown.formatted(text, (source["url"] for source in message["citations"]))
 
 
 def _step_name(message: MessageView) -> str:

@@ -8,7 +8,8 @@ from moorage.core.sanitising import one_line, sanitise
 if TYPE_CHECKING:
     from moorage.archive.views import AttachmentView, CitationView, ConversationView, MessageView
 
-Kind = Literal["title", "details", "prompt heading", "heading", "version heading", "markdown", "file", "source"]
+TextStyle = Literal["markdown", "as typed", "plain"]
+Kind = Literal["title", "details", "prompt heading", "heading", "version heading", "file", "source", TextStyle]
 _SPEAKERS = {"user": "You", "assistant": "Assistant", "tool": "Tool", "system": "System"}
 _HEADING_MARKS = {"title": "# ", "prompt heading": "\n## ", "heading": "\n## ", "version heading": "\n### "}
 
@@ -44,7 +45,7 @@ def body_pieces(conversation: "ConversationView", *, everything: bool) -> Iterat
 def message_pieces(message: "MessageView", *, everything: bool) -> Iterator[Piece]:
     """Yield a message's text, files and sources. `everything` adds the earlier versions of its text."""
     if message["text"]:
-        yield Piece("markdown", message["text"])
+        yield Piece(text_style(message), message["text"])
     yield from map(file_piece, message["attachments"])
     for source in message["citations"]:
         # A source that the text already links to needs no line of its own.
@@ -52,7 +53,14 @@ def message_pieces(message: "MessageView", *, everything: bool) -> Iterator[Piec
             yield Piece("source", one_line(f"Source: {source['title']} <{source['url']}>", 2000), source=source)
     for earlier in message["earlierTexts"] if everything else ():
         yield Piece("version heading", "An earlier version of this message")
-        yield Piece("markdown", earlier)
+        yield Piece(text_style(message), earlier)
+
+
+def text_style(message: "MessageView") -> TextStyle:
+    """Only what a model wrote for a reader is Markdown. Tool traffic and the text of files are not."""
+    if message["kind"] in ("tool_call", "tool_result", "file_text"):
+        return "plain"
+    return "as typed" if message["role"] == "user" or message["kind"] == "context" else "markdown"
 
 
 def file_piece(file: "AttachmentView") -> Piece:

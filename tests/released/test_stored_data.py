@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -128,3 +129,17 @@ def test_a_session_store_opens_whole(stored, home):
     # A watcher belongs to the home that it was started for. Listing them does not touch that home.
     watchers = Sessions(then[1]["watcher"]["home"]).watchers()["watchers"]
     assert [watcher["sessionId"] for watcher in watchers] == [then[1]["sessionId"]]
+
+
+@pytest.mark.parametrize("format", ["markdown", "html"])
+def test_pages_that_the_first_release_exported_are_updated_and_do_not_look_edited(format, home, tmp_path):
+    tests, out = Path(__file__).parents[1], tmp_path / "exported" / format
+    with zipfile.ZipFile(tests / "released" / "format-1" / "exported.zip") as exported:
+        exported.extractall(out.parent)
+    before = sorted(out.iterdir())
+    with Archive.open(home) as archive:
+        archive.import_paths(tests / "importer" / "cases" / "markdown-prompt.json")
+        report = archive.export(format, out)
+        archive.export(format, tmp_path / "new")
+    assert (report["ok"], report["kept"], sorted(out.iterdir())) == (True, [], before)
+    assert [page.read_bytes() for page in before] == [(tmp_path / "new" / page.name).read_bytes() for page in before]

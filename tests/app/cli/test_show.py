@@ -5,7 +5,8 @@ import pytest
 from rich.console import Console
 
 from moorage import Archive
-from moorage.cli.terminal import renderable
+from moorage.cli.terminal import renderables
+from moorage.rendering.transcript import Piece
 from support.commands import Moorage
 from support.export_files import save
 from support.export_records import chatgpt
@@ -80,7 +81,23 @@ def test_unusable_pager_gives_no_traceback(moorage, pager, shown):
     ],
 )
 def test_rendering_loses_no_text(text, shown):
+    assert shown.replace(" ", "") in "".join(printed(renderables(Piece("markdown", text), 40)).split())
+
+
+def printed(parts):
     console = Console(width=40, color_system=None)
     with console.capture() as captured:
-        console.print(renderable(text, console.width))
-    assert shown.replace(" ", "") in "".join(captured.get().split())
+        for part in parts:
+            console.print(part)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def test_prompt_is_shown_as_typed_around_its_code():
+    typed = "# a *b*\n\n\n    C:\\me\\.config"
+    assert printed(renderables(Piece("as typed", f"{typed}\n```sh\nls\n```\nThen"), 40)) == f"{typed}\n  ls\nThen"
+
+
+@pytest.mark.parametrize("rows", [1500, 50_000])
+def test_huge_table_is_printed_as_written_and_in_parts(rows):
+    table = "| a | b |\n|---|---|\n" + "| 1 | 2 |\n" * rows
+    assert printed([next(renderables(Piece("markdown", table), 40))]).split("\n") == table.split("\n")[:100]
