@@ -133,6 +133,11 @@ def other_than_versions(db: sqlite3.Connection) -> list[bytes]:
     return [row[0] for row in db.execute("SELECT digest FROM records WHERE status != 'version'")]
 
 
+def conversation_records(db: sqlite3.Connection) -> list[StoredVersion]:
+    """All versions and all unreadable records."""
+    return [StoredVersion(*row) for row in db.execute("SELECT digest, format FROM records WHERE status != 'side'")]
+
+
 def version_of(db: sqlite3.Connection, digest: bytes) -> Key | None:
     """The conversation that this record is stored as a version of."""
     query = "SELECT provider, conversation_id FROM records WHERE digest = ? AND status = 'version'"

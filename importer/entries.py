@@ -10,6 +10,7 @@ from moorage.archive.conversation_rows import Prepared
 from moorage.archive.deriving import prepare_alone
 from moorage.archive.model import Conversation, Key, NoConversationError, Notice, UnreadableError
 from moorage.importer import providers
+from moorage.importer.audit import SpotCheck
 from moorage.importer.providers.fields import obj
 from moorage.importer.providers.provider import own_id
 from moorage.importer.reading import limits
@@ -75,10 +76,11 @@ class NoExportError(Exception):
 
 
 class KnownRecords:
-    """Looks up what the archive already has, through a connection of its own."""
+    """Looks up what the archive already has, through a connection of its own. One import has one of these."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.spot_check = SpotCheck()
 
     def find(self, digest: bytes) -> AlreadyStored | None:
         found = records.intact_version(self._db, digest)
@@ -159,6 +161,7 @@ def _classify(known_records: KnownRecords, item: Item, number: int) -> Entry:
         return Unreadable(item, number, str(error), known is not None, provider, conversation_id)
     # The reader's notices are kept apart from those of arranging the tree, which a merge may make obsolete.
     notices, conversation.notices = conversation.notices, []
+    notices += known_records.spot_check.check(value, len(item.raw), conversation)
     is_alone = not conversation.entry and not known_records.has_versions(conversation.key)
     alone = prepare_alone(conversation) if is_alone else None
     return Version(digest, len(item.raw), records.compress(item.raw), conversation, notices, alone)

@@ -15,6 +15,7 @@ from moorage.archive.store import Store
 from moorage.core.errors import StorageError
 from moorage.importer import providers
 from moorage.importer.entries import AlreadyStored, Entry, SideData, Unreadable, Version
+from moorage.importer.providers import BLANK
 from moorage.importer.report import Tally
 
 # A batch is large enough to make commits cheap, and small enough to bound memory and to let another import take its
@@ -59,7 +60,7 @@ class RecordIntake:
     def add(self, source: str, entries: Iterable[Entry]) -> None:
         for entry in entries:
             self._batch.append((source, entry))
-            self.saw_conversations |= not isinstance(entry, SideData)
+            self.saw_conversations |= not isinstance(entry, SideData) or entry.reason == BLANK
             self._batch_bytes += _size(entry)
             if self._batch_bytes > self._batch_limit or len(self._batch) >= _BATCH_ENTRIES:
                 self._store_batch()

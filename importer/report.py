@@ -26,6 +26,11 @@ _UNKNOWN = {
     "unknown-time-zone": "time zone",
     "unknown-widget": "widget",
 }
+UNREAD_CONTENT = Notice(
+    "unread-content",
+    "Some records hold text or markup that moorage does not understand. They are kept whole, and "
+    "`moorage doctor --formats` says what it is.",
+)
 
 
 def losses(report: RunReport) -> list[str]:
@@ -79,7 +84,7 @@ class Tally:
 
     def notice(self, notices: list[Notice], conversation_id: str) -> None:
         for notice in notices:
-            if notice.code in _UNKNOWN:
+            if notice.code in _UNKNOWN or notice == UNREAD_CONTENT:
                 self._unknown[notice] += 1
                 self._first_with.setdefault(notice, conversation_id)
             else:
@@ -87,10 +92,12 @@ class Tally:
 
     def finish(self) -> None:
         for notice, number in self._unknown.items():
-            message = (
-                f"The {_UNKNOWN[notice.code]} {one_line(notice.message, 80)!r} is unknown "
-                f"({counted(number, 'message')}). It is kept, and its text is searchable."
-            )
+            message = notice.message
+            if notice.code in _UNKNOWN:
+                message = (
+                    f"The {_UNKNOWN[notice.code]} {one_line(notice.message, 80)!r} is unknown "
+                    f"({counted(number, 'message')}). It is kept, and its text is searchable."
+                )
             self.warn(notice.code, message, self._first_with[notice])
         for (code, reason), number in self._skipped.items():
             self._list(code, f"Skipped {number:,}: {reason}", None)

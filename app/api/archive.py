@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from moorage.archive.upkeep.reindex import Reindexed
     from moorage.archive.upkeep.restore import Restored
     from moorage.archive.upkeep.verify import Verdict
+    from moorage.importer.audit import FormatReport
 
 StrPath = str | os.PathLike[str]
 
@@ -170,6 +171,13 @@ class Archive:
 
         with storage_errors(self._store.home):
             return verify(self._store, progress)
+
+    def audit_formats(self, progress: Progress = no_progress) -> "FormatReport":
+        """Report what the raw records hold that moorage does not understand, as names and counts without content."""
+        from moorage.importer.audit import audit_archive
+
+        with self._store.reading():
+            return audit_archive(self._store, progress)
 
     def reindex(self, progress: Progress = no_progress) -> "Reindexed":
         """Rebuild all messages and the index from the raw records."""

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from moorage.cli.console import Command, emit, home, open_archive
+from moorage.cli.format_report import check_formats
 from moorage.core.errors import MoorageError
 from moorage.core.quantities import counted
 from moorage.core.sanitising import sanitise
@@ -16,11 +17,14 @@ Finding = tuple[str, str]
 
 
 @click.command(cls=Command)
-def doctor() -> int:
+@click.option("--formats", is_flag=True, help="Instead, report what the stored records hold that moorage cannot read.")
+def doctor(formats: bool) -> int:
     """Check that moorage is set up correctly.
 
     It checks the archive, the session store, the browser, and the selectors of each site that has a tab open.
     """
+    if formats:
+        return check_formats()
     from moorage.sessions.vendors import VENDORS
 
     checks: dict[str, Callable[[], Finding]] = {"archive": _archive, "sessions": _sessions, "browser": _browser}

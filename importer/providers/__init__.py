@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module, metadata
 
-from moorage.archive.model import Conversation, Notice, UnreadableError
+from moorage.archive.model import Conversation, NoConversationError, Notice, UnreadableError
 from moorage.core.sites import SITES, reader_version
 from moorage.importer.providers import session_turn
 from moorage.importer.providers.provider import Format, Provider
+from moorage.importer.providers.unread_text import unread_fields
 from moorage.importer.reading.decoding import decode, is_utf8
 from moorage.importer.reading.json_stream import Item, as_utf8, read_items
 
@@ -21,6 +22,7 @@ PROVIDER_OF = {known.name: name for name, provider in PROVIDERS.items() for know
 _FORMATS = {known.name: known for provider in PROVIDERS.values() for known in provider.formats}
 _FORMATS[session_turn.TURN.name] = session_turn.TURN
 [_PAGE_READER] = (provider.page_reader for provider in PROVIDERS.values() if provider.page_reader)
+BLANK = Notice("blank-chats", "chats without any text, which is how an export lists deleted ones.")
 _NOT_UTF8 = Notice(
     "not-utf8", "Some of its bytes are not UTF-8 and show as \ufffd. Import the file as it was downloaded."
 )
@@ -47,6 +49,14 @@ def format_of(value: object) -> Format | None:
     return next((known for known in _FORMATS.values() if known.fits(value)), None) if isinstance(value, dict) else None
 
 
+def format_named(name: str | None) -> Format | None:
+    return _FORMATS.get(name or "")
+
+
+def provider_for(format_name: str) -> Provider | None:
+    return PROVIDERS.get(PROVIDER_OF.get(format_name, ""))
+
+
 def read(known: Format | None, value: object, raw: bytes) -> Conversation:
     """`value` is what `raw` decodes to."""
     if known is None or not isinstance(value, dict):
@@ -56,6 +66,10 @@ def read(known: Format | None, value: object, raw: bytes) -> Conversation:
     except (TypeError, AttributeError, LookupError, ValueError, ArithmeticError, RecursionError) as error:
         # No provider publishes a schema, and an unexpected shape must not stop the other records from being read.
         raise UnreadableError(f"it has a shape that moorage does not know ({type(error).__name__})") from error
+    if conversation.kind == "chat" and _is_empty(conversation):
+        if next(unread_fields(value, conversation, provider_for(known.name)), None):
+            raise UnreadableError("its text is in a shape that moorage does not know")
+        raise NoConversationError(BLANK)
     conversation.format = known.name
     times = [message.created_at for message in conversation.messages if message.created_at]
     conversation.created_at = conversation.created_at or min(times, default=conversation.updated_at)
@@ -64,6 +78,10 @@ def read(known: Format | None, value: object, raw: bytes) -> Conversation:
         conversation.flaws += 1
         conversation.notices.append(_NOT_UTF8)
     return conversation
+
+
+def _is_empty(conversation: Conversation) -> bool:
+    return not any(message.text.strip() for message in conversation.messages) and not conversation.asset_ids()
 
 
 def parse(raw: bytes, format_name: str | None) -> Conversation:

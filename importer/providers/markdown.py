@@ -55,6 +55,10 @@ def tag_attributes(text: str) -> dict[str, str]:
     return dict(re.findall(r'\b([\w-]{1,40})="([^"]*)"', text))
 
 
+def without_code(text: str) -> str:
+    return _CODE.sub(" ", text)
+
+
 def outside_code(text: str, change: Callable[[str], str]) -> str:
     """Apply `change` to the prose, leaving code blocks and spans as they are."""
     pieces = []

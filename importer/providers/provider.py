@@ -1,8 +1,8 @@
 """What the importer needs to know about a provider. Each provider's module defines one `PROVIDER`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from moorage.archive.model import Conversation
@@ -109,5 +109,11 @@ class Provider:
     # Takes a file's name and the start of its text. If users often give that file in place of the export, it returns
     # the rest of a sentence that starts with the file's name and says what to give instead.
     diagnose: Callable[[str, str], str | None] = lambda _name, _text: None
+    # The fields whose text the formats leave out on purpose, each with the reason. `doctor --formats` reports all
+    # other text that is not read. A path is keys with dots between them, and covers all that is below it. Lists are
+    # not written. `*` is any one key, and `**` any number of keys.
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    # Matches text that the export puts in place of something, and that the formats remove.
+    placeholders: re.Pattern[str] | None = None
     # The packages whose version can change what the formats read.
     libraries: tuple[str, ...] = ()

@@ -78,12 +78,14 @@ def test_importing_twice_changes_nothing_and_no_text_is_ever_lost(tmp_path_facto
         archive = filled(stack, tmp_path_factory, exports)
         before = archive.state()
         for export in exports:
-            assert archive.take_zip(export)["conversations"]["unchanged"] == len(export["conversations.json"])
+            counts = archive.take_zip(export)["conversations"]
+            assert counts["unchanged"] + counts["skipped"] == len(export["conversations.json"])
         assert archive.state() == before
         for record in (record for export in exports for record in export["conversations.json"]):
             for source in filter(None, (one["message"] for one in record["mapping"].values())):
-                message, [part] = archive.message(record["id"], source["id"]), source["content"]["parts"]
-                assert isinstance(part, dict) or part in ("", message["text"], *message["earlierTexts"])
+                if part := source["content"]["parts"][0]:
+                    message = archive.message(record["id"], source["id"])
+                    assert isinstance(part, dict) or part in (message["text"], *message["earlierTexts"])
 
 
 @settings(max_examples=40)

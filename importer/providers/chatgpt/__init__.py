@@ -34,4 +34,13 @@ PROVIDER = Provider(
     viewer_pages=("chat.html", "index.html", "report.html"),
     exported_file=files.exported_file,
     diagnose=_diagnose,
+    left_out={
+        "**.metadata.search_result_groups": "It previews the pages that a search found. The cited ones are linked.",
+        "**.metadata.content_references.snippet": "It previews a cited page, which is linked.",
+        "**.metadata.citations.metadata.text": "It previews a cited page, which is linked.",
+        "**.metadata.citations.invalid_reason": "It is the site's own error message.",
+        "**.metadata.model_dil_v2.code": "It is the answer's text again, compiled to JavaScript.",
+        "**.suggested_followups": "These prompts were offered, and not sent.",
+        "**.serialization_title": "It is the same label on every generated image.",
+    },
 )

@@ -47,6 +47,8 @@ def read_message(
         notices.append(Notice("unknown-role", role))
     kind, text, files = _read_content(content, notices)
     kind = _kind_in_context(kind, role, source, metadata)
+    # In 2023 and 2024, custom instructions were only in the metadata.
+    text = text or all_text(metadata.get("user_context_message_data"))
     flagged = bool(metadata.get("is_visually_hidden_from_conversation"))
     message = Message(key, parent, role, text, kind, flagged or kind != "text", parse_time(source.get("create_time")))
     message.source_text = text

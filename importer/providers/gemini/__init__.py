@@ -24,5 +24,6 @@ PROVIDER = Provider(
     viewer_pages=("archive_browser.html",),
     exported_file=lambda path: ExportedFile(activity.asset_id(path), certain=False),
     diagnose=_diagnose,
+    left_out=dict.fromkeys(("header", "products", "activityControls"), "It names the Google product or setting."),
     libraries=("markdownify", "beautifulsoup4"),
 )
