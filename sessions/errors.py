@@ -11,6 +11,7 @@ _STAGE_AND_HINT = {
     "session.store-locked": ("session-store", "wait-and-retry"),
     "input.prompt-missing": ("input-preflight", "add-prompt"),
     "input.session-not-found": ("input-preflight", "list-sessions"),
+    "input.context-source-missing": ("input-preflight", "add-context-source"),
     "input.invalid": ("input-preflight", "fix-input"),
     "capability.unsupported": ("provider-surface-preflight", "switch-to-chat"),
     "context.over-budget": ("context-preflight", "reduce-files"),

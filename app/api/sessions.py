@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack, cast
 
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
@@ -28,6 +28,7 @@ from moorage.sessions.store.sessions import SessionStore
 
 if TYPE_CHECKING:
     from moorage.sessions.agbrowse import Reattachment, Result, WatcherSummary
+    from moorage.sessions.context import ContextReport, Packed
     from moorage.sessions.health import SiteStatus
     from moorage.sessions.runtime import Runtime
     from moorage.sessions.watchers import NotificationSummary, WatchResult
@@ -36,6 +37,23 @@ StrPath = str | os.PathLike[str]
 Duration = str | float
 _DEFAULT_VENDOR = "chatgpt"
 _AboutSession = TypeVar("_AboutSession", bound="Result | Reattachment | AddedWatcher")
+
+
+class PromptOptions(TypedDict, total=False):
+    """The further fields of a prompt, and the options for its context, named after the flags."""
+
+    question: str
+    system: str
+    project: str
+    goal: str
+    context: str
+    output: str
+    constraints: str
+    context_exclude: Sequence[str]
+    context_file: StrPath | None
+    context_transport: str | None
+    max_input: int | None
+    max_context_file_size: int | None
 
 
 class _Success(TypedDict):
@@ -110,19 +128,44 @@ class Sessions:
         self._store = SessionStore(Path(store) if store else agent_home(), tell)
 
     def render(
-        self, prompt: str = "", *, vendor: str | None = None, context_from_files: Sequence[str] = (), **fields: str
+        self,
+        prompt: str = "",
+        *,
+        vendor: str | None = None,
+        context_from_files: Sequence[str] = (),
+        **fields: Unpack[PromptOptions],
     ) -> Rendering:
-        """What `send` would type. `fields` are question, system, project, goal, context, output and constraints."""
-        from moorage.sessions.vendors import vendor_named
-
-        text = Prompt(prompt=prompt, **fields).with_files(context_from_files).text()
+        """What `send` would type."""
+        packed = _packed(prompt, context_from_files, fields).checked()
+        text = packed.prompt.text()
         return {
             "ok": True,
-            "vendor": vendor_named(vendor or _DEFAULT_VENDOR).site.name,
+            "vendor": _vendor_name(vendor),
             "status": "rendered",
             "rendered": {"markdown": text, "composerText": text, "estimatedChars": utf16_length(text), "warnings": []},
-            "warnings": [],
+            "warnings": packed.warnings,
         }
+
+    def context_dry_run(
+        self,
+        prompt: str = "",
+        *,
+        vendor: str | None = None,
+        model: str | None = None,
+        context_from_files: Sequence[str] = (),
+        full: bool = False,
+        **fields: Unpack[PromptOptions],
+    ) -> ContextReport:
+        """Which files `send` would take and leave out. `ok` is false if it would refuse them. `full` adds the text."""
+        if not (context_from_files or fields.get("context_file")):
+            message = "No files are named. Give --context-from-files or --context-file."
+            raise SessionError("input.context-source-missing", message)
+        packed = _packed(prompt, context_from_files, fields)
+        return packed.report(_vendor_name(vendor), model, with_text=full)
+
+    def context_render(self, prompt: str = "", **options: Any) -> ContextReport:
+        """`context_dry_run`, with the text that would be typed and uploaded."""
+        return self.context_dry_run(prompt, full=True, **options) | {"status": "rendered"}
 
     def status(self, vendor: str | None = None) -> SiteStatus:
         """Check whether the site's tab is ready, and which selectors no longer match."""
@@ -147,7 +190,7 @@ class Sessions:
         navigate: bool = False,
         notify: bool = False,
         on_session: Callable[[str], object] = _silent,
-        **fields: str,
+        **fields: Unpack[PromptOptions],
     ) -> Result:
         """Send a prompt, and return once the site has it. `on_session` is called with the session's id before that.
 
@@ -164,9 +207,10 @@ class Sessions:
             url, vendor = chat.url, chat.archived.provider
         follows = self._store.resolve(session) if session else None
         at_url = next((site.name for site in SITES.values() if url and site.is_at(url)), _DEFAULT_VENDOR)
+        packed = _packed(prompt, context_from_files, fields).checked()
         request = Request(
             vendor=follows.vendor if follows else vendor or at_url,
-            prompt=Prompt(prompt=prompt, **fields).with_files(context_from_files),
+            prompt=packed.prompt,
             files=[Path(file) for file in files],
             model=model,
             effort=effort,
@@ -178,7 +222,10 @@ class Sessions:
             request_id=request_id,
             on_session=on_session,
         )
-        sent = chat.send(self._runtime, request) if chat else self._runtime.send(request)
+        with packed.files_to_upload() as package:
+            request = request._replace(files=[*request.files, *package])
+            sent = chat.send(self._runtime, request) if chat else self._runtime.send(request)
+        sent["warnings"] += packed.warnings
         return self._with_watcher(sent, navigate=navigate) if notify else sent
 
     def send_work(
@@ -375,6 +422,27 @@ class Sessions:
 
 def _load_archiver() -> None:
     import_module("moorage.api.session_archive")
+
+
+def _vendor_name(vendor: str | None) -> str:
+    from moorage.sessions.vendors import vendor_named
+
+    return vendor_named(vendor or _DEFAULT_VENDOR).site.name
+
+
+def _packed(prompt: str, patterns: Sequence[str], options: PromptOptions) -> Packed:
+    from moorage.sessions.context import Selection, pack
+
+    rest = options.copy()
+    selection = Selection(
+        patterns,
+        rest.pop("context_exclude", ()),
+        rest.pop("context_file", None),
+        rest.pop("context_transport", None),
+        rest.pop("max_input", None),
+        rest.pop("max_context_file_size", None),
+    )
+    return pack(Prompt(prompt=prompt, **cast("dict[str, str]", rest)), selection)
 
 
 def _with_sort_key(session: Session) -> Stored:

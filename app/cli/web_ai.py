@@ -9,13 +9,15 @@ import click
 from moorage.cli.console import Command, Group, emit, home, option_group, tell, text, wants_json
 from moorage.core.quantities import counted
 from moorage.core.sanitising import as_json, one_line, sanitise
+from moorage.sessions.unsupported import INSTEAD_OF_ARCHIVING, INSTEAD_OF_COMMAND, INSTEAD_OF_FLAG
 
 if TYPE_CHECKING:
     from moorage.api.sessions import SessionDetails, SessionList, Sessions
     from moorage.sessions.agbrowse import Reattachment, Result
+    from moorage.sessions.context import ContextReport
     from moorage.sessions.health import SiteStatus
 
-_Reported = TypeVar("_Reported", bound="Result | Reattachment | SiteStatus")
+_Reported = TypeVar("_Reported", bound="Result | Reattachment | SiteStatus | ContextReport")
 _PROMPT_WIDTH = 50
 _PROMPT_FIELDS = {
     "question": "Used instead of --prompt.",
@@ -35,6 +37,7 @@ def _typed_or_piped(value: str) -> str:
 _prompt = click.option("--prompt", type=_typed_or_piped, default="", metavar="TEXT", help="The prompt; - reads stdin.")
 _vendor = click.option("--vendor", type=text, metavar="NAME", help="chatgpt (the default), gemini or grok.")
 _session = click.option("--session", type=text, metavar="ID", help="The session id. A send follows up that session.")
+_model = click.option("--model", type=text, metavar="NAME", help="The model. By default, the site's current one.")
 _navigate = click.option("--navigate", is_flag=True, help="Open the conversation in a new tab if none shows it.")
 _timeout = click.option("--timeout", metavar="DURATION", help="How long to wait, such as 90 or 20m.")
 _deadline = click.option("--deadline", metavar="WHEN", help="A time or a duration. Overrides --timeout.")
@@ -45,19 +48,42 @@ _accepted = option_group(
     click.option("--inline-only", "--allow-copy-markdown-fallback", is_flag=True, hidden=True, expose_value=False),
     click.option("--archive", type=click.Choice(["never"]), hidden=True, expose_value=False),
 )
+# agbrowse takes these with any command, so scripts pass them also where no tab is chosen.
+_tab_flags = click.option("--new-tab", "--parallel", is_flag=True, hidden=True, expose_value=False)
+_context_files = option_group(
+    click.option(
+        "--context-from-files", multiple=True, metavar="GLOB", help="Add the text of these files or this folder."
+    ),
+    click.option("--context-exclude", multiple=True, metavar="GLOB", help="Leave these files out of the context."),
+    click.option("--context-file", metavar="PATH", help="A file that lists such patterns, one on each line."),
+    click.option(
+        "--context-transport",
+        type=click.Choice(["inline", "upload", "auto"]),
+        help="Put the files into the prompt (the default), or upload them as one file. auto means upload.",
+    ),
+    click.option("--max-input", type=click.IntRange(min=1), metavar="TOKENS", help="Refuse a larger prompt."),
+    click.option(
+        "--max-context-file-size",
+        "--max-file-size",
+        type=click.IntRange(min=1),
+        metavar="BYTES",
+        help="Refuse a larger file in the context.",
+    ),
+    click.option("--files-report", "--allow-grok-context-pack", is_flag=True, hidden=True, expose_value=False),
+)
 _composing = option_group(
     _prompt,
     *(
         click.option(f"--{name}", type=text, default="", metavar="TEXT", help=about)
         for name, about in _PROMPT_FIELDS.items()
     ),
-    click.option("--context-from-files", multiple=True, metavar="GLOB", help="Add these files' text to the context."),
+    _context_files,
     _accepted,
 )
 _sending = option_group(
     _composing,
     click.option("--file", "files", multiple=True, metavar="PATH", help="Upload this file. May be repeated."),
-    click.option("--model", type=text, metavar="NAME", help="The model. By default, the site's current one."),
+    _model,
     click.option(
         "--effort",
         "--reasoning-effort",
@@ -75,10 +101,39 @@ _target = option_group(
     click.option("--url", type=text, metavar="URL", help="A conversation or project to send in."),
     _navigate,
 )
-_waiting = option_group(_timeout, _deadline, _navigate, _accepted)
+_waiting = option_group(_timeout, _deadline, _navigate, _accepted, _tab_flags)
 
 
-@click.group("web-ai", cls=Group)
+class _Command(Command):
+    """For a flag of agbrowse that moorage lacks, the error says what to do instead."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if advice := INSTEAD_OF_FLAG.get(error.option_name.removeprefix("--")):
+                raise click.UsageError(f"moorage does not support {error.option_name}. {advice}", ctx) from None
+            raise
+        except click.BadParameter as error:
+            if error.param and error.param.name == "archive":
+                error.message = INSTEAD_OF_ARCHIVING
+            raise
+
+
+class _Group(Group):
+    """The same for a command of agbrowse."""
+
+    command_class = _Command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and (advice := INSTEAD_OF_COMMAND.get(args[0])):
+            raise click.UsageError(f"moorage does not have `{ctx.info_name} {args[0]}`. {advice}", ctx)
+        return super().resolve_command(ctx, args)
+
+
+@click.group("web-ai", cls=_Group)
 def web_ai() -> None:
     """Send prompts to ChatGPT, Gemini or Grok.
 
@@ -87,14 +142,35 @@ def web_ai() -> None:
 
 
 @web_ai.command()
-@option_group(_composing, _vendor)
+@option_group(_composing, _vendor, _tab_flags)
 def render(**options: Any) -> None:
     """Print what would be sent. Needs no browser."""
-    emit(_sessions().render(**options), lambda result: [sanitise(result["rendered"]["composerText"])])
+    result = _sessions().render(**options)
+    emit(result, lambda rendering: [sanitise(rendering["rendered"]["composerText"])])
+    _warn(result["warnings"])
+
+
+@web_ai.command("context-dry-run")
+@click.option("--full", is_flag=True, help="Print the text too, as context-render does.")
+@click.option("--dry-run", "form", type=click.Choice(["summary", "full", "json"]), hidden=True)
+@option_group(_composing, _vendor, _model, _tab_flags)
+def context_dry_run(full: bool, form: str | None, **options: Any) -> int:
+    """List the files that the context would take and leave out. Needs no browser."""
+    if form == "json":
+        click.get_current_context().meta["moorage.json"] = True
+    return _report_as(_sessions().context_dry_run(full=full or form == "full", **options), _context_lines)
+
+
+@web_ai.command("context-render")
+@click.option("--full", is_flag=True, hidden=True, expose_value=False)
+@option_group(_composing, _vendor, _model, _tab_flags)
+def context_render(**options: Any) -> int:
+    """Print the prompt with its context, or the file that would be uploaded. Needs no browser."""
+    return _report_as(_sessions().context_render(**options), _context_lines)
 
 
 @web_ai.command()
-@option_group(_vendor, _accepted)
+@option_group(_vendor, _accepted, _tab_flags)
 def status(vendor: str | None) -> int:
     """Check whether the site's tab is ready, and which selectors no longer match."""
     return _report_as(_sessions().status(vendor), _status_lines)
@@ -122,7 +198,7 @@ def poll(**options: Any) -> int:
 
 
 @web_ai.command()
-@option_group(_session, _vendor, _navigate)
+@option_group(_session, _vendor, _navigate, _tab_flags)
 def stop(**options: Any) -> int:
     """Stop an answer, and keep the text written so far."""
     return _report(_sessions().stop(**options))
@@ -147,7 +223,7 @@ def watch(once: bool, max_iterations: int | None, **options: Any) -> int:
     return 0 if result["ok"] else 1
 
 
-@web_ai.group(cls=Group)
+@web_ai.group(cls=_Group)
 def work() -> None:
     """Start tasks in ChatGPT Work."""
 
@@ -155,13 +231,13 @@ def work() -> None:
 @work.command("send")
 @click.option("--power", type=int, required=True, metavar="1..6", help="The position of Work's power slider.")
 @click.option("--speed", default="standard", metavar="standard|fast", help="The speed setting of Work.")
-@option_group(_prompt, _timeout, _request_id, _notify)
+@option_group(_prompt, _timeout, _request_id, _notify, _tab_flags)
 def send_work(**options: Any) -> int:
     """Start a Work task, and print its session id."""
     return _report(_sessions().send_work(**options))
 
 
-@web_ai.group(cls=Group)
+@web_ai.group(cls=_Group)
 def sessions() -> None:
     """List, show, resume and prune sessions."""
 
@@ -192,7 +268,7 @@ def resume(**options: Any) -> int:
 
 @sessions.command()
 @click.argument("session", metavar="ID", type=text)
-@_navigate
+@option_group(_navigate, _tab_flags)
 def reattach(**options: Any) -> int:
     """Find a session's tab again, and bring it to the front."""
     return _report_as(_sessions().reattach(**options), _tab_lines)
@@ -214,7 +290,7 @@ web_ai.add_command(resume)
 web_ai.add_command(reattach)
 
 
-@click.command("continue", cls=Command)
+@click.command("continue", cls=_Command)
 @click.argument("conversation", type=text)
 @click.option("--no-wait", is_flag=True, help="Print the session id, and collect the answer later.")
 @option_group(_sending, _notify)
@@ -234,6 +310,24 @@ def _status_lines(result: "SiteStatus") -> Iterator[str]:
     for check in result["capabilities"]:
         advice = "" if check["next"] == "send" else f" ({check['next']})"
         yield f"  {check['state']:<8}{check['capabilityId'].partition('-')[2]}{advice}"
+
+
+def _context_lines(report: "ContextReport") -> Iterator[str]:
+    if "composerText" in report:
+        yield sanitise(report.get("attachmentText", report["composerText"]))
+        return
+    budget = report["budget"]
+    yield (
+        f"{counted(len(report['files']), 'file')}, about {budget['estimatedTokens']:,} of "
+        f"{budget['maxInputTokens']:,} tokens ({budget['status']})"
+    )
+    yield f"Typed: {budget['inlineChars']:,} of {budget['inlineCharLimit']:,} characters"
+    for attachment in report["attachments"]:
+        yield f"Uploaded: {attachment['displayPath']}, {counted(attachment['sizeBytes'], 'byte')}"
+    for file in report["files"]:
+        yield f"  + {one_line(file['relativePath'])}  about {counted(file['estimatedTokens'], 'token')}"
+    for skipped in report["excluded"]:
+        yield f"  - {one_line(skipped['relativePath'])}  {skipped['reason']}"
 
 
 def _sessions() -> "Sessions":
