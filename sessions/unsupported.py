@@ -25,4 +25,4 @@ _COMMANDS = {
 }
 INSTEAD_OF_FLAG = {name: advice for names, advice in _FLAGS.items() for name in names}
 INSTEAD_OF_COMMAND = {name: advice for names, advice in _COMMANDS.items() for name in names}
-INSTEAD_OF_ARCHIVING = "moorage never archives a chat in your account. Pass `never`, and archive the chat on the site."
+INSTEAD_OF_ARCHIVING = "moorage supports only --archive never. You can archive the chat on the site."

@@ -116,7 +116,7 @@ class _Command(Command):
             raise
         except click.BadParameter as error:
             if error.param and error.param.name == "archive":
-                error.message = INSTEAD_OF_ARCHIVING
+                raise click.UsageError(INSTEAD_OF_ARCHIVING, ctx) from None
             raise
 
 
