@@ -73,6 +73,10 @@ def has_bytes(db: sqlite3.Connection, asset_id: str) -> bool:
     return db.execute(query, (asset_id,)).fetchone() is not None
 
 
+def count_without_bytes(db: sqlite3.Connection) -> int:
+    return int(db.execute(f"SELECT count(DISTINCT asset_id) FROM attachments a WHERE NOT {HAS_BYTES}").fetchone()[0])
+
+
 def split_by_availability(db: sqlite3.Connection, row_ids: Iterable[int]) -> tuple[set[str], set[str]]:
     """The assets of these conversations whose bytes are stored, and those whose bytes are not."""
     stored: set[str] = set()

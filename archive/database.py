@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from moorage.archive.migrations import MIGRATIONS
@@ -40,6 +40,16 @@ def connect(path: Path) -> sqlite3.Connection:
     for setting in ("synchronous = FULL", "fullfsync = ON", "cache_size = -16384", "journal_size_limit = 33554432"):
         db.execute(f"PRAGMA {setting}")
     return db
+
+
+def change_stamp(home: Home) -> str:
+    """A text that changes whenever any process writes to the archive. A reader creates only an empty log."""
+    stamp = []
+    for path in (home.database, Path(f"{home.database}-wal")):
+        with suppress(OSError):
+            if (status := path.stat()).st_size:
+                stamp.append(f"{status.st_size} {status.st_mtime_ns}")
+    return " ".join(stamp)
 
 
 def format_version(db: sqlite3.Connection, what: Path) -> int:

@@ -10,6 +10,10 @@ from moorage.archive.model import Key
 _LIST_TIME_TOLERANCE = 2
 
 
+def is_behind(archived_update: float | None, listed_update: float) -> bool:
+    return listed_update - (archived_update or 0) > _LIST_TIME_TOLERANCE
+
+
 def wanted(db: sqlite3.Connection, provider: str, listed: Mapping[str, float | None], *, files: bool) -> list[str]:
     """The listed ids that are missing or out of date, or that have files which no sender has tried to fetch."""
     query = """SELECT updated_at, EXISTS (
@@ -21,7 +25,7 @@ def wanted(db: sqlite3.Connection, provider: str, listed: Mapping[str, float | N
         row = db.execute(query, (conversation_id, provider)).fetchone()
         if row is None:
             return not tombstones.is_forgotten(db, Key(provider, conversation_id))
-        behind = updated_at is None or updated_at - (row["updated_at"] or 0) > _LIST_TIME_TOLERANCE
+        behind = updated_at is None or is_behind(row["updated_at"], updated_at)
         return behind or bool(row["provisional"]) or (files and bool(row["untried"]))
 
     return [conversation_id for conversation_id, updated_at in listed.items() if is_wanted(conversation_id, updated_at)]

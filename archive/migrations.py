@@ -221,9 +221,55 @@ def m003_aliases(db: sqlite3.Connection) -> None:
     )
 
 
+# A workspace that a site has named, but that was never listed, has no `listed_at`.
+_COVERAGE = """
+CREATE TABLE workspaces (
+    provider TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    workspace_id TEXT NOT NULL,
+    email TEXT,
+    name TEXT,
+    listed_at REAL,
+    complete INTEGER NOT NULL,
+    PRIMARY KEY (provider, user_id, workspace_id)
+) WITHOUT ROWID;
+CREATE TABLE listed_chats (
+    provider TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    workspace_id TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    conversation_id TEXT,
+    updated_at REAL,
+    on_site INTEGER NOT NULL,
+    PRIMARY KEY (provider, user_id, workspace_id, digest)
+) WITHOUT ROWID;
+CREATE TABLE backups (
+    created_at REAL PRIMARY KEY
+) WITHOUT ROWID
+"""
+
+
+def m004_coverage(db: sqlite3.Connection) -> None:
+    for statement in _COVERAGE.split(";"):
+        db.execute(statement)
+
+
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     m001_first_schema,
     m002_reader_versions,
     m003_aliases,
+    m004_coverage,
 ]
-PRIMARY_TABLES = ("runs", "run_warnings", "records", "accounts", "files", "asset_facts", "asset_links", "forgotten")
+PRIMARY_TABLES = (
+    "runs",
+    "run_warnings",
+    "records",
+    "accounts",
+    "files",
+    "asset_facts",
+    "asset_links",
+    "forgotten",
+    "workspaces",
+    "listed_chats",
+    "backups",
+)

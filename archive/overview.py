@@ -35,9 +35,7 @@ def stats(store: Store) -> Stats:
         "conversations": number(f"SELECT count(*) {chats}"),
         "messages": number(f"SELECT sum(source_messages) {chats}"),
         "attachments": number("SELECT count(DISTINCT asset_id) FROM attachments"),
-        "unavailableAttachments": number(
-            f"SELECT count(DISTINCT asset_id) FROM attachments a WHERE NOT {assets.HAS_BYTES}"
-        ),
+        "unavailableAttachments": assets.count_without_bytes(store.db),
         "providers": dict(store.db.execute(f"SELECT provider, count(*) {chats} GROUP BY 1").fetchall()),
         "projects": number("SELECT count(*) FROM conversations WHERE kind = 'project'"),
         "memories": number("SELECT count(*) FROM conversations WHERE kind = 'memory'"),

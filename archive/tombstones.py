@@ -40,8 +40,12 @@ def excludes(db: sqlite3.Connection, version: Conversation) -> bool:
 
 def contains(db: sqlite3.Connection, identifier: str, provider: str | None = None) -> bool:
     """`identifier` is the id of a conversation, a message or a file, or the digest of a raw record."""
+    return has_digest(db, provider, digest(identifier))
+
+
+def has_digest(db: sqlite3.Connection, provider: str | None, id_digest: bytes) -> bool:
     query = f"SELECT 1 FROM forgotten WHERE digest = :digest AND {_FOR_PROVIDER}"
-    return db.execute(query, {"digest": digest(identifier), "provider": provider}).fetchone() is not None
+    return db.execute(query, {"digest": id_digest, "provider": provider}).fetchone() is not None
 
 
 def exist(db: sqlite3.Connection) -> bool:

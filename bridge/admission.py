@@ -6,7 +6,7 @@ from base64 import b64encode
 from moorage.bridge import signatures
 from moorage.bridge.effects import Announce, Effect, Send
 from moorage.bridge.pairing_code import GUESSES_PER_CODE, PairingCode, same_code
-from moorage.bridge.protocol import Challenge, Check, Message, Offer, Poll, Proof, Resume, reply
+from moorage.bridge.protocol import FEATURES, Challenge, Check, Listing, Message, Offer, Poll, Proof, Resume, reply
 from moorage.bridge.settings import ReceiverSettings
 from moorage.bridge.transfer import Peer, Transfer
 
@@ -19,8 +19,7 @@ class Admission:
         self._public_key = signatures.public_key_of(settings.private_key)
 
     def is_paired(self, browser_key: str | None) -> bool:
-        pairing = self._settings.pairings.get(signatures.key_id(browser_key)) if browser_key else None
-        return pairing is not None and pairing.public_key == browser_key
+        return self._settings.pairing_of(browser_key) is not None
 
     def is_a_guess(self, peer: Peer, code: str | None, transfer: Transfer | None) -> bool:
         known = self.is_paired(peer.browser_key) or same_code(code, transfer.code if transfer else None)
@@ -30,7 +29,7 @@ class Admission:
         """Returns the effects that refuse the peer, or an empty list if it is admitted."""
         before, code = self.code.digits, message.pairing_code
         if code and self.is_a_guess(peer, code, transfer):
-            admitted = self.code.try_code(code, repeats_count=isinstance(message, Offer | Resume | Check))
+            admitted = self.code.try_code(code, repeats_count=isinstance(message, Offer | Resume | Check | Listing))
         else:
             admitted = bool(code) or self.is_paired(peer.browser_key)
         if admitted:
@@ -49,7 +48,14 @@ class Admission:
         terms = (self._address, self._public_key, challenge.browser_key, nonce, challenge.nonce)
         peer.challenge = (challenge.browser_key, signatures.statement("browser", *terms))
         signature = signatures.sign(self._settings.private_key, signatures.statement("receiver", *terms))
-        answer = reply("identity", challenge.offer_id, receiverKey=self._public_key, nonce=nonce, signature=signature)
+        answer = reply(
+            "identity",
+            challenge.offer_id,
+            receiverKey=self._public_key,
+            nonce=nonce,
+            signature=signature,
+            features=FEATURES,
+        )
         return [Send(peer, answer)]
 
     def check_proof(self, peer: Peer, proof: Proof) -> list[Effect]:
@@ -58,6 +64,7 @@ class Admission:
             reason = "The signature does not match this receiver's challenge. Check the address, and connect again."
             return [Send(peer, reply("rejected", proof.offer_id, reason=reason, code="bad-proof"))]
         peer.browser_key = challenge[0]
-        paired = self.is_paired(peer.browser_key)
-        peer.trusted |= paired
-        return [Send(peer, reply("recognized", proof.offer_id, paired=paired))]
+        pairing = self._settings.pairing_of(peer.browser_key)
+        peer.trusted |= pairing is not None
+        always = bool(pairing and pairing.always_accept)
+        return [Send(peer, reply("recognized", proof.offer_id, paired=pairing is not None, alwaysAccept=always))]

@@ -6,7 +6,7 @@ That order makes transfers durable: an `Append` comes before the `Send` of its a
 from typing import NamedTuple
 
 from moorage.bridge.events import Event
-from moorage.bridge.protocol import Inventory, Reply
+from moorage.bridge.protocol import Inventory, Listing, Reply
 from moorage.bridge.transfer import Peer, Transfer, TransferRecord
 
 
@@ -85,7 +85,9 @@ class StopImport(NamedTuple):
 
 class AnswerInventory(NamedTuple):
     peer: Peer
-    request: Inventory
+    request: Inventory | Listing
+    # On a listing's last page: the chats of all its pages, which are to be stored.
+    listed: dict[str, float | None] | None = None
 
 
 Effect = (

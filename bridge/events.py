@@ -26,6 +26,8 @@ class OfferEvent(TypedDict):
     offerId: str
     bundle: BundleJson
     origin: str
+    accountName: str | None
+    proposedAccount: str | None
 
 
 class AcceptedEvent(TypedDict):

@@ -23,6 +23,10 @@ def extension_id() -> str:
     return hashlib.sha256(key).hexdigest()[:32].translate(str.maketrans("0123456789abcdef", "abcdefghijklmnop"))
 
 
+def extension_origin() -> str:
+    return f"chrome-extension://{extension_id()}"
+
+
 def copy_extension(target: Path) -> None:
     """Write the files into `target`, which must be new, empty, or an earlier copy. Nothing there is deleted."""
     try:

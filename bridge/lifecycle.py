@@ -24,6 +24,7 @@ from moorage.bridge.effects import (
 )
 from moorage.bridge.events import ImportedEvent, StoppedState, TransferOutcome
 from moorage.bridge.protocol import MAX_CHUNK_BYTES, MAX_IN_FLIGHT, Chunk, Reply, reply
+from moorage.bridge.settings import ReceiverSettings
 from moorage.bridge.transfer import ImportResult, Peer, Transfer
 from moorage.bridge.views import State
 
@@ -31,9 +32,9 @@ _IMPORT_ATTEMPTS = 2
 
 
 class Lifecycle:
-    def __init__(self, clock: Callable[[], float], is_paired: Callable[[str | None], bool]) -> None:
+    def __init__(self, clock: Callable[[], float], settings: ReceiverSettings) -> None:
         self._clock = clock
-        self._is_paired = is_paired
+        self._settings = settings
 
     def begin(self, transfer: Transfer, account: str, warning: str | None) -> list[Effect]:
         record = transfer.record
@@ -60,9 +61,9 @@ class Lifecycle:
     def bind(self, transfer: Transfer, peer: Peer, code: str | None) -> list[Effect]:
         """Make `peer` the transfer's sender, and send it the replies that it has missed."""
         record = transfer.record
-        transfer.peer, transfer.early_chunks, transfer.browser_key = peer, [], peer.browser_key
+        transfer.peer, transfer.early_chunks, record.browser_key = peer, [], peer.browser_key
         # A paired peer's code is never checked, so it must not become valid for the transfer.
-        transfer.code = None if self._is_paired(peer.browser_key) else code
+        transfer.code = None if self._settings.pairing_of(peer.browser_key) else code
         record.changed_at = self._clock()
         if record.state == "offered":
             # The user must see whom they are about to accept.
@@ -181,13 +182,15 @@ class Lifecycle:
         return [SaveRecord(record)] if record.set_aside else [SaveRecord(record), DiscardBytes(transfer.id)]
 
     def _accepted(self, transfer: Transfer) -> Reply:
+        pairing = self._settings.pairing_of(transfer.browser_key)
         return reply(
             "accepted",
             transfer.id,
             maxChunkBytes=MAX_CHUNK_BYTES,
             maxInFlight=MAX_IN_FLIGHT,
             committedOffset=transfer.committed,
-            paired=self._is_paired(transfer.browser_key),
+            paired=pairing is not None,
+            alwaysAccept=bool(pairing and pairing.always_accept),
         )
 
 

@@ -14,10 +14,12 @@ from moorage.bridge.service import Service
 from moorage.bridge.websocket_transport import WebSocketLink
 from moorage.core.version import VERSION
 
-_EXTENSION_ORIGIN = re.compile(
-    r"chrome-extension://[a-p]{32}|moz-extension://[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-)
+EXTENSION_ORIGIN = re.compile(r"chrome-extension://[a-p]{32}|moz-extension://[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _METHODS = {"/v1/hello": "GET", "/v1/transfer": "GET", "/v1/messages": "POST", "/v1/poll": "POST"}
+_NOT_A_PAGE = (
+    "Only browser extensions may use this port. The panel is on another port: open the link that `moorage serve` "
+    "printed. Quixi's extension needs the panel's address, not this one."
+)
 # Connections that were answered and are waiting to close.
 _MAX_LINGERING = 64
 
@@ -106,8 +108,8 @@ class Listener:
             raise RefusedError(403, f"The Host must be {' or '.join(self._hosts)}.")
         origin = exchange.header("origin")
         # A web page always sends its Origin when it can read the response. Tools such as curl send none.
-        if not (_EXTENSION_ORIGIN.fullmatch(origin or "") or (origin is None and exchange.path == "/v1/hello")):
-            raise RefusedError(403, "Only browser extensions may use this port. The panel is on another port.")
+        if not (EXTENSION_ORIGIN.fullmatch(origin or "") or (origin is None and exchange.path == "/v1/hello")):
+            raise RefusedError(403, _NOT_A_PAGE)
         exchange.origin = origin
         if exchange.path not in _METHODS:
             raise RefusedError(404, f"There is no such route. Use one of {', '.join(_METHODS)}.")

@@ -20,6 +20,7 @@ def transfer_view(service: Service, transfer: Transfer) -> TransferView:
     ending = record.ending or ReplyFields()
     source_id = extract_durable_conversation_id(transfer.bundle.source_url)
     paired = service.receiver.admission.is_paired(transfer.browser_key)
+    is_identified = transfer.browser_key is not None and transfer.bundle.extraction is not None
     return {
         "offerId": transfer.id,
         "bundle": record.bundle,
@@ -29,10 +30,13 @@ def transfer_view(service: Service, transfer: Transfer) -> TransferView:
         "connected": transfer.peer is not None,
         "paired": paired,
         "canRemember": transfer.browser_key is not None and not paired,
+        "canAlwaysAccept": is_identified and not consent.is_always_accepted(settings, transfer),
+        "accountName": consent.account_name(transfer.bundle.extraction),
         "partOfRun": transfer.bundle.extraction is not None,
         "sourceLink": SITES["chatgpt"].conversation_url(source_id) if source_id else None,
         "account": record.account,
-        "proposedAccount": consent.proposed_label(settings, transfer),
+        "lastAccount": consent.last_label(settings, transfer),
+        "proposedAccount": service.receiver.proposed_label(transfer),
         "otherAccounts": consent.labels_of_other_accounts(settings, transfer),
         "committedOffset": transfer.committed,
         "importProgress": service.import_progress.get(transfer),

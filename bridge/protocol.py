@@ -18,6 +18,9 @@ MAX_FILE_BYTES = 4 * 1024**3
 MAX_BUNDLE_JSON_BYTES = 65_536
 MAX_BUNDLE_DEPTH = 32
 MAX_INVENTORY_ITEMS = 2000
+MAX_LISTED_CHATS = 100_000
+# Messages that were added to version 1. An older receiver would ignore them, and leave the sender waiting.
+FEATURES = ["listing"]
 
 ReplyKind = Literal[
     "accepted", "ack", "staged", "imported", "rejected", "failed", "welcome", "identity", "recognized", "wanted"
@@ -30,6 +33,9 @@ _OFFICIAL_FORMATS = {"openai": "chatgpt-official-export", "anthropic": "claude-o
 
 def _without_lone_surrogates(value: object) -> object:
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+Name = Annotated[str, Field(max_length=256), BeforeValidator(_without_lone_surrogates)]
 
 
 class WireModel(BaseModel):
@@ -66,6 +72,13 @@ class Extraction(WireModel):
     id: Uuid
     user_id: str = Field(max_length=128)
     workspace_id: str = Field(max_length=128)
+    email: Name | None = None
+    # None for the personal workspace.
+    workspace_name: Name | None = None
+
+    @property
+    def site_account(self) -> str:
+        return f"{self.user_id}/{self.workspace_id}"
 
 
 class Bundle(WireModel):
@@ -148,6 +161,26 @@ class Inventory(BaseMessage):
     files: bool = False
 
 
+class OtherWorkspace(WireModel):
+    id: str = Field(max_length=128)
+    name: Name | None = None
+
+
+class Listing(BaseMessage):
+    """One page of what a run of the extension has listed. The pages of a listing share an offer id."""
+
+    kind: Literal["listing"]
+    items: list[InventoryItem] = Field(max_length=MAX_INVENTORY_ITEMS)
+    files: bool = False
+    # These are answered like `items`, but are not part of the list.
+    projects: list[InventoryItem] = Field([], max_length=MAX_INVENTORY_ITEMS)
+    final: bool
+    extraction: Extraction
+    listed_at: Count
+    complete: bool
+    other_workspaces: list[OtherWorkspace] | None = Field(None, max_length=200)
+
+
 class Poll(WireModel):
     offer_id: Uuid
     pairing_code: str
@@ -171,6 +204,8 @@ class ReplyFields(TypedDict, total=False):
     nonce: str
     signature: str
     ids: list[str]
+    features: list[str]
+    alwaysAccept: bool
 
 
 class Reply(ReplyFields):
@@ -180,7 +215,7 @@ class Reply(ReplyFields):
     offerId: str
 
 
-Message = Offer | Chunk | Resume | Cancel | Check | Challenge | Proof | Inventory
+Message = Offer | Chunk | Resume | Cancel | Check | Challenge | Proof | Inventory | Listing
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="kind")])
 
 

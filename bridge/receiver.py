@@ -16,18 +16,21 @@ from moorage.bridge.effects import (
     Drop,
     Effect,
     RemoveStage,
+    SaveRecord,
     SaveSettings,
     Send,
 )
-from moorage.bridge.events import StoppedState
+from moorage.bridge.events import OfferEvent, StoppedState
 from moorage.bridge.lifecycle import Lifecycle
 from moorage.bridge.limits import Limits
 from moorage.bridge.protocol import (
+    MAX_LISTED_CHATS,
     Cancel,
     Challenge,
     Check,
     Chunk,
     Inventory,
+    Listing,
     Message,
     Offer,
     Poll,
@@ -58,8 +61,10 @@ class Receiver:
     ) -> None:
         self.settings = settings
         self.admission = Admission(settings, address)
-        self.lifecycle = Lifecycle(clock, self.admission.is_paired)
+        self.lifecycle = Lifecycle(clock, settings)
         self.transfers: dict[str, Transfer] = {}
+        # For each listed account on the site, the label that its archived chats have.
+        self.archived_labels: dict[str, str] = {}
         self._limits = limits
         self._clock = clock
         self._free_bytes = free_bytes
@@ -82,7 +87,7 @@ class Receiver:
                 return _refuse(peer, message, "not-paired", "Only a remembered browser may ask what the archive holds.")
             case Chunk() if transfer and transfer.peer is peer:
                 return self.lifecycle.chunk(transfer, peer, message)
-            case Cancel() if transfer and transfer.peer is peer:
+            case Cancel() if transfer and _is_sender(peer, transfer):
                 return self._cancel(peer, message, transfer)
             case Chunk() if not message.pairing_code:
                 return _not_bound(peer, message)
@@ -111,17 +116,19 @@ class Receiver:
     def waiting_offers(self) -> list[Transfer]:
         return [transfer for transfer in self.transfers.values() if transfer.record.state == "offered"]
 
+    def proposed_label(self, transfer: Transfer) -> str | None:
+        return consent.proposed_label(self.settings, transfer, self.archived_labels)
+
     # What the user does.
 
-    def accept(self, offer_id: str, account: str, *, rest_of_run: bool, remember: bool) -> list[Effect]:
+    def accept(self, offer_id: str, account: str, choices: consent.Choices) -> list[Effect]:
         transfer = self._find(offer_id, ("offered",))
         now = self._clock()
-        until = now + self._limits.seconds_resumable if rest_of_run else None
         warning = consent.label_warning(self.settings, transfer, account)
-        consent.record_accept(self.settings, transfer, account, now, remember=remember, until=until)
+        consent.record_accept(self.settings, transfer, account, choices, now, now + self._limits.seconds_resumable)
         effects = [SaveSettings(), *self.lifecycle.begin(transfer, account, warning)]
         for other in self.waiting_offers():
-            if covered := consent.account_for_run(self.settings, other, now):
+            if covered := consent.accepted_account(self.settings, other, now):
                 effects += self.lifecycle.begin(other, covered, None)
         return effects
 
@@ -141,6 +148,20 @@ class Receiver:
         key = self.settings.revoke(pairing_id).public_key
         peers = [peer for peer in self._peers if peer.browser_key == key]
         return [SaveSettings(), *(self._drop(peer, "This browser's pairing was revoked.") for peer in peers)]
+
+    def ask_again(self, pairing_id: str, account: str | None) -> list[Effect]:
+        self.settings.ask_again(pairing_id, account)
+        return [SaveSettings()]
+
+    def replace_label(self, old: str, new: str | None) -> list[Effect]:
+        self.settings.replace_label(old, new)
+        self.archived_labels = {
+            key: kept for key, label in self.archived_labels.items() if (kept := new if label == old else label)
+        }
+        records = [t.record for t in self.transfers.values() if t.under_way and t.record.account == old]
+        for record in records:
+            record.account = new
+        return [SaveSettings(), *map(SaveRecord, records)]
 
     def discard_stages(self) -> list[Effect]:
         """For `forget`: any staged file may contain the forgotten text. The senders still have their copies."""
@@ -166,6 +187,8 @@ class Receiver:
         match message:
             case Check():
                 return [Send(peer, reply("welcome", message.offer_id))]
+            case Listing():
+                return _listing_page(peer, message)
             case Offer() if transfer and transfer.record.bundle == message.bundle:
                 return self.lifecycle.bind(transfer, peer, message.pairing_code)
             case Offer():
@@ -198,14 +221,22 @@ class Receiver:
         )
         transfer = Transfer(record, bundle)
         self.lifecycle.bind(transfer, peer, offer.pairing_code)
-        account = consent.account_for_run(self.settings, transfer, now)
+        account = consent.accepted_account(self.settings, transfer, now)
         if account is None and (waiting := len(self.waiting_offers())) >= self._limits.waiting_offers:
             reason = f"{waiting} offers are already waiting. Accept or reject them in moorage, then offer this again."
             return _refuse(peer, offer, "too-many-offers", reason)
         self.transfers[transfer.id] = transfer
         if account is not None:
             return self.lifecycle.begin(transfer, account, None)
-        return [Announce({"event": "offer", "offerId": transfer.id, "bundle": record.bundle, "origin": peer.origin})]
+        event = OfferEvent(
+            event="offer",
+            offerId=transfer.id,
+            bundle=record.bundle,
+            origin=peer.origin,
+            accountName=consent.account_name(bundle.extraction),
+            proposedAccount=self.proposed_label(transfer),
+        )
+        return [Announce(event)]
 
     def _disk_shortage(self, length: int) -> str | None:
         moving = [t for t in self.transfers.values() if t.record.state == "receiving" and t.peer]
@@ -255,6 +286,22 @@ class Receiver:
     def _drop(self, peer: Peer, reason: str) -> Drop:
         self.disconnected(peer)
         return Drop(peer, reason)
+
+
+def _is_sender(peer: Peer, transfer: Transfer) -> bool:
+    """A browser is also recognised by its key, so that a reopened page can cancel without the code."""
+    return transfer.peer is peer or (peer.browser_key is not None and peer.browser_key == transfer.browser_key)
+
+
+def _listing_page(peer: Peer, page: Listing) -> list[Effect]:
+    listed = peer.listing[1] if peer.listing and peer.listing[0] == page.offer_id else {}
+    # Past the limit nothing is added, but the listing is kept so that its remaining pages are refused too.
+    if len(listed) <= MAX_LISTED_CHATS:
+        listed |= {item.id: item.updated_at for item in page.items}
+    peer.listing = None if page.final else (page.offer_id, listed)
+    if len(listed) > MAX_LISTED_CHATS:
+        return _refuse(peer, page, "too-many-chats", f"A listing may have at most {MAX_LISTED_CHATS:,} chats.")
+    return [AnswerInventory(peer, page, listed if page.final else None)]
 
 
 def _refuse(peer: Peer, message: Message, code: str, reason: str) -> list[Effect]:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from moorage.bridge.http_exchange import Exchange, RefusedError
-from moorage.bridge.protocol import Reply, read_poll, read_text, reply
+from moorage.bridge.protocol import Cancel, Chunk, Message, Poll, Reply, read_poll, read_text, reply
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Peer
 
@@ -52,7 +52,7 @@ class Relay:
                 raise RefusedError(400, "A poll is a JSON object with offerId and pairingCode.")
             exchange.respond(200, [])
             return
-        key = (origin, message.offer_id, message.pairing_code)
+        key = (origin, message.offer_id, message.pairing_code or self._code_of_sender(message))
         if key not in self._mailboxes:
             await self._make_room()
         mailbox = self._mailbox(key)
@@ -68,6 +68,15 @@ class Relay:
             mailbox.requests -= 1
             if not mailbox.requests and not self._service.receiver.transfers_of(mailbox.peer):
                 await self._discard(key, mailbox)
+
+    def _code_of_sender(self, message: Message | Poll) -> str | None:
+        """Quixi's sender gives the code only with `offer` and `resume`. Its other messages have just the offer id.
+
+        That is safe for a chunk, because the bytes must match the digest that was offered with the code.
+        """
+        transfer = self._service.receiver.transfers.get(message.offer_id)
+        is_bound = transfer and transfer.peer and transfer.peer.transport == "http"
+        return transfer.code if transfer and is_bound and isinstance(message, Chunk | Cancel) else None
 
     def _mailbox(self, key: Key) -> _Mailbox:
         if key not in self._mailboxes:

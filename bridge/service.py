@@ -13,7 +13,7 @@ from typing import Protocol, TypeVar
 from moorage.bridge import effects as fx
 from moorage.bridge.events import Event
 from moorage.bridge.limits import Limits
-from moorage.bridge.protocol import Inventory, Message, Poll, Reply, reply
+from moorage.bridge.protocol import Inventory, Listing, Message, Poll, Reply, reply
 from moorage.bridge.receiver import Receiver
 from moorage.bridge.settings import ReceiverSettings
 from moorage.bridge.staging import Stages
@@ -36,7 +36,10 @@ class Host(Protocol):
     """What the receiver needs from the program around it. All but `announce` are called off the event loop."""
 
     def import_stage(self, path: Path, record: TransferRecord, progress: Progress) -> ImportResult: ...
-    def wanted(self, request: Inventory) -> list[str]: ...
+    def wanted(self, request: Inventory | Listing) -> list[str]: ...
+    def save_listing(self, last_page: Listing, chats: dict[str, float | None]) -> str | None:
+        """Returns the label that the archive's copies of these chats have."""
+
     def save_settings(self, settings: ReceiverSettings) -> None: ...
     def announce(self, event: Event) -> None: ...
 
@@ -131,8 +134,8 @@ class Service:
                     cause = _cause_of(error)
                     pending = self._after_failure(effect, cause, pending)
         # The archive may be busy, and other senders need not wait for it.
-        for peer, request in questions:
-            await self._carry_out(fx.Send(peer, await asyncio.to_thread(self._inventory_answer, request)))
+        for peer, request, listed in questions:
+            await self._carry_out(fx.Send(peer, await self._inventory_answer(request, listed)))
         return cause
 
     def _after_failure(self, effect: fx.Effect, cause: str, pending: list[fx.Effect]) -> list[fx.Effect]:
@@ -214,9 +217,13 @@ class Service:
             del self._import_stops[transfer]
             await self.step(outcome)
 
-    def _inventory_answer(self, request: Inventory) -> Reply:
+    async def _inventory_answer(self, request: Inventory | Listing, listed: dict[str, float | None] | None) -> Reply:
         try:
-            return reply("wanted", request.offer_id, ids=self._host.wanted(request))
+            if isinstance(request, Listing) and listed is not None:
+                label = await asyncio.to_thread(self._host.save_listing, request, listed)
+                if label:
+                    self.receiver.archived_labels[request.extraction.site_account] = label
+            return reply("wanted", request.offer_id, ids=await asyncio.to_thread(self._host.wanted, request))
         except MoorageError as error:
             return reply("failed", request.offer_id, reason=error.message, code=error.code)
 

@@ -27,6 +27,8 @@ class Peer:
     browser_key: str | None = None
     # The key that it claims, and what it has to sign with it.
     challenge: tuple[str, bytes] | None = None
+    # The offer id of the listing that it is sending, and the chats of the pages so far.
+    listing: tuple[str, dict[str, float | None]] | None = None
 
 
 class TransferRecord(BaseModel):
@@ -36,6 +38,8 @@ class TransferRecord(BaseModel):
     bundle: Annotated[BundleJson, _WITH_ALL_KEYS]
     origin: str
     transport: str
+    # The key that the sender proved it holds.
+    browser_key: str | None = None
     state: State = "offered"
     account: str | None = None
     changed_at: float
@@ -52,7 +56,6 @@ class Transfer:
     bundle: Bundle
     committed: int = 0
     peer: Peer | None = None
-    browser_key: str | None = None
     # The code that it was offered or resumed with. It stays valid for this transfer when the code is replaced.
     code: str | None = field(default=None, repr=False)
     early_chunks: list[Chunk] = field(default_factory=list)
@@ -65,6 +68,10 @@ class Transfer:
     @property
     def id(self) -> str:
         return self.record.offer_id
+
+    @property
+    def browser_key(self) -> str | None:
+        return self.record.browser_key
 
     @property
     def length(self) -> int:

@@ -22,9 +22,12 @@ class TransferView(TypedDict):
     connected: bool
     paired: bool
     canRemember: bool
+    canAlwaysAccept: bool
     partOfRun: bool
+    accountName: str | None
     sourceLink: str | None
     account: str | None
+    lastAccount: str | None
     proposedAccount: str | None
     otherAccounts: list[str]
     committedOffset: int
@@ -35,11 +38,18 @@ class TransferView(TypedDict):
     report: ShortenedReport | None
 
 
+class AlwaysAccepted(TypedDict):
+    # The account and the workspace, as the sender named them.
+    name: str
+    account: str
+
+
 class PairingView(TypedDict):
     id: str
     origin: str
     account: str
     createdAt: str
+    alwaysAccept: list[AlwaysAccepted]
 
 
 class ReceiverView(TypedDict):

@@ -32,6 +32,20 @@ export function setText(target, text) {
 }
 
 /**
+ * The second half of a double click, or a held key, would press whichever button has taken the first one's place.
+ * @param {HTMLElement} container
+ */
+export function ignoreDoublePresses(container) {
+  const ignore = (/** @type {Event} */ event) => {
+    if (!(event.target instanceof HTMLButtonElement)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  container.addEventListener("click", (event) => event.detail > 1 && ignore(event), { capture: true });
+  container.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && ignore(event));
+}
+
+/**
  * Fills a description list with named numbers.
  * @param {Element} list
  * @param {Record<string, number>} counts

@@ -25,7 +25,9 @@ from moorage.core.sanitising import encodable
 from moorage.exports.report import FORMATS, Exported, Format
 
 if TYPE_CHECKING:
+    from moorage.archive.coverage import Coverage
     from moorage.archive.document_history import VersionSummary, VersionView
+    from moorage.archive.labels import Label, Relabelled
     from moorage.archive.upkeep.backup import BackedUp
     from moorage.archive.upkeep.forget import Forgotten
     from moorage.archive.upkeep.reindex import Reindexed
@@ -165,6 +167,32 @@ class Archive:
         with self._store.reading():
             return runs.one_report(self._store.db, _text(run_id))
 
+    def coverage(self) -> "Coverage":
+        """What is and is not safe in the archive, compared with what the sites last listed."""
+        from moorage.archive.coverage import coverage
+
+        with self._store.reading():
+            return coverage(self._store)
+
+    def labels(self) -> "list[Label]":
+        """The account labels, and how many conversations have each."""
+        from moorage.archive.labels import all_labels
+
+        with self._store.reading():
+            return all_labels(self._store.db)
+
+    def rename_label(self, label: str, new_name: str) -> "Relabelled":
+        """Give a label a name that is not in use."""
+        return self._relabel(label, _text(new_name))
+
+    def merge_labels(self, label: str, into: str) -> "Relabelled":
+        """Move the conversations of one label to another that exists."""
+        return self._relabel(label, _text(into), merge=True)
+
+    def remove_label(self, label: str) -> "Relabelled":
+        """Remove a label. Its conversations stay."""
+        return self._relabel(label, None)
+
     def verify(self, progress: Progress = no_progress) -> "Verdict":
         """Check all digests and the index. Damage does not raise an error: see `ok` and `problems`."""
         from moorage.archive.upkeep.verify import verify
@@ -245,6 +273,11 @@ class Archive:
             if not tombstones.remove(self._store.db, *lookup.split_reference(_text(conversation))):
                 message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
                 raise NotFoundError("conversation.not-found", message)
+
+    def _relabel(self, old: str, new: str | None, *, merge: bool = False) -> "Relabelled":
+        from moorage.api.relabelling import relabel
+
+        return relabel(self._store, _text(old), new, merge=merge)
 
     def _views(self, keys: list[Key], everything: bool) -> Iterator[ConversationView]:
         for key in keys:

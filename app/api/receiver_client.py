@@ -28,8 +28,11 @@ def receiver_view(home: Home) -> ReceiverView:
     return cast(ReceiverView, ask_receiver(home, "GET", "state"))
 
 
-def accept_offer(home: Home, id_prefix: str, account: str, *, rest_of_run: bool, remember: bool) -> Confirmation:
-    body = {"id": _full_offer_id(home, id_prefix), "account": account, "restOfRun": rest_of_run, "remember": remember}
+def accept_offer(
+    home: Home, id_prefix: str, account: str, *, rest_of_run: bool, remember: bool, always: bool
+) -> Confirmation:
+    choices = {"restOfRun": rest_of_run, "remember": remember, "always": always}
+    body = {"id": _full_offer_id(home, id_prefix), "account": account, **choices}
     return cast(Confirmation, ask_receiver(home, "POST", "offers/accept", body))
 
 

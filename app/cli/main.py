@@ -15,7 +15,18 @@ from moorage.core.sanitising import as_json
 from moorage.core.version import VERSION
 
 _INTERRUPTED = 130
-_MODULES = ("importing", "browsing", "exporting", "upkeep", "receiving", "setting_up", "web_ai", "agents", "doctor")
+_MODULES = (
+    "importing",
+    "browsing",
+    "exporting",
+    "upkeep",
+    "accounts",
+    "receiving",
+    "setting_up",
+    "web_ai",
+    "agents",
+    "doctor",
+)
 # These are run often, and take less time than loading all the modules would.
 _MODULE_OF = {
     **dict.fromkeys(("search", "list", "show", "stats"), "browsing"),

@@ -50,11 +50,12 @@ def list_offers() -> None:
 @click.option("--account", type=text, metavar="LABEL", required=True, help="A name for the account, such as personal.")
 @click.option("--rest-of-run", is_flag=True, help="Also accept the remaining batches of this run of the extension.")
 @click.option("--remember", is_flag=True, help="Remember this browser, so that it needs no code from now on.")
-def accept(offer_id: str, account: str, rest_of_run: bool, remember: bool) -> None:
+@click.option("--always", is_flag=True, help="Remember this browser, and always accept this account from it.")
+def accept(offer_id: str, account: str, rest_of_run: bool, remember: bool, always: bool) -> None:
     """Accept an offer."""
     from moorage.api.receiver_client import accept_offer
 
-    answer = accept_offer(home(), offer_id, account, rest_of_run=rest_of_run, remember=remember)
+    answer = accept_offer(home(), offer_id, account, rest_of_run=rest_of_run, remember=remember, always=always)
     emit(answer, lambda _: ["Accepted. `moorage runs` shows the report once the import is done."])
     if "warning" in answer:
         tell(f"Warning: {answer['warning']}")
@@ -76,7 +77,7 @@ def pairings() -> None:
 
 @pairings.command("list")
 def list_pairings() -> None:
-    """List the remembered browsers, which need no pairing code."""
+    """List the remembered browsers, and the accounts that are always accepted from them."""
     from moorage.api.receiver_data import saved_pairings
 
     saved = saved_pairings(home())
@@ -91,6 +92,17 @@ def revoke(pairing_id: str) -> None:
 
     revoke_pairing(home(), pairing_id)
     emit({"ok": True}, lambda _: ["Revoked."])
+
+
+@pairings.command("ask-again")
+@click.argument("pairing_id", metavar="ID", type=text)
+@click.option("--account", type=text, metavar="LABEL", help="Only for the account with this label.")
+def ask_again(pairing_id: str, account: str | None) -> None:
+    """Stop always accepting a browser's offers. It stays remembered."""
+    from moorage.api import receiver_data
+
+    receiver_data.ask_again(home(), pairing_id, account)
+    emit({"ok": True}, lambda _: ["moorage will ask before it accepts these offers."])
 
 
 @pairings.command("new-code")
@@ -114,6 +126,8 @@ def _offer_list_lines(waiting: "list[TransferView]", active: "list[TransferView]
 def _pairing_lines(saved: "list[PairingView]") -> Iterator[str]:
     for pairing in saved:
         yield f"{pairing['id']}  since {pairing['createdAt'][:10]}  {pairing['origin']}  {one_line(pairing['account'])}"
+        for always in pairing["alwaysAccept"]:
+            yield f"  Always accepts {always['name']} as {always['account']!r}"
     if not saved:
         yield "No browser is remembered."
 

@@ -12,11 +12,13 @@ from moorage.bridge import consent
 from moorage.bridge.overview import transfer_view
 from moorage.bridge.service import Service
 from moorage.bridge.transfer import Transfer
+from moorage.bridge.views import TransferView
 from moorage.cli.serve_output import Output
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, MoorageError
 
 _POLL_SECONDS = 0.1
+_YES_OR_NO = {"y": "yes", "yes": "yes", "n": "no", "no": "no"}
 
 
 class _AnsweredElsewhereError(Exception):
@@ -61,15 +63,17 @@ class Prompt:
         while not self._lines.empty():
             if self._lines.get_nowait() is None:
                 raise EOFError
-        if not await self._confirm(transfer, f"Accept {transfer.id[:8]}?", default=None):
+        answers = _YES_OR_NO
+        if view["canAlwaysAccept"]:
+            answers = _YES_OR_NO | {"always": "always"}
+            self._output.print("  Answer “always” to accept this account from this browser without being asked again.")
+        answer = await self._choose(transfer, f"Accept {transfer.id[:8]}? [y/n]", answers)
+        if answer == "no":
             await self._service.command(partial(receiver.decline, transfer.id))
             return
         account = await self._ask_label(transfer, view["proposedAccount"] or "personal")
-        rest_of_run = view["partOfRun"] and await self._confirm(transfer, "And the rest of this run?", default=True)
-        remember = view["canRemember"] and await self._confirm(transfer, "Remember this browser?", default=False)
-        await self._service.command(
-            partial(receiver.accept, transfer.id, account, rest_of_run=rest_of_run, remember=remember)
-        )
+        choices = consent.Choices(always=True) if answer == "always" else await self._ask_choices(transfer, view)
+        await self._service.command(partial(receiver.accept, transfer.id, account, choices))
 
     async def _ask_label(self, transfer: Transfer, proposed: str) -> str:
         while True:
@@ -82,13 +86,19 @@ class Prompt:
             if warning is None or await self._confirm(transfer, f"{warning} Use {account!r} anyway?", default=False):
                 return account
 
-    async def _confirm(self, transfer: Transfer, question: str, *, default: bool | None) -> bool:
-        hint = {None: "y/n", True: "Y/n", False: "y/N"}[default]
-        while True:
-            typed = (await self._ask(transfer, f"{question} [{hint}]")).lower()
-            answer = {"y": True, "yes": True, "n": False, "no": False, "": default}.get(typed)
-            if answer is not None:
-                return answer
+    async def _ask_choices(self, transfer: Transfer, view: TransferView) -> consent.Choices:
+        rest_of_run = view["partOfRun"] and await self._confirm(transfer, "And the rest of this run?", default=True)
+        remember = view["canRemember"] and await self._confirm(transfer, "Remember this browser?", default=False)
+        return consent.Choices(rest_of_run, remember)
+
+    async def _confirm(self, transfer: Transfer, question: str, *, default: bool) -> bool:
+        answers = _YES_OR_NO | {"": "yes" if default else "no"}
+        return await self._choose(transfer, f"{question} [{'Y/n' if default else 'y/N'}]", answers) == "yes"
+
+    async def _choose(self, transfer: Transfer, question: str, answers: dict[str, str]) -> str:
+        while (typed := (await self._ask(transfer, question)).lower()) not in answers:
+            pass
+        return answers[typed]
 
     async def _ask(self, transfer: Transfer, question: str) -> str:
         while transfer.record.state == "offered":

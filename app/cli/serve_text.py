@@ -1,10 +1,12 @@
 """Formats the receiver's events and offers as text. Every string from a sender passes through `one_line`."""
 
+import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
+from moorage.bridge.extension_files import extension_origin
 from moorage.cli.importing import report_lines
 from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import one_line
@@ -24,8 +26,13 @@ def offer_lines(offer: "OfferEvent | TransferView") -> Iterator[str]:
     found, site = bundle["discovered"]["conversations"], site_title(_SITE_OF_COMPANY[bundle["provider"]])
     what = counted(found, f"{site} conversation") if found else f"a {site} export"
     yield click.style(f"Offer {offer['offerId']}: {what}, {size_text(bundle['file']['byteLength'])}", bold=True)
+    if offer["accountName"]:
+        yield f"  Account: {offer['accountName']}"
     yield f"  File: {one_line(bundle['file']['name'])}"
-    yield f"  From: {offer['origin']}, which calls itself {one_line(bundle['extractor']['name'])!r}"
+    if offer["origin"] == extension_origin():
+        yield "  From: the moorage extension"
+    else:
+        yield f"  From: {offer['origin']}, which calls itself {one_line(bundle['extractor']['name'])!r}"
     if source_url := bundle.get("sourceUrl"):
         yield f"  Read from: {one_line(source_url)}"
 
@@ -43,7 +50,8 @@ def event_lines(event: "Event") -> Iterator[str]:
             yield f"{reason} The pairing code is now {click.style(event['pairingCode'], bold=True)}.".lstrip()
         case "offer":
             yield from offer_lines(event)
-            yield f"  Answer in the panel, or with: moorage offers accept {event['offerId']} --account LABEL"
+            label = shlex.quote(event["proposedAccount"] or "LABEL")
+            yield f"  Answer in the panel, or with: moorage offers accept {event['offerId']} --account {label}"
         case "accepted":
             yield f"Receiving {short_id} for the account {event['account']!r}. {event['warning'] or ''}".rstrip()
         case "staged":

@@ -97,6 +97,8 @@ def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
 def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
     yield from (sanitise(problem["message"]) for problem in verdict["problems"])
     yield from (sanitise(f"Note: {warning['message']}") for warning in verdict["warnings"])
+    if missing := verdict["filesMissing"]:
+        yield f"Note: the archive lacks {counted(missing, 'file')} that its chats refer to. See `moorage coverage`."
     checked = (
         f"{counted(verdict['rawRecords'], 'raw record')}, {counted(verdict['files'], 'file')}, "
         f"{counted(verdict['conversations'], 'conversation')} and the index"

@@ -20,6 +20,7 @@ from moorage.core.version import VERSION
 from moorage.mcp.paging import DEFAULT_PAGE_SIZE, PageSize, entries_of, page_of_entries, position_of
 from moorage.mcp.sending import SendingTools
 from moorage.mcp.strict_server import StrictServer
+from moorage.rendering.coverage_text import verdict
 
 Json = dict[str, Any]
 _INSTRUCTIONS = (
@@ -44,6 +45,7 @@ def mcp_server(home: Home, *, allow_send: bool) -> MCPServer:
         (_with_filters(reading.search_conversations), "Search chat history", _READS),
         (_with_filters(reading.list_conversations), "List conversations", _READS),
         (reading.read_conversation, "Read a conversation", _READS),
+        (reading.check_coverage, "Check what is archived", _READS),
     ]
     if allow_send:
         tools += [
@@ -170,6 +172,23 @@ class _ReadingTools:
             "messages": messages,
             "next": rest and same | rest | {"messages_before": 0},
         }
+
+    def check_coverage(
+        self,
+        limit: Annotated[int, Field(ge=0, le=200, description="Name at most this many chats in each list.")] = 10,
+    ) -> Json:
+        """Check whether the archive holds all of the user's history, for example before they delete it on a site.
+
+        It compares the archive with what ChatGPT listed at `listedAt`, and does not contact the site. A count of null
+        is not known. Even if `ok` is true, tell the user about `neverCopied` and `lastBackupAt`.
+        """
+        with Archive.open(self._home.root) as archive:
+            report = archive.coverage()
+        accounts = [
+            {key: value[:limit] if isinstance(value, list) else value for key, value in account.items()}
+            for account in report["accounts"]
+        ]
+        return {**report, "summary": verdict(report), "accounts": accounts}
 
 
 def _brief(summary: Mapping[str, Any]) -> Json:

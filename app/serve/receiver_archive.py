@@ -1,12 +1,15 @@
 """Connects the receiver to the importer and the archive."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from moorage.api.opening import open_store
-from moorage.archive import inventory
+from moorage.archive import inventory, listings
+from moorage.archive.database import transaction
+from moorage.archive.listings import SiteListing, Workspace
 from moorage.bridge.events import Event
-from moorage.bridge.protocol import Inventory
+from moorage.bridge.protocol import Inventory, Listing
 from moorage.bridge.settings import ReceiverSettings, save_settings
 from moorage.bridge.transfer import ImportResult, TransferRecord
 from moorage.core.errors import MoorageError, StorageError
@@ -51,10 +54,21 @@ class ArchiveHost:
         unread = f"Stored raw, but not read: {counted(counts['failed'], 'record')}." if counts["failed"] else None
         return ImportResult(report, True, unread)
 
-    def wanted(self, request: Inventory) -> list[str]:
-        listed = {item.id: item.updated_at for item in request.items}
+    def wanted(self, request: Inventory | Listing) -> list[str]:
+        items = request.items + request.projects if isinstance(request, Listing) else request.items
+        listed = {item.id: item.updated_at for item in items}
         with open_store(self._home) as store, store.reading():
             return inventory.wanted(store.db, "chatgpt", listed, files=request.files)
+
+    def save_listing(self, last_page: Listing, chats: dict[str, float | None]) -> str | None:
+        source, named = last_page.extraction, last_page.other_workspaces
+        workspace = Workspace("chatgpt", source.user_id, source.workspace_id, source.email, source.workspace_name)
+        others = None if named is None else [workspace._replace(workspace_id=one.id, name=one.name) for one in named]
+        # A listing that is dated in the future would block all later ones.
+        listing = SiteListing(workspace, min(last_page.listed_at / 1000, time.time()), last_page.complete, chats)
+        with open_store(self._home) as store, store.writing(), transaction(store.db):
+            listings.save(store.db, listing, others)
+            return listings.usual_label(store.db, workspace)
 
     def save_settings(self, settings: ReceiverSettings) -> None:
         save_settings(self._home, settings)

@@ -26,6 +26,7 @@ from moorage.core.private_files import write_atomically
 from moorage.serve.panel.archive_routes import archive_routes
 from moorage.serve.panel.guard import Guard
 from moorage.serve.panel.http_server import panel_server
+from moorage.serve.panel.label_routes import label_routes
 from moorage.serve.panel.receiver_routes import receiver_routes
 from moorage.serve.panel.routes import panel_app
 from moorage.serve.panel.session_routes import session_routes
@@ -83,11 +84,12 @@ async def serving(
         routes = [
             *receiver_routes(service, server.url),
             *archive_routes(home),
+            *label_routes(home),
             *upload_routes(home, stopping),
             *view_routes(home, session_store),
             *session_routes(home, session_store, stopping),
         ]
-        panel = Guard(panel_app(settings.panel_path, routes), panel_port, settings.panel_path, token)
+        panel = Guard(panel_app(settings.panel_path, routes), panel_port, settings.panel_path, token, server.url)
         await stack.enter_async_context(Listener(service, transfer_socket).listening())
         await stack.enter_async_context(panel_server(panel, panel_socket, service.limits))
         # This runs before the panel's server shuts down, because that waits for open requests.

@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 from typing import IO, TypedDict
 
+from moorage.archive.coverage import note_backup
 from moorage.archive.store import Store
 from moorage.archive.upkeep.primary_copy import primary_copy
 from moorage.archive.upkeep.verify import check_records
@@ -35,7 +36,7 @@ class BackedUp(TypedDict):
 
 
 def back_up(store: Store, target: Path, progress: Progress) -> BackedUp:
-    home = store.home
+    home, started_at = store.home, time.time()
     _refuse_to_overwrite_other_files(target)
     with store.writing(), primary_copy(store, home.scratch) as copy:
         conversations = store.db.execute("SELECT count(*) FROM conversations WHERE kind = 'chat'").fetchone()[0]
@@ -49,6 +50,7 @@ def back_up(store: Store, target: Path, progress: Progress) -> BackedUp:
         with output_file(target) as file:
             _write(file, home, copy_path, digests, progress)
             _read_back(file, home, digests, progress)
+        note_backup(store.db, started_at)
     return {
         "ok": True,
         "path": str(target),

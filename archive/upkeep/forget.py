@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import TypedDict
 
-from moorage.archive import aliases, assets, conversation_rows, lookup, records, tombstones
+from moorage.archive import aliases, assets, conversation_rows, listings, lookup, records, tombstones
 from moorage.archive.deriving import deriving
 from moorage.archive.model import Conversation, UnreadableError
 from moorage.archive.search import index
@@ -102,6 +102,7 @@ def _erase_primary_rows(store: Store, conversation: Conversation) -> None:
     key = (conversation.id, conversation.provider)
     for table in ("records", "accounts", "asset_links"):
         db.execute(f"DELETE FROM {table} WHERE conversation_id = ? AND provider = ?", key)
+    listings.erase(db, conversation.key)
     db.execute("DELETE FROM run_warnings WHERE conversation_id = ?", (conversation.id,))
 
 

@@ -12,7 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
-from moorage.archive import assets, file_store, records, tombstones
+from moorage.archive import assets, file_store, listings, records, tombstones
+from moorage.archive.coverage import note_backup
 from moorage.archive.database import connect, migrate
 from moorage.archive.deriving import deriving
 from moorage.archive.model import Key, UnreadableError
@@ -22,6 +23,7 @@ from moorage.archive.upkeep.backup import DATABASE, FORMAT, MANIFEST
 from moorage.core.errors import InputError, StorageError
 from moorage.core.private_files import draft
 from moorage.core.progress import Progress
+from moorage.core.times import parse_time
 
 # zipfile raises RuntimeError for flags and methods that it does not know.
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, json.JSONDecodeError, UnicodeDecodeError)
@@ -52,7 +54,10 @@ def restore(store: Store, source: Path, progress: Progress) -> Restored:
             with closing(connect(copy_path)) as saved:
                 saved.execute("PRAGMA journal_mode = MEMORY")
                 migrate(saved, source)
-                return _merge(store, saved, backup, progress)
+                restored = _merge(store, saved, backup, progress)
+            if created_at := parse_time(manifest.get("createdAt")):
+                note_backup(store.db, created_at)
+            return restored
     except _UNREADABLE as error:
         message = (
             f"{source} is damaged or is not a backup ({error}). Nothing was restored. "
@@ -101,6 +106,7 @@ def _merge(store: Store, saved: sqlite3.Connection, backup: zipfile.ZipFile, pro
         deriver.derive_scheduled()
         files = _merge_files(store, saved, backup, progress)
         _merge_tombstones(db, saved)
+        listings.merge(db, saved)
     in_backup = {records.version_of(db, digest) for (digest,) in saved.execute("SELECT digest FROM records")}
     counts.update(one.change for key, one in deriver.derived.items() if one.kind == "chat" and key in in_backup)
     return {"ok": True, "conversations": {"found": counts.total(), **counts}, "files": files}

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from itertools import chain
 from typing import TypedDict
 
-from moorage.archive import conversation_rows, file_store, records, runs
+from moorage.archive import assets, conversation_rows, file_store, records, runs
 from moorage.archive.database import damaged
 from moorage.archive.deriving import merged
 from moorage.archive.merge import Merge
@@ -32,6 +32,8 @@ class Verdict(TypedDict):
     rawRecords: int
     files: int
     conversations: int
+    # Files that chats refer to, but that were never copied. They are not damage.
+    filesMissing: int
     problems: list[Problem]
     # What is not damage, but could not be checked.
     warnings: list[Problem]
@@ -40,6 +42,7 @@ class Verdict(TypedDict):
 def verify(store: Store, progress: Progress) -> Verdict:
     db, home = store.db, store.home
     warnings: list[Problem] = []
+    files_missing = 0
     # If damage stops the renewal, the checks below report it.
     with suppress(StorageError):
         renew(store, progress, check_every_row=True)
@@ -53,6 +56,7 @@ def verify(store: Store, progress: Progress) -> Verdict:
         if not (problems := list(_page_problems(db)) or list(_type_problems(db))):
             # This raises if a report is garbled.
             runs.all_reports(db)
+            files_missing = assets.count_without_bytes(db)
             checks = chain(check_records(db), _check_files(db, home), _check_derived(store, warnings))
             for done, problem in enumerate(checks):
                 progress(done, raw + files + conversations)
@@ -63,6 +67,7 @@ def verify(store: Store, progress: Progress) -> Verdict:
         "rawRecords": raw,
         "files": files,
         "conversations": conversations,
+        "filesMissing": files_missing,
         "problems": problems,
         "warnings": warnings,
     }

@@ -124,12 +124,30 @@ def test_http_chunks_may_be_sent_side_by_side(receiver):
     receiver.panel.wait_for(sender, outcome="complete")
 
 
-def test_an_http_chunk_without_the_code_does_not_count(receiver):
-    sender = receiver.panel.begin(Sender(RelayLine(receiver.port), receiver.code))
-    chunk = with_base64(tagged("chunk", sender.id, sequence=0, offset=0, final=False, bytes=b"x"))
-    (answer,) = request(receiver.port, "POST", "/v1/messages", chunk, Origin=CHROME).json
-    assert answer["code"] == "not-bound"
-    sender.finish()
+def post_without_code(receiver, kind, sender, origin=CHROME, **fields):
+    message = with_base64(tagged(kind, sender.id, **fields))
+    return request(receiver.port, "POST", "/v1/messages", message, Origin=origin).json
+
+
+def test_an_http_sender_may_give_the_code_only_with_its_offer_as_quixi_does(receiver):
+    whole, cancelled = (receiver.panel.begin(Sender(RelayLine(receiver.port), receiver.code)) for _ in range(2))
+    answers = post_without_code(receiver, "chunk", whole, sequence=0, offset=0, final=True, bytes=whole.data)
+    assert answers[0]["kind"] == "ack"
+    receiver.panel.wait_for(whole, outcome="complete")
+    post_without_code(receiver, "cancel", cancelled)
+    receiver.panel.wait_for(cancelled, state="cancelled")
+
+
+def test_an_http_chunk_without_the_code_cannot_put_other_bytes_in(receiver, new_sender, archive):
+    over_http = receiver.panel.begin(Sender(RelayLine(receiver.port), receiver.code))
+    over_a_socket = receiver.panel.begin(new_sender(receiver))
+    chunk = {"sequence": 0, "offset": 0, "final": True, "bytes": over_http.data.replace(b"herons", b"ravens")}
+    assert post_without_code(receiver, "chunk", over_http, FIREFOX, **chunk)[0]["code"] == "not-bound"
+    assert post_without_code(receiver, "chunk", over_a_socket, **chunk)[0]["code"] == "not-bound"
+    assert post_without_code(receiver, "resume", over_http)[0]["code"] == "wrong-code"
+    post_without_code(receiver, "chunk", over_http, **chunk)
+    assert "digest" in receiver.panel.wait_for(over_http, state="failed")["reason"]
+    assert archive.runs() == []
 
 
 def test_a_poller_that_hangs_up_loses_no_message(receiver):

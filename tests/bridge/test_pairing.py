@@ -224,3 +224,90 @@ def test_choices_that_cannot_apply_draw_a_warning(receiver, new_sender):
     warning = receiver.panel.accept(new_sender(receiver).offer(), remember=True, restOfRun=True)["warning"]
     assert "cannot be remembered" in warning
     assert "not part of a run" in warning
+
+
+def in_browser(key, receiver, new_sender, **bundle_changes):
+    sender = new_sender(receiver, **bundle_changes)
+    key.introduce(sender.line, receiver.port)
+    return sender
+
+
+def test_always_accept_covers_one_browser_and_one_account_until_it_is_withdrawn(
+    start_receiver, receiver, new_sender, key, moorage
+):
+    first = in_browser(key, receiver, new_sender, extraction={**run_of(), "email": "ann@example.com"})
+    receiver.panel.accept(first.offer(), "work", always=True)
+    first.expect("accepted", paired=True, alwaysAccept=True)
+
+    receiver = start_receiver()
+    later = in_browser(key, receiver, new_sender, extraction=run_of())
+    later.code = None
+    later.offer().expect("accepted")
+    assert receiver.panel.view(later)["account"] == "work"
+    for other in (
+        in_browser(key, receiver, new_sender, extraction=run_of(workspace="office")),
+        in_browser(key, receiver, new_sender),
+        in_browser(BrowserKey(), receiver, new_sender, extraction=run_of()),
+        new_sender(receiver, extraction=run_of()),
+    ):
+        receiver.panel.wait_for(other.offer(), state="offered")
+        receiver.panel.reject(other)
+
+    assert "Always accepts ann@example.com, personal workspace as 'work'" in moorage.run("pairings", "list").stdout
+    [pairing] = receiver.panel.state()["pairings"]
+    assert moorage.error("pairings", "ask-again", pairing["id"], "--account", "x")["errorCode"] == "pairing.not-found"
+    moorage.run("pairings", "ask-again", pairing["id"])
+    receiver.panel.wait_for(
+        in_browser(key, receiver, new_sender, extraction=run_of()).offer(), state="offered", paired=True
+    )
+
+
+def test_remembering_a_browser_does_not_always_accept_it(receiver, new_sender, key):
+    receiver.panel.begin(in_browser(key, receiver, new_sender, extraction=run_of()), remember=True, restOfRun=True)
+    receiver.panel.wait_for(in_browser(key, receiver, new_sender, extraction=run_of()).offer(), state="offered")
+
+
+def test_a_browser_cancels_its_own_transfer_without_the_code_even_after_a_restart(
+    start_receiver, receiver, new_sender, key
+):
+    sender = receiver.panel.begin(in_browser(key, receiver, new_sender))
+    receiver = start_receiver()
+    sender.line = in_browser(BrowserKey(), receiver, new_sender).line
+    sender.say("cancel").expect("rejected", code="wrong-code")
+    sender.line = in_browser(key, receiver, new_sender).line
+    sender.say("cancel")
+    receiver.panel.wait_for(sender, state="cancelled")
+
+
+def test_a_label_is_proposed_from_the_names_of_the_account_and_the_workspace(receiver, new_sender):
+    def proposed(user, workspace, name=None):
+        run = {**run_of(user, workspace), "email": f"{user}@example.com", "workspaceName": name}
+        sender = new_sender(receiver, extraction=run).offer()
+        view = receiver.panel.wait_for(sender)
+        assert receiver.panel.accept(sender, view["proposedAccount"]) == {"ok": True}
+        return view["accountName"], view["proposedAccount"]
+
+    assert proposed("ann", "team", "Acme\n\x1b") == ("ann@example.com, workspace Acme \ufffd", "Acme \ufffd")
+    assert proposed("ann", "home") == ("ann@example.com, personal workspace", "personal")
+    assert proposed("bob", "other")[1] == "bob@example.com"
+
+
+def test_the_run_after_an_export_is_proposed_the_exports_label(receiver, new_sender):
+    receiver.panel.begin(new_sender(receiver), account="work").finish()
+    run = run_of()
+    new_sender(receiver).listing(run, ["herons", "new"]).expect("wanted", ids=["new"])
+    assert receiver.panel.wait_for(new_sender(receiver, extraction=run).offer())["proposedAccount"] == "work"
+
+
+def test_a_listing_needs_the_code_and_is_stored_only_when_it_is_whole(receiver, new_sender, archive, monkeypatch):
+    sender, run = new_sender(receiver), run_of()
+    sender.listing(run, ["a"], pairingCode=None).expect("rejected", code="wrong-code")
+    sender.listing(run, ["a", "b"], final=False).expect("wanted", ids=["a", "b"])
+    assert archive.coverage()["accounts"] == []
+    sender.listing(run, ["c"], projects=[{"id": "p", "updatedAt": 0}]).expect("wanted", ids=["c", "p"])
+    assert archive.coverage()["accounts"][0]["listed"] == 3
+
+    monkeypatch.setattr("moorage.bridge.receiver.MAX_LISTED_CHATS", 2)
+    sender.listing(run, ["d", "e", "f"], final=False).expect("rejected", code="too-many-chats")
+    sender.listing(run, ["g"]).expect("rejected", code="too-many-chats")
+    assert [chat["conversationId"] for chat in archive.coverage()["accounts"][0]["missingChats"]].count("a") == 1

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from moorage.bridge import effects as fx
+from moorage.bridge.consent import Choices
 from moorage.bridge.limits import Limits
 from moorage.bridge.protocol import read_text
 from moorage.bridge.receiver import Receiver
@@ -127,7 +128,7 @@ class Transfers(RuleBasedStateMachine):
         party = self.parties[who]
         if any(transfer.id == party.id for transfer in self.receiver.waiting_offers()):
             party.was_accepted = True
-            self.run(self.receiver.accept(party.id, "personal", rest_of_run=False, remember=False))
+            self.run(self.receiver.accept(party.id, "personal", Choices()))
 
     @rule(who=senders)
     def user_turns_down(self, who):

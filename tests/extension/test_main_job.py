@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from moorage import Archive
-from moorage.bridge.extension_files import SOURCE, extension_id
+from moorage.bridge.extension_files import SOURCE
 from moorage.fixtures.chatgpt_history import lifelike_site
 from moorage.fixtures.chatgpt_records import Chat
 from support.commands import wait_until
@@ -35,7 +35,7 @@ def test_start_accept_in_the_panel_and_find_every_chat(user, site, serve, home):
 
     panel = user.context.new_page()
     panel.goto(serve.panel_url)
-    panel.get_by_text(f"chrome-extension://{extension_id()}").wait_for()
+    panel.get_by_text("The moorage extension").wait_for()
     assert raw_records(home) == {}
     panel.get_by_label("Account label").fill("home")
     panel.get_by_role("button", name="Accept").click()

@@ -72,6 +72,7 @@ def test_json_keys(stored, moorage, serve, tmp_path):
         "search": ["sourdough"],
         "stats": [],
         "export": ["--format", "markdown", "--out", tmp_path / "notes"],
+        "labels list": [],
         "verify": [],
         "reindex": [],
         "backup": [tmp_path / "backup"],

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import random
+import time
 import uuid
 
 from cryptography.hazmat.primitives import hashes, serialization
@@ -80,6 +81,12 @@ class Sender:
         piece = self.data[offset : offset + size]
         fields = {"sequence": offset // CHUNK, "offset": offset, "final": offset + len(piece) == len(self.data)}
         return self.say("chunk", **{**fields, "bytes": piece, **changes})
+
+    def listing(self, extraction, ids, updated=1_700_000_100, **changes):
+        """Tells the receiver what a run has listed, in one page."""
+        items = [{"id": one, "updatedAt": updated} for one in ids]
+        fields = {"items": items, "final": True, "complete": True, "listedAt": int(time.time() * 1000)}
+        return self.say("listing", **{"pairingCode": self.code, "extraction": extraction, **fields, **changes})
 
     def expect(self, kind, **fields):
         """The next message must be this one."""

@@ -37,6 +37,7 @@ def archive_routes(home: Home) -> list[BaseRoute]:
         "/api/search": _search,
         "/api/export": _export,
         "/api/activity": _activity,
+        "/api/coverage": lambda archive, _: JSONResponse(archive.coverage()),
         "/api/filters": lambda archive, _: JSONResponse(archive.filter_values()),
         "/api/stats": lambda archive, _: JSONResponse(archive.stats()),
         "/api/runs": lambda archive, _: JSONResponse({"runs": archive.runs()}),

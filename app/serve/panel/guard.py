@@ -6,7 +6,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from moorage.bridge.listener import own_hosts
+from moorage.bridge.listener import EXTENSION_ORIGIN, own_hosts
 from moorage.core.errors import ReceiverError
 
 _COOKIE = "moorage"
@@ -25,11 +25,12 @@ _OPEN_THE_LINK = "Open the panel with the link that `moorage serve` printed. The
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, port: int, path: str, token: str) -> None:
+    def __init__(self, app: ASGIApp, port: int, path: str, token: str, receiver_url: str) -> None:
         self._app = app
         self._hosts = own_hosts(port)
         self._base = f"/{path}/"
         self._token = token
+        self._receiver_url = receiver_url
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -51,6 +52,10 @@ class Guard:
         if host not in self._hosts:
             return _refusal(request, 403, f"The Host must be {' or '.join(self._hosts)}.")
         origin = request.headers.get("origin")
+        if request.scope["path"] == "/v1/hello" and origin and EXTENSION_ORIGIN.fullmatch(origin):
+            # The user has given the extension the panel's address. This lets it name the right one.
+            hello = {"name": "moorage-panel", "receiverUrl": self._receiver_url}
+            return JSONResponse(hello, headers={"access-control-allow-origin": origin})
         if origin not in (None, f"http://{host}"):
             return _refusal(request, 403, "Only the panel's own page may use it.")
         if self._is_token(request.headers.get("authorization", "").removeprefix("Bearer ")):

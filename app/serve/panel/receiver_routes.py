@@ -27,6 +27,16 @@ class _Acceptance(_WithId):
     account: str
     rest_of_run: bool = False
     remember: bool = False
+    always: bool = False
+
+
+class _AskAgain(_WithId):
+    account: str | None = None
+
+
+class _Relabelling(WireModel):
+    label: str
+    to: str | None
 
 
 def receiver_routes(service: Service, receiver_url: str) -> list[BaseRoute]:
@@ -37,6 +47,8 @@ def receiver_routes(service: Service, receiver_url: str) -> list[BaseRoute]:
         Route("/api/offers/reject", api.reject, methods=["POST"]),
         Route("/api/code/replace", api.replace_code, methods=["POST"]),
         Route("/api/pairings/revoke", api.revoke, methods=["POST"]),
+        Route("/api/pairings/ask-again", api.ask_again, methods=["POST"]),
+        Route("/api/pairings/relabel", api.replace_label, methods=["POST"]),
         Route("/api/stages/discard", api.discard_stages, methods=["POST"]),
         WebSocketRoute("/transfer", api.transfer),
     ]
@@ -47,7 +59,7 @@ class _Api:
         self._service = service
         self._receiver = service.receiver
         self._url = receiver_url
-        self._own_origin = f"chrome-extension://{extension_files.extension_id()}"
+        self._own_origin = extension_files.extension_origin()
 
     async def state(self, _: Request) -> Response:
         state: ReceiverView = {
@@ -65,7 +77,9 @@ class _Api:
         account = account_label(body.account)
         transfer = self._receiver.transfers.get(body.id)
         warning = " ".join(self._warnings(transfer, body, account)) if transfer else None
-        accept = partial(self._receiver.accept, body.id, account, rest_of_run=body.rest_of_run, remember=body.remember)
+        accept = partial(
+            self._receiver.accept, body.id, account, consent.Choices(body.rest_of_run, body.remember, body.always)
+        )
         return await self._step(accept, warning)
 
     async def reject(self, request: Request) -> Response:
@@ -78,6 +92,15 @@ class _Api:
     async def revoke(self, request: Request) -> Response:
         return await self._step(partial(self._receiver.revoke, (await read_body(request, _WithId)).id))
 
+    async def ask_again(self, request: Request) -> Response:
+        body = await read_body(request, _AskAgain)
+        return await self._step(partial(self._receiver.ask_again, body.id, body.account))
+
+    async def replace_label(self, request: Request) -> Response:
+        body = await read_body(request, _Relabelling)
+        new = None if body.to is None else account_label(body.to)
+        return await self._step(partial(self._receiver.replace_label, body.label, new))
+
     async def discard_stages(self, _: Request) -> Response:
         return await self._step(self._receiver.discard_stages)
 
@@ -87,9 +110,9 @@ class _Api:
     def _warnings(self, transfer: Transfer, body: _Acceptance, account: str) -> Iterator[str]:
         if warning := consent.label_warning(self._receiver.settings, transfer, account):
             yield warning
-        if body.remember and not transfer.browser_key:
+        if (body.remember or body.always) and not transfer.browser_key:
             yield "This sender did not send a key, so it cannot be remembered."
-        if body.rest_of_run and not transfer.bundle.extraction:
+        if (body.rest_of_run or body.always) and not transfer.bundle.extraction:
             yield "This offer is not part of a run, so further offers will ask again."
 
     async def _step(self, transition: Transition, warning: str | None = None) -> Response:

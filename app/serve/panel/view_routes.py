@@ -8,15 +8,17 @@ from urllib.parse import urlencode
 from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import BaseRoute
+from starlette.routing import BaseRoute, Route
 
 from moorage.api.archive import Archive
 from moorage.api.sessions import Sessions
+from moorage.archive.database import change_stamp
 from moorage.archive.search.ranking import MAX_QUERY_CHARACTERS
 from moorage.archive.search.snippets import match_spans
-from moorage.archive.views import Summary
+from moorage.archive.views import RunReport, Summary
 from moorage.core.home import Home
 from moorage.exports.lost_files import without_lost_files
+from moorage.rendering import coverage_text
 from moorage.rendering.marking import marked_html, marked_snippet, marked_text
 from moorage.rendering.templating import environment
 from moorage.rendering.turns import Tree
@@ -29,6 +31,7 @@ from moorage.serve.panel.session_cards import session_card
 from moorage.sessions.record import Session
 
 _RUNS_SHOWN = 30
+_CHATS_SHOWN = 200
 _SESSIONS_SHOWN = 100
 _UNFINISHED_WORD = re.compile(r"(?:^|\s)(?!-\w|OR$)\S*\w\w$")
 _JINJA = environment(Path(__file__).parent / "templates", zone=None)
@@ -48,10 +51,14 @@ def view_routes(home: Home, session_store: Path) -> list[BaseRoute]:
         "choices": lambda archive, _: _render("choices", values=archive.filter_values()),
         "chat": _chat,
         "activity": lambda archive, _: _render("activity", chart=chart(archive.activity()), stats=archive.stats()),
-        "runs": lambda archive, _: _render("runs", runs=archive.runs(), most=_RUNS_SHOWN),
+        "runs": _runs,
+        "coverage": _coverage,
         "sessions": partial(_sessions, home, session_store),
     }
-    return [archive_route(home, f"/view/{name}", handler) for name, handler in handlers.items()]
+    return [
+        *(archive_route(home, f"/view/{name}", handler) for name, handler in handlers.items()),
+        Route("/view/stamp", lambda _: HTMLResponse(change_stamp(home))),
+    ]
 
 
 def _results(archive: Archive, request: Request) -> Response:
@@ -90,6 +97,22 @@ def _chat(archive: Archive, request: Request) -> Response:
         file_address=lambda file: f"api/files/{PurePath(file['path']).name}",
         marked=partial(marked_html, find=find),
     )
+
+
+def _runs(archive: Archive, _: Request) -> Response:
+    """Each sent prompt is a run too. Those are only counted, because they would crowd out the imports."""
+    runs = archive.runs()
+    imports = [run for run in runs if run["method"] != "session"]
+    return _render("runs", runs=imports, prompts=len(runs) - len(imports), most=_RUNS_SHOWN, file_names=_file_names)
+
+
+def _file_names(run: RunReport) -> str:
+    return ", ".join(PurePath(source["path"]).name for source in run["sources"])
+
+
+def _coverage(archive: Archive, _: Request) -> Response:
+    report = archive.coverage()
+    return _render("coverage", report=report, labels=archive.labels(), words=coverage_text, most=_CHATS_SHOWN)
 
 
 def _sessions(home: Home, store: Path, archive: Archive, _: Request) -> Response:

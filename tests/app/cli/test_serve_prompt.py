@@ -112,6 +112,18 @@ def test_the_user_accepts_with_a_label_the_run_and_the_browser(terminal, new_sen
     terminal.expect("Stopped. Unfinished transfers continue")
 
 
+def test_the_offer_names_the_account_and_can_be_accepted_always(terminal, new_sender):
+    run = {"id": new_id(), "userId": "u", "workspaceId": "w", "email": "ann@example.com", "workspaceName": "Acme Inc"}
+    sender = new_sender(terminal, extraction=run)
+    BrowserKey().introduce(sender.line, terminal.port)
+    sender.offer()
+    terminal.expect("Account: ann@example.com, workspace Acme Inc")
+    terminal.expect("--account 'Acme Inc'")
+    terminal.answer("? [y/n] ", "always")
+    terminal.answer("Account label [Acme Inc]: ", "")
+    sender.expect("accepted", paired=True, alwaysAccept=True)
+
+
 def test_the_prompt_takes_no_earlier_keys_and_yields_to_other_answers(terminal, new_sender):
     terminal.type("y\nearly\n")
     terminal.expect("early")

@@ -8,7 +8,18 @@ from websockets.exceptions import InvalidStatus
 from support.lines import CHROME, SocketLine, request
 
 pytest_plugins = ["support.receiver_fixtures"]
-CHANGES = ["offers/accept", "offers/reject", "code/replace", "pairings/revoke", "stages/discard"]
+CHANGES = [
+    "offers/accept",
+    "offers/reject",
+    "code/replace",
+    "pairings/revoke",
+    "stages/discard",
+    "pairings/ask-again",
+    "pairings/relabel",
+    "labels/rename",
+    "labels/merge",
+    "labels/remove",
+]
 
 
 @pytest.fixture

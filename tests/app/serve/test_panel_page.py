@@ -8,6 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
+from moorage.api.opening import open_store
+from moorage.archive import runs
+from moorage.core.home import Home
+from moorage.serve.panel import uploads
+from support.export_files import save
+from support.gate import Gate
 from support.lines import PageLine
 from support.sender import BrowserKey, Sender, conversation, export, new_id, tagged
 
@@ -239,3 +245,109 @@ def test_a_page_on_another_origin_gets_nothing_in_or_out(page, foreign_page, rec
     assert [view["state"] for view in state["transfers"]] == ["imported", "offered"]
     assert state["pairingCode"] == receiver.code
     assert set(cookies) == {None}
+
+
+def test_a_double_click_on_accept_or_revoke_acts_once(page, receiver, new_sender):
+    run = {"id": new_id(), "userId": "u", "workspaceId": "w", "email": "ann@example.com", "workspaceName": "Acme"}
+    sender = new_sender(receiver, extraction=run)
+    BrowserKey().introduce(sender.line, receiver.port)
+    sender.offer()
+    expect(page.get_by_role("article")).to_contain_text("ann@example.com, workspace Acme")
+    expect(page.get_by_label("Account label")).to_have_value("Acme")
+    expect(page.get_by_label("Always accept")).not_to_be_checked()
+    page.get_by_label("Always accept").check()
+    expect(page.get_by_label("Remember this browser")).to_be_checked()
+    posts = []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url.rpartition("/")[2]))
+
+    page.get_by_role("button", name="Accept").dblclick()
+    sender.expect("accepted", alwaysAccept=True)
+    sender.finish()
+    expect(page.locator("#pairings")).to_contain_text("Always accepts ann@example.com, workspace Acme as “Acme”")
+    page.get_by_role("button", name="Ask again").evaluate("(button) => { button.click(); button.click(); }")
+    expect(page.locator("#pairings")).not_to_contain_text("Always accepts")
+    page.get_by_role("button", name="Revoke").dblclick()
+    expect(page.get_by_text("Remembered browsers")).to_be_hidden()
+    assert posts == ["accept", "ask-again", "revoke"]
+    expect(page.locator("#trouble")).to_be_hidden()
+
+
+def test_an_actions_error_goes_when_the_user_moves_on(page, receiver, new_sender):
+    new_sender(receiver).offer()
+    page.get_by_label("Account label").fill(" ")
+    page.get_by_role("button", name="Accept").click()
+    expect(page.locator("#trouble")).to_be_visible()
+    page.get_by_role("link", name="Activity").click()
+    expect(page.locator("#trouble")).to_be_hidden()
+
+
+def chosen(*names):
+    return [{"name": f"{name}.json", "mimeType": "application/json", "buffer": export(0, name)} for name in names]
+
+
+def test_a_reload_during_a_drop_warns_and_then_names_what_was_not_imported(page, monkeypatch):
+    gate = Gate(monkeypatch, uploads, "_import")
+    page.get_by_label("Export file").set_input_files(chosen("first", "second"))
+    gate.wait()
+    expect(page.locator(".upload", has_text="first.json")).to_contain_text("Importing")
+    page.get_by_role("heading", name="Drop an export here").click()
+    dialogs = []
+    page.on("dialog", lambda dialog: dialogs.append(dialog.type) or dialog.accept())
+    page.reload()
+    assert dialogs == ["beforeunload"]
+    expect(page.locator(".upload", has_text="second.json")).to_contain_text("Not imported")
+    expect(page.locator(".upload", has_text="first.json")).to_contain_text("under Past imports")
+    gate.open()
+    expect(page.locator("#runs summary")).to_have_text(re.compile(r"Complete.*first\.json", re.S))
+
+
+def test_the_label_comes_before_the_chooser_and_a_result_is_scrolled_into_view(page, archive):
+    page.set_viewport_size({"width": 700, "height": 330})
+    page.get_by_label("Label, such as work").fill("work")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Export file")).to_be_focused()
+    page.get_by_label("Export file").set_input_files(chosen("one"))
+    expect(page.locator(".upload .counts")).to_be_in_viewport()
+    assert archive.labels() == [{"label": "work", "conversations": 1}]
+
+
+@pytest.mark.parametrize(("view", "empty"), [("import", "Your archive is empty"), ("chats", "The archive is empty")])
+def test_an_import_from_the_terminal_shows_without_a_reload(page, archive, tmp_path, view, empty):
+    page.get_by_role("link", name=view.title(), exact=True).click()
+    expect(page.get_by_text(empty)).to_be_visible()
+    archive.import_paths(save(tmp_path / "mine.json", export()))
+    expect(page.get_by_text(empty)).to_be_hidden()
+
+
+def test_past_imports_name_their_file_and_sent_prompts_are_only_counted(page, archive, tmp_path, home):
+    report = archive.import_paths(save(tmp_path / "mine.json", export()))
+    with open_store(Home(home)) as store:
+        for _ in range(40):
+            runs.save(store.db, {**report, "runId": new_id(), "method": "session"}, 0)
+    expect(page.locator("#runs")).to_contain_text("40 sent prompts")
+    expect(page.locator("#runs summary")).to_have_text([re.compile("mine.json")])
+
+
+def test_coverage_shows_what_is_missing_and_labels_can_be_changed(page, receiver, new_sender, archive):
+    run = {"id": new_id(), "userId": "u", "workspaceId": "w", "email": "<b>ann</b>"}
+    receiver.panel.begin(new_sender(receiver, extraction=run), account="wrok").finish()
+    receiver.panel.begin(new_sender(receiver, export(0, "other")), account="old").finish()
+    new_sender(receiver).listing(run, ["herons", "absent"]).expect("wanted")
+    page.get_by_role("link", name="Coverage").click()
+    expect(page.locator("#verdict")).to_contain_text("1 chat missing")
+    page.get_by_text("Missing: 1 chat").click()
+    expect(page.get_by_role("link", name="https://chatgpt.com/c/absent")).to_be_visible()
+
+    def rename(old, new):
+        page.locator(f"[data-label={old}] input").fill(new)
+        page.keyboard.press("Enter")
+        expect(page.locator(f"[data-label={old}]")).to_be_hidden()
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    rename("wrok", "work")
+    expect(page.get_by_role("heading", name="<b>ann</b>, personal workspace (“work”)")).to_be_visible()
+    rename("old", "work")
+    assert archive.labels() == [{"label": "work", "conversations": 2}]
+    page.get_by_role("button", name="Remove").click()
+    expect(page.locator("#labels")).to_be_hidden()
+    assert archive.stats()["conversations"] == 2

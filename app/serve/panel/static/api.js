@@ -21,7 +21,10 @@ import { element } from "./dom.js";
  * @property {boolean} connected
  * @property {boolean} paired
  * @property {boolean} canRemember
+ * @property {boolean} canAlwaysAccept
  * @property {boolean} partOfRun
+ * @property {string | null} accountName
+ * @property {string | null} lastAccount
  * @property {string | null} sourceLink
  * @property {string | null} account
  * @property {string | null} proposedAccount
@@ -33,7 +36,8 @@ import { element } from "./dom.js";
  * @property {string | null} setAsidePath
  * @property {Report | null} report
  *
- * @typedef {{id: string, origin: string, account: string, createdAt: string}} Pairing
+ * @typedef {{id: string, origin: string, account: string, createdAt: string,
+ *   alwaysAccept: {name: string, account: string}[]}} Pairing
  * @typedef {{url: string, ownOrigin: string, pairingCode: string, codeWasGuessed: boolean, transfers: Transfer[],
  *   pairings: Pairing[]}} State
  */

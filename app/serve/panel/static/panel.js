@@ -4,12 +4,14 @@ import { call, view } from "./api.js";
 import { forgetList, searchBox, showList } from "./chat-list.js";
 import { byId } from "./dom.js";
 import { listenToKeys } from "./keys.js";
+import { listenToLabelForms } from "./labels.js";
 import { openChat, placeOf } from "./place.js";
 import { forgetChat, hideStaleMatches, showChat } from "./reader.js";
 import { followReceiver, showWaitingOffer } from "./receiver-view.js";
 import { acceptFiles } from "./uploads.js";
 
 const SESSIONS_REFRESH_MS = 3000;
+const ARCHIVE_REFRESH_MS = 1000;
 /** @type {Record<string, () => unknown>} */
 const VIEWS = {
   chats: () => {
@@ -17,11 +19,8 @@ const VIEWS = {
     showChat();
   },
   activity: () => fill("activity"),
-  import: async () => {
-    fill("runs");
-    byId("welcome").hidden = !(await isEmpty());
-    showWaitingOffer();
-  },
+  import: () => fillImports().then(showWaitingOffer),
+  coverage: () => fill("coverage"),
   sessions: () => fill("sessions"),
 };
 let shownView = "";
@@ -35,6 +34,24 @@ async function fill(name) {
   if (signal.aborted) return;
   // Replacing equal content would close what is open, and undo a selection.
   if (fresh.textContent !== byId(name).textContent) byId(name).replaceChildren(fresh);
+}
+
+async function fillImports() {
+  const [empty] = await Promise.all([isEmpty(), fill("runs")]);
+  byId("welcome").hidden = !empty;
+}
+
+/** Shows what other programs have done to the archive. A list of chats is left alone, as the user may be reading it. */
+async function followArchive() {
+  for (let shownStamp = ""; ; await new Promise((resolve) => setTimeout(resolve, ARCHIVE_REFRESH_MS))) {
+    if (document.hidden) continue;
+    const stamp = String((await view("stamp")).textContent);
+    if (stamp === shownStamp) continue;
+    shownStamp = stamp;
+    if (shownView === "import") await fillImports();
+    else if (shownView === "coverage" || shownView === "activity") await fill(shownView);
+    else if (byId("total").querySelector("[data-empty]")) dispatchEvent(new Event("archivechange"));
+  }
 }
 
 async function isEmpty() {
@@ -81,5 +98,7 @@ addEventListener("archivechange", () => {
 setInterval(() => shownView === "sessions" && !document.hidden && fill("sessions"), SESSIONS_REFRESH_MS);
 listenToKeys();
 acceptFiles();
+listenToLabelForms();
 followReceiver();
+followArchive();
 route();

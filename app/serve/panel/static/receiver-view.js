@@ -1,26 +1,34 @@
 /** Shows the receiver's current state. Text from a sender is only ever set as text, never as HTML. */
 
 import { call } from "./api.js";
-import { byId, element, setText } from "./dom.js";
+import { byId, element, ignoreDoublePresses, setText } from "./dom.js";
+import { inert } from "./inert.js";
 import { TransferCard } from "./transfer-card.js";
 
 const REFRESH_MS = 400;
 /** @type {Map<string, TransferCard>} */
 const cards = new Map();
+/** @type {Set<string>} */
+const unanswered = new Set();
 let shownPairings = "";
 let actionTrouble = "";
 let finishedImports = 0;
 
 /**
+ * A request that is repeated before the page shows the first one's result is ignored: it could only fail.
  * @param {string} route
  * @param {object} body
  */
 async function act(route, body) {
+  const request = JSON.stringify([route, body]);
+  if (unanswered.has(request)) return;
+  unanswered.add(request);
   actionTrouble = await call(route, body).then(
     () => "",
     (error) => error.message,
   );
   await refresh();
+  unanswered.delete(request);
   if (actionTrouble) byId("trouble").scrollIntoView({ block: "nearest" });
 }
 
@@ -72,16 +80,26 @@ function showPairings(pairings) {
   if (JSON.stringify(pairings) === shownPairings) return;
   shownPairings = JSON.stringify(pairings);
   byId("pairings-section").hidden = pairings.length === 0;
-  const rows = pairings.map(({ id, account, createdAt }) => {
-    const revoke = element("button", "Revoke");
-    revoke.addEventListener("click", () => act("pairings/revoke", { id }));
-    return element(
-      "li",
-      element("span", `Browser ${id}, remembered on ${createdAt.slice(0, 10)} with the account “${account}”`),
-      revoke,
-    );
-  });
+  const rows = pairings.flatMap(({ id, createdAt, alwaysAccept }) => [
+    row(`Browser ${id}, remembered on ${createdAt.slice(0, 10)}`, "Revoke", () => act("pairings/revoke", { id })),
+    ...alwaysAccept.map(({ name, account }) => {
+      const askAgain = () => act("pairings/ask-again", { id, account });
+      const always = row(`Always accepts ${inert(name)} as “${account}”`, "Ask again", askAgain);
+      return Object.assign(always, { className: "always" });
+    }),
+  ]);
   byId("pairings").replaceChildren(...rows);
+}
+
+/**
+ * @param {string} text
+ * @param {string} action
+ * @param {() => void} onClick
+ */
+function row(text, action, onClick) {
+  const button = element("button", action);
+  button.addEventListener("click", onClick);
+  return element("li", element("span", text), button);
 }
 
 export function showWaitingOffer() {
@@ -90,6 +108,9 @@ export function showWaitingOffer() {
 
 export async function followReceiver() {
   byId("new-code").addEventListener("click", () => act("code/replace", {}));
+  ignoreDoublePresses(byId("live"));
+  // An action's error stays only until the user does something else.
+  for (const type of ["click", "input", "hashchange"]) addEventListener(type, () => (actionTrouble = ""));
   for (;;) {
     await refresh();
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));

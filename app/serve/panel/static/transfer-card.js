@@ -25,10 +25,19 @@ export class TransferCard {
     const id = transfer.offerId;
     const form = /** @type {HTMLFormElement} */ (this.#part("form"));
     form.account.value = transfer.proposedAccount ?? (transfer.otherAccounts.length ? "" : "personal");
-    form.addEventListener("input", () => this.update(this.#transfer));
+    form.addEventListener("input", ({ target }) => {
+      // Only a remembered browser can be always accepted.
+      if (target === form.always) form.remember.checked ||= form.always.checked;
+      if (target === form.remember) form.always.checked &&= form.remember.checked;
+      this.update(this.#transfer);
+    });
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      const choices = { restOfRun: form.restOfRun.checked, remember: form.remember.checked };
+      const choices = {
+        restOfRun: form.restOfRun.checked,
+        remember: form.remember.checked,
+        always: form.always.checked,
+      };
       act("offers/accept", { id, account: form.account.value, ...choices });
     });
     for (const name of ["reject", "cancel"])
@@ -46,6 +55,9 @@ export class TransferCard {
       form: state === "offered",
       rest: transfer.partOfRun,
       remember: transfer.canRemember,
+      always: transfer.canAlwaysAccept,
+      owner: Boolean(transfer.accountName),
+      "owner-term": Boolean(transfer.accountName),
       "label-warning": Boolean(warning),
       problem: Boolean(problem),
       bar: inProgress,
@@ -66,7 +78,8 @@ export class TransferCard {
   }
 
   #describeBundle() {
-    const { bundle, sourceLink } = this.#transfer;
+    const { bundle, sourceLink, accountName } = this.#transfer;
+    setText(this.#part("owner"), inert(accountName ?? ""));
     const site = bundle.provider === "openai" ? "ChatGPT" : "Claude";
     const found = bundle.discovered.conversations;
     setText(this.#part("title"), found ? counted(found, `${site} conversation`) : `A ${site} export`);
@@ -82,16 +95,15 @@ export class TransferCard {
   #sender() {
     const { bundle, origin, transport, paired } = this.#transfer;
     const where = paired ? " in a remembered browser" : "";
-    if (origin === this.#ownOrigin) return `The moorage extension (${origin})${where}`;
+    if (origin === this.#ownOrigin) return `The moorage extension${where}`;
     const who = transport === "panel" ? "An extension working through this page" : origin;
     return `${who}${where}, which calls itself “${inert(`${bundle.extractor.name} ${bundle.extractor.version}`)}”`;
   }
 
   #labelWarning() {
-    const { proposedAccount, otherAccounts } = this.#transfer;
+    const { lastAccount, otherAccounts } = this.#transfer;
     const typed = /** @type {HTMLFormElement} */ (this.#part("form")).account.value.trim();
-    if (proposedAccount && typed !== proposedAccount)
-      return `This ChatGPT account was labelled “${proposedAccount}” last time.`;
+    if (lastAccount && typed !== lastAccount) return `This ChatGPT account was labelled “${lastAccount}” last time.`;
     return otherAccounts.includes(typed) ? "That label was last used for another ChatGPT account or workspace." : "";
   }
 
