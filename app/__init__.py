@@ -1,8 +1,9 @@
 """moorage keeps your AI chat history on your own disk. The names in `__all__` are its whole public API."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+# Importing `typing` would double the time in which Ctrl-C cannot be caught yet.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
     from moorage.api.sessions import Sessions

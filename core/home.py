@@ -4,6 +4,11 @@ import os
 from pathlib import Path
 
 
+def expanded_path(path: str | os.PathLike[str]) -> Path:
+    """Expand `~` as a shell does, and make the path absolute. `Path.expanduser` fails on an unknown user's name."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
+
+
 class Home:
     """The folder from the argument, else `MOORAGE_HOME`, else the platform's user data folder."""
 
@@ -13,7 +18,7 @@ class Home:
             import platformdirs
 
             chosen = platformdirs.user_data_path("moorage", appauthor=False)
-        self.root = Path(chosen).expanduser().absolute()
+        self.root = expanded_path(chosen)
         self.database = self.root / "archive.sqlite3"
         self.archive_lock = self.root / "archive.lock"
         self.files = self.root / "files"

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -10,6 +11,7 @@ import click
 
 from moorage.cli.completion import support_saved_scripts
 from moorage.cli.console import Group, tell
+from moorage.cli.streams import set_up_streams
 from moorage.core.errors import InputError, MoorageError
 from moorage.core.sanitising import as_json
 from moorage.core.version import VERSION
@@ -65,12 +67,12 @@ def cli() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+    set_up_streams()
     support_saved_scripts()
     status = _run()
-    # Spares the collections at exit, which take a tenth of a short command's time.
+    # The work is done, so Ctrl-C may end the process at once.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # This skips the garbage collections at exit, which take a tenth of a short command's time.
     gc.freeze()
     sys.exit(status)
 

@@ -44,7 +44,7 @@ async def _serve(home: Home, port: int, *, json_lines: bool, open_panel: bool) -
             side_tasks: list[asyncio.Task[object]] = []
             if open_panel:
                 side_tasks.append(asyncio.create_task(asyncio.to_thread(webbrowser.open, server.panel_url)))
-            if not json_lines and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            if not json_lines and sys.stdin.isatty() and sys.stdout.isatty():
                 prompt = Prompt(server.service, output)
                 side_tasks.append(asyncio.create_task(prompt.ask_about_offers()))
             await stopped.wait()

@@ -46,8 +46,6 @@ class Output:
             self._dropped = 0
 
     def _write(self) -> None:
-        if sys.stdout is None:
-            return
         # A thread that is blocked inside sys.stdout makes the interpreter abort on exit, so this opens its own stream.
         # A closed pipe, as in `serve | head -1`, must not interrupt a transfer.
         with (

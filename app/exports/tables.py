@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from moorage.archive.views import ConversationView
 from moorage.core.errors import MissingExtraError
-from moorage.core.sanitising import as_json, sanitise
+from moorage.core.sanitising import as_json, encodable, sanitise
 
 # These map each column to its key in a conversation's or a message's view.
 _CONVERSATION_COLUMNS = {
@@ -113,6 +113,9 @@ def _row_groups(conversations: Iterable[ConversationView]) -> Iterator[list[dict
     group, size = [], 0
     for conversation in conversations:
         for row in rows(conversation):
+            for file in row["attachments"] or ():
+                # Parquet holds only valid UTF-8, which the name of the home folder may not be.
+                file["path"] = file["path"] and encodable(file["path"])
             group.append(row | {column: datetime.fromisoformat(row[column]) for column in _TIMES if row[column]})
             size += _ROW_BYTES + len(row["text"] or "")
             if size >= _GROUP_BYTES:

@@ -64,7 +64,8 @@ def text_style(message: "MessageView") -> TextStyle:
 
 
 def file_piece(file: "AttachmentView") -> Piece:
-    return Piece("file", f"[File: {one_line(file['name'])}, {file['path'] or 'not in the archive'}]", file=file)
+    place = sanitise(file["path"] or "not in the archive")
+    return Piece("file", f"[File: {one_line(file['name'])}, {place}]", file=file)
 
 
 def plain_lines(conversation: "ConversationView", *, everything: bool) -> Iterator[str]:

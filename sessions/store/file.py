@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from moorage.core.home import expanded_path
 from moorage.core.quantities import counted
 from moorage.sessions.errors import SessionError
 
@@ -23,7 +24,7 @@ class _Contents(NamedTuple):
 
 
 def agent_home() -> Path:
-    return Path(os.environ.get("BROWSER_AGENT_HOME") or "~/.browser-agent").expanduser().absolute()
+    return expanded_path(os.environ.get("BROWSER_AGENT_HOME") or "~/.browser-agent")
 
 
 def encode(document: object) -> bytes:

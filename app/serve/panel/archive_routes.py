@@ -6,7 +6,7 @@ from pathlib import PurePath
 from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from moorage.api.archive import Archive
@@ -16,6 +16,7 @@ from moorage.exports.downloads import download
 from moorage.rendering.templating import PLAYABLE_TYPES
 from moorage.serve.panel.queries import Downloaded, Filtered, Listed, Read, Searched
 from moorage.serve.panel.requests import read_query
+from moorage.serve.panel.responses import JSONResponse
 
 Handler = Callable[[Archive, Request], Response]
 _STORED_NAME = re.compile(r"[0-9a-f]{64}(\.\w+)?")

@@ -3,11 +3,12 @@
 import hmac
 
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moorage.bridge.listener import EXTENSION_ORIGIN, own_hosts
 from moorage.core.errors import ReceiverError
+from moorage.serve.panel.responses import JSONResponse
 
 _COOKIE = "moorage"
 _HEADERS = {

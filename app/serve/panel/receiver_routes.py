@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
@@ -17,6 +17,7 @@ from moorage.bridge.views import Confirmation, NewCode, ReceiverView
 from moorage.core.account_label import account_label
 from moorage.serve.panel.page_transport import serve_page
 from moorage.serve.panel.requests import read_body
+from moorage.serve.panel.responses import JSONResponse
 
 
 class _WithId(WireModel):

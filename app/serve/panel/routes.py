@@ -5,12 +5,13 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 
 from moorage.bridge import extension_files
 from moorage.core.errors import MoorageError, NotFoundError
 from moorage.rendering.templating import STYLE_SHEET
+from moorage.serve.panel.responses import JSONResponse
 
 _STATIC = Path(__file__).parent / "static"
 # The panel and the extension's page share their styles and helper modules.

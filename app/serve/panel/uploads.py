@@ -8,7 +8,7 @@ from pathlib import Path
 import aiofiles
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from moorage.api.opening import open_store
@@ -22,6 +22,7 @@ from moorage.core.progress import Progress
 from moorage.importer.run import import_paths
 from moorage.serve.panel.queries import Query
 from moorage.serve.panel.requests import body_blocks, read_query
+from moorage.serve.panel.responses import JSONResponse
 
 # Well below the limit on the panel's connections, so that uploads cannot take them all.
 _MAX_UPLOADS = 50
