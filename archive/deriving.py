@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from moorage.archive import aliases, assets, conversation_rows, records, runs, tombstones
+from moorage.archive.continued_answers import join_continued_answers
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
 from moorage.archive.documents import show_last_versions
@@ -185,6 +186,7 @@ def prepare_alone(version: Conversation) -> Prepared:
     """The rows of a conversation that has no other version, which is the usual case."""
     arrange(version)
     show_last_versions(version)
+    join_continued_answers(version)
     return conversation_rows.prepare(version)
 
 
@@ -195,6 +197,7 @@ def merged(db: sqlite3.Connection, key: Key, merge: Merge) -> tuple[bytes, Conve
     conversation.id = key.conversation_id
     arrange(conversation)
     show_last_versions(conversation)
+    join_continued_answers(conversation)
     if links := assets.links_of(db, conversation.key):
         _attach(conversation, links)
     return newest, conversation

@@ -52,6 +52,8 @@ class Message:
     # added. Slim exports drop metadata, and these two let the merge distinguish a poorer copy from an edited one.
     source_text: str | None = field(default=None, compare=False)
     detail: int = field(default=0, compare=False)
+    # The site stopped this answer at its length limit, so the next answer continues it. This is not stored.
+    cut_off: bool = field(default=False, compare=False)
     # The versions of documents that this message made. They are not stored, but read from the raw records when needed.
     documents: tuple[DocumentVersion, ...] = field(default=(), compare=False)
 

@@ -106,7 +106,7 @@ SITES = {
         Site(
             name="chatgpt",
             title="ChatGPT",
-            reader_version=1,
+            reader_version=2,
             start_url="https://chatgpt.com/",
             hosts=_CHATGPT_HOSTS,
             conversation_id=extract_durable_conversation_id,

@@ -16,7 +16,6 @@ from moorage.archive.store import Store
 from moorage.core.progress import Progress
 from moorage.core.version import VERSION
 from moorage.importer import providers
-from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import obj
 from moorage.importer.providers.markup import holds_markup
 from moorage.importer.providers.provider import own_id
@@ -27,6 +26,7 @@ Kind = Literal["unknown-type", "leftover-markup", "unread-field", "unreadable-re
 
 _TYPE_NAME = re.compile(r"[\w<>{}()【】†@#:./ -]{1,60}")
 _FIELD_NAME = re.compile(r"[_$]?[a-z]{1,20}(?:_[a-z]{1,20}|[A-Z][a-z]{1,20}){0,6}(?:_?[vV]\d)?")
+_CODE = re.compile(r"^[ \t]*(`{3,}+|~{3,}+).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 _MARKUP = {
     "private-use marker": re.compile("[\ue200-\ue206]"),
     "bracketed marker": re.compile(r"【[^【】\n]*†"),
@@ -128,7 +128,7 @@ def _markup_in(text: str) -> list[str]:
     """These patterns are separate from those that remove markup, so that they can catch a mistake in those."""
     found = [name for name, pattern in _MARKUP.items() if pattern.search(text)]
     if found:
-        prose = markdown.without_code(text)
+        prose = _CODE.sub(" ", text)
         found = [name for name in found if _MARKUP[name].search(prose)]
     return found or (["tag or directive"] if holds_markup(text) else [])
 

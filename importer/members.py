@@ -27,7 +27,8 @@ def may_hold_conversations(member: Member) -> bool:
     if is_attachment(member.path):
         return False
     has_suffix = member.name.lower().endswith(_RECORD_SUFFIXES) and not is_viewer_page(member)
-    return member.named or (has_suffix and not as_side_file(member) and not as_manifest(member))
+    side = as_side_file(member)
+    return member.named or (has_suffix and (not side or side[1].may_hold_conversations) and not as_manifest(member))
 
 
 def as_side_file(member: Member) -> tuple[str, SideFile] | None:

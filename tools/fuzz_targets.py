@@ -18,7 +18,9 @@ from moorage.core.errors import InputError
 from moorage.core.sites import SITES, extract_durable_conversation_id
 from moorage.fixtures.chatgpt_history import lifelike_site
 from moorage.importer.providers import is_record
-from moorage.importer.providers.chatgpt.markers import resolve_markers
+from moorage.importer.providers.chatgpt.markers import resolve_answer, resolve_tool_output
+from moorage.importer.providers.markdown import fenced
+from moorage.importer.providers.markup import clean
 from moorage.importer.reading.json_stream import read_items
 from moorage.importer.run import NothingFoundError
 from moorage.rendering.document import write_document
@@ -123,7 +125,7 @@ def export_record(scratch: Path, exports: list[Path]) -> Target:
 
 
 def markers(*_: object) -> Target:
-    """No private-use marker is left in an answer, every source is a web address, and a plain prompt stays as it is."""
+    """No private-use marker is left outside code, code stays as it is, and every source is a web address."""
     page = {"title": "A ] page", "url": "https://a.example/(x)"}
     metadata = {
         "content_references": [{"matched_text": "\ue200cite\ue202turn0search0\ue201", "items": [page]}],
@@ -136,24 +138,35 @@ def markers(*_: object) -> Target:
 
     def check(data: bytes) -> None:
         text = data.decode(errors="ignore")
-        for known in ({}, metadata, {**metadata, "model_dil_v2": {}}):
-            answer = resolve_markers(text, known, "assistant")
+        may_hold_code = re.search(r"`|~~~|    |\t|<(?:[cC]ode|pre)|\\u00|&", text)
+        in_order = {"content_references": [{"type": "grouped_webpages", "items": [page]}, {"type": "hidden"}]}
+        for known in ({}, metadata, in_order, {**metadata, "model_dil_v2": {}}):
+            answer = resolve_answer(text, known, [])
             answer.text.encode()
-            assert not re.search("[\ue200-\ue206]", answer.text)
+            assert may_hold_code or not re.search("[\ue200-\ue206]", answer.text)
             assert all(re.match("https?://", source.url, re.IGNORECASE) for source in answer.citations)
-        resolve_markers(text, metadata, "tool")
-        assert "\ue200" in text or resolve_markers(text, metadata, "user").text == text
+        assert not re.search("[\ue200-\ue206]", resolve_tool_output(text))
+        code = fenced(text)
+        assert clean(f"\ue203\n{code}", []) == f"\n{code}"
 
     seeds = [
         'a \ue200cite\ue202turn0search0\ue201 \ue200entity\ue202["city","Seoul"]\ue201 \ue200url\ue202a\ue202https://a.example\ue201',
         '【3†source】 <Cite refs={["turn0news1"]}/> <Entity value="a&amp;b"/> `<row>` citeturn0news1',
         ':::writing{id="1"}\nText\n:::\n<WritingBlock id="1">Text</WritingBlock>',
+        '{@body const a = ["B c"]}\n<box gap={2}>{#each a as b}<table><table-row>{b}</table-row></table>{/each}</box>',
+        '\ue200genui\ue202{"chart":{"content":{"xKey":"a","data":[{"a":1}]}},"b":{"title":"C","items":[["d"]]}}\ue201',
+        '【a|b】 【{"c": "d"}】 :e[f]{index=0} ::g{h="i"} <J k={{"l": 1}}>\\(m\\)</J>',
     ]
     words = [
         *"\ue200\ue201\ue202\ue203【†】`<>",
         "cite",
         "entity",
         "turn0news1",
+        ":::",
+        "{@body ",
+        "/>",
+        "</box>",
+        "<CodeBlock>",
         "```\n",
         "&#xe200;",
         "\\ue200",

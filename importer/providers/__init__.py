@@ -10,7 +10,7 @@ from importlib import import_module, metadata
 
 from moorage.archive.model import Conversation, NoConversationError, Notice, UnreadableError
 from moorage.core.sites import SITES, reader_version
-from moorage.importer.providers import session_turn
+from moorage.importer.providers import session_turn, unsupported
 from moorage.importer.providers.provider import Format, Provider
 from moorage.importer.providers.unread_text import unread_fields
 from moorage.importer.reading.decoding import decode, is_utf8
@@ -19,7 +19,9 @@ from moorage.importer.reading.json_stream import Item, as_utf8, read_items
 PROVIDERS: dict[str, Provider] = {name: import_module(f"{__name__}.{name}").PROVIDER for name in SITES}
 # A session's turn belongs to no provider's formats, because the record itself names the provider.
 PROVIDER_OF = {known.name: name for name, provider in PROVIDERS.items() for known in provider.formats}
-_FORMATS = {known.name: known for provider in PROVIDERS.values() for known in provider.formats}
+# The formats that are refused come first, because they resemble others.
+_FORMATS = {known.name: known for known in unsupported.FORMATS}
+_FORMATS |= {known.name: known for provider in PROVIDERS.values() for known in provider.formats}
 _FORMATS[session_turn.TURN.name] = session_turn.TURN
 [_PAGE_READER] = (provider.page_reader for provider in PROVIDERS.values() if provider.page_reader)
 BLANK = Notice("blank-chats", "chats without any text, which is how an export lists deleted ones.")

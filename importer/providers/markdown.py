@@ -1,11 +1,10 @@
 """Writes the Markdown that stands in for a site's widgets."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from moorage.archive.model import Citation
 
-_CODE = re.compile(r"^[ \t]*(`{3,}+|~{3,}+).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 _HOST = re.compile(r"https?://(?:www\.)?([^/?#\s]+)", re.IGNORECASE)
 
 
@@ -16,10 +15,13 @@ def citation(title: object, url: object) -> Citation | None:
     return Citation(" ".join(title.split()) if isinstance(title, str) and title.strip() else host[1], url)
 
 
+def escaped(text: str) -> str:
+    return re.sub(r"([\\\[\]<>`*])", r"\\\1", text)
+
+
 def link(source: Citation) -> str:
-    title = re.sub(r"([\\\[\]<>`*])", r"\\\1", source.title)
     url = re.sub(r"[\s()<>]", lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), source.url)
-    return f"[{title}]({url})"
+    return f"[{escaped(source.title)}]({url})"
 
 
 def cited(sources: Iterable[Citation]) -> str:
@@ -31,6 +33,20 @@ def spaced(found: re.Match[str], replacement: str) -> str:
     """The replacement for a marker, set off from the word before it."""
     before = found.string[found.start() - 1 : found.start()]
     return f" {replacement}" if replacement and before.strip() else replacement
+
+
+def list_item(text: str) -> str:
+    return "- " + re.sub(r"\n(?=.)", "\n  ", text)
+
+
+def table_row(cells: list[str]) -> str:
+    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
+
+
+def table(rows: list[str]) -> str:
+    """The first row is the header."""
+    columns = len(re.findall(r"(?<!\\)\|", rows[0])) - 1
+    return "\n".join([rows[0], "|" + " --- |" * columns, *rows[1:]])
 
 
 def fenced(code: str, language: str = "") -> str:
@@ -53,17 +69,3 @@ def artifact_language(media_type: str, language: str) -> str | None:
 
 def tag_attributes(text: str) -> dict[str, str]:
     return dict(re.findall(r'\b([\w-]{1,40})="([^"]*)"', text))
-
-
-def without_code(text: str) -> str:
-    return _CODE.sub(" ", text)
-
-
-def outside_code(text: str, change: Callable[[str], str]) -> str:
-    """Apply `change` to the prose, leaving code blocks and spans as they are."""
-    pieces = []
-    at = 0
-    for code in _CODE.finditer(text):
-        pieces += [change(text[at : code.start()]), code[0]]
-        at = code.end()
-    return "".join([*pieces, change(text[at:])])

@@ -7,7 +7,7 @@ warning. Do not pass in what the user typed. For a widget that comes as JSON, se
 import re
 import textwrap
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from moorage.archive.model import Notice
 from moorage.importer.providers import markdown
@@ -23,7 +23,7 @@ from moorage.importer.providers.markup_syntax import (
 )
 from moorage.importer.providers.widgets import readable
 
-__all__ = ["Mark", "clean", "holds_markup", "readable_text"]
+__all__ = ["Mark", "clean", "holds_markup", "outside_code", "readable_text", "unknown_notice"]
 
 # Returns the Markdown for a piece of markup, or None if the provider does not know it.
 Known = Callable[[Mark], str | None]
@@ -65,9 +65,9 @@ def clean(
     """
     if not may_hold_markup(text):
         return text
-    unknown: dict[str, None] = {}
+    unknown: dict[Notice, None] = {}
     cleaned = _Cleaner(text, _Rules(known, own_tags, unknown), is_layout, _MAX_PASSES).result()
-    notices += [Notice("unknown-markup", name) for name in unknown]
+    notices += unknown
     return cleaned
 
 
@@ -75,10 +75,27 @@ def holds_markup(text: str) -> bool:
     return clean(text, []) != text
 
 
+def outside_code(text: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to the prose, leaving code and maths as they are."""
+    pieces = []
+    at = 0
+    for token in Scanner(text):
+        if token.kind == "code":
+            pieces += [change(text[at : token.start]), text[token.start : token.end]]
+            at = token.end
+    return "".join([*pieces, change(text[at:])])
+
+
+def unknown_notice(mark: Mark) -> Notice:
+    return Notice("unknown-markup", _SPELLING[mark.syntax].format(mark.name))
+
+
 def readable_text(mark: Mark) -> str:
     """What a reader would see of the markup's arguments and attributes. Its body is not included."""
     if mark.syntax == "script":
-        return readable([text for text in strings_in(mark.arguments[0]) if _reads_as_words(text)])
+        script = mark.arguments[0].strip()
+        literals = [text for text in strings_in(script) if _reads_as_words(text) or text == script[1:-1]]
+        return readable(literals) if mark.name else " / ".join(literals)
     values = [_decoded(argument) for argument in mark.arguments]
     texts = [text for value in (*values, mark.attributes) if (text := readable(value))]
     return ("\n\n" if any("\n" in text for text in texts) else " ").join(texts)
@@ -97,12 +114,17 @@ def _reads_as_words(literal: str) -> bool:
     return "${" not in literal and (literal[:1].isupper() or " " in literal.strip() or not literal.isascii())
 
 
+def _is_in_word(character: str) -> bool:
+    """Scripts that are written without spaces, such as Japanese, need none around a replacement."""
+    return character.isalnum() and character < "\u0e00"
+
+
 @dataclass(frozen=True, slots=True)
 class _Rules:
     known: Known
     own_tags: Collection[str]
-    # Collects the names of the markup that `known` did not know.
-    unknown: dict[str, None]
+    # Collects one notice for each name that `known` did not know.
+    unknown: dict[Notice, None]
 
 
 @dataclass(slots=True)
@@ -176,8 +198,13 @@ class _Cleaner:
         else:
             self._write_prose(token.start)
             self._done = token.end
-            is_layout = mark.syntax == "tag" and (self._open[-1].is_layout or mark.name.islower())
-            self._open.append(_Element(mark, is_layout))
+            self._open.append(_Element(mark, self._lays_out(mark)))
+
+    def _lays_out(self, mark: Mark) -> bool:
+        """Tags in lower case arrange other tags. The site's own capitalised tags enclose ordinary Markdown."""
+        if mark.syntax != "tag":
+            return False
+        return mark.name.islower() or (self._open[-1].is_layout and mark.name not in self._rules.own_tags)
 
     def _is_component(self, tag: Mark, token: Token) -> bool:
         """Tells a site's tag from generics, placeholders, and the HTML or XML that an answer talks about."""
@@ -187,7 +214,7 @@ class _Cleaner:
         # An element that is never closed can only be markup if the answer was cut off inside it.
         if token.kind == "open" and not is_paired and not (has_values and is_first):
             return False
-        if self._open[-1].is_layout or tag.name in self._rules.own_tags:
+        if self._open[-1].is_layout or tag.name in self._rules.own_tags or (is_first and "={" in tag.source):
             return True
         is_capitalised = tag.name[0].isupper() and not tag.name.isupper()
         if (tag.name.lower() in _WEB_ELEMENTS and not is_capitalised) or any(
@@ -235,7 +262,9 @@ class _Cleaner:
         text = self._text
         replacement = self._rules.known(mark)
         if replacement is None:
-            replacement = self._unknown(mark)
+            replacement = self._unknown(mark, end)
+        elif not mark.body:
+            replacement = self._cleaned_again(replacement)
         if mark.syntax == "script" and mark.name.startswith("@"):
             self._open[-1].is_layout = True
         start, output = mark.start, self._open[-1]
@@ -257,18 +286,28 @@ class _Cleaner:
         self._done = end
         self._last_tag_end = end if mark.syntax == "tag" else -1
 
-    def _unknown(self, mark: Mark) -> str:
+    def _unknown(self, mark: Mark, end: int) -> str:
         if mark.name:
-            self._rules.unknown[_SPELLING[mark.syntax].format(mark.name)] = None
-        text = readable_text(mark)
-        if may_hold_markup(text) and self._passes > 1:
-            # The positions of this text's markup mean nothing to the provider.
-            rules = _Rules(lambda inner: self._rules.known(inner._replace(start=-1)), (), self._rules.unknown)
-            text = _Cleaner(text, rules, False, self._passes - 1).result()
-        elif self._passes == 1:
-            text = text.translate(_WITHOUT_PRIVATE_USE)
-        is_inline = mark.syntax == "tag" and "\n" not in text + mark.body and not starts_line(self._text, mark.start)
-        return f"{text} {mark.body}".strip() if is_inline else paragraphs(text, mark.body)
+            self._rules.unknown[unknown_notice(mark)] = None
+        text = self._cleaned_again(readable_text(mark))
+        if "\n" in text + mark.body or (mark.syntax == "block" and mark.body) or starts_line(self._text, mark.start):
+            text = paragraphs(text, mark.body)
+        else:
+            text = f"{text} {mark.body}".strip()
+        # Its words must not run into those around it.
+        before, after = self._text[mark.start - 1 : mark.start], self._text[end : end + 1]
+        if not text:
+            return " " if _is_in_word(before) and _is_in_word(after) else ""
+        return " " * _is_in_word(before) + text + " " * _is_in_word(after)
+
+    def _cleaned_again(self, text: str) -> str:
+        if not may_hold_markup(text):
+            return text
+        if self._passes == 1:
+            return text.translate(_WITHOUT_PRIVATE_USE)
+        # Positions in this text mean nothing to the provider.
+        rules = replace(self._rules, known=lambda mark: self._rules.known(mark._replace(start=-1)))
+        return _Cleaner(text, rules, False, self._passes - 1).result()
 
     def _write_prose(self, end: int) -> None:
         if end > self._done:

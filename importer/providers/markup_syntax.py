@@ -40,7 +40,7 @@ class Token(NamedTuple):
 
 PRIVATE_USE = "\ue200\ue201\ue202\ue203\ue204\ue205\ue206"
 # Every branch starts with a fixed character, which lets the engine skip plain text quickly.
-_NEXT = re.compile(r"`|~~~|\\|\$\$|\n\n(?= {4}|\t)|<|:|\{|【|&#8203;|\u200b【|" + "|".join(PRIVATE_USE))
+_NEXT = re.compile(r"`|~~~|\\|\$\$|\n\n(?= {4}|\t)|<|:|\{|【|&#8203;|\u200b[【:]|" + "|".join(PRIVATE_USE))
 _BEFORE_FENCE = re.compile(r"(?:\A|\n)[ \t>]*+(?:(?:[-*+]|\d+[.)]) +)?\Z")
 _FENCE = re.compile(r"(`{3,}+)[^`\n]*+$|(~{3,}+)", re.MULTILINE)
 _FENCE_END = re.compile(r"\n[ \t>]*+(`{3,}+|~{3,}+)(?=[ \t\r]*+(?:\n|\Z|\ue200|【|</))")
@@ -64,12 +64,14 @@ _BRACKET_CONTENT = re.compile(
     re.ASCII,
 )
 _BLOCK_LINE = re.compile(r":{3,}+[ \t]*+(?:([A-Za-z][\w-]*+)(?:\[([^][\n]*+)\])?|(?=\r?\n|\Z|\ue200))")
-_DIRECTIVE = re.compile(r"(?:(?<![\w:])::([A-Za-z][\w-]*+)|(?<!:)::?([A-Za-z][\w-]*+)\[([^][\n]*+)\])(?=\{[\w-]++=)")
+_DIRECTIVE = re.compile(
+    r"(?:\u200b|&#8203;)?(?:(?<![\w:])::([A-Za-z][\w-]*+)|(?<!:)::?([A-Za-z][\w-]*+)\[([^][\n]*+)\])(?=\{[\w-]++=)"
+)
 _REST_OF_LINE = re.compile(r"[^\n]*+")
 _TAG_NAME = re.compile(r"<([A-Za-z][\w:.-]*+)(?=[\s/>])")
 _CLOSING_TAG = re.compile(r"</([A-Za-z][\w:.-]*+)>")
 _TAG_END = re.compile(r"\s*+(/?)>")
-_BRACE_END = re.compile(r"\s*+\}")
+_BRACE_END = re.compile(r"\s*+\}(?:\u200b|&#8203;)?")
 _ATTRIBUTE = re.compile(
     r"""[\s,]*+([A-Za-z_][\w:.-]*+)(?:=(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|(?=(\{))|((?:[^\s"'<>{}/]|/(?!>))++)))?"""
 )
@@ -94,6 +96,13 @@ def starts_line(text: str, at: int) -> bool:
     return before.endswith("\n") or (not before and at <= _LOOK_BACK)
 
 
+def open_fence(text: str) -> str:
+    """The first line of the code block in which the text ends, with its line break, or an empty string."""
+    extended = f"{text}\n."
+    last = next((token for token in Scanner(extended) if token.kind == "code" and token.end == len(extended)), None)
+    return extended[last.start : extended.index("\n", last.start) + 1] if last else ""
+
+
 def strings_in(script: str) -> list[str]:
     """The string literals in a piece of JavaScript, or in JSON that is broken."""
     texts = []
@@ -111,6 +120,7 @@ class Scanner:
         self.at = 0
         # The caller sets this between layout tags, where indentation means nesting and braces hold script.
         self.in_layout = False
+        self._has_script = any(sign in text for sign in ("{@", "{#", "={"))
         self.last_closing_tag = {found[1]: found.start() for found in _CLOSING_TAG.finditer(text)}
         self._text = text
         # Tags that turn out to be prose are read again from the inside, and this keeps the total linear.
@@ -133,8 +143,13 @@ class Scanner:
             return Token("code", start, found.end()) if found else None
         if character in PRIVATE_USE:
             return self._marker(start)
-        readers = {"\n": self._indented_code, "<": self._tag, ":": self._block, "{": self._script}
-        return readers.get(character, self._bracket)(start)
+        if character == "\n":
+            return self._indented_code(start)
+        if character == "<":
+            return self._tag(start)
+        if character == "{":
+            return self._script(start)
+        return self._bracket(start) or self._block(start)
 
     def _code(self, start: int) -> Token | None:
         text = self._text
@@ -212,7 +227,7 @@ class Scanner:
         name = statement[1] if statement else ""
         # `{@link Name}` and its kin are documentation comments, which an answer may talk about.
         stands_alone = name.startswith("@") and starts_line(self._text, start)
-        if not (self.in_layout or stands_alone) or (end := self._closing_brace(start)) is None:
+        if not ((self.in_layout and self._has_script) or stands_alone) or (end := self._closing_brace(start)) is None:
             return None
         return self._whole("script", name, start, end, (self._text[start + 1 + len(name) : end - 1],))
 

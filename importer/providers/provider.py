@@ -68,6 +68,8 @@ class SideFile(NamedTuple):
     read_row: Callable[[JsonObject], SideRow] = account_data
     # Each row names a conversation whose files the sender has asked the site for.
     marks_files_tried: bool = False
+    # It is read as conversations if any row is one, and is only otherwise kept as side data.
+    may_hold_conversations: bool = False
 
 
 class Manifest(NamedTuple):

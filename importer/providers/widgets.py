@@ -47,7 +47,7 @@ def _blocks(value: object, depth: int) -> list[str]:
     elif isinstance(value, dict):
         blocks = _object_blocks(value, depth)
     elif isinstance(value, list):
-        items = (_blocks(item, depth + 1) for item in value)
+        items = (_row(item) or _blocks(item, depth + 1) for item in value)
         blocks = ["\n".join(_list_item(item) for item in items if item)]
     else:
         blocks = [_scalar(value)]
@@ -69,6 +69,13 @@ def _object_blocks(record: JsonObject, depth: int) -> list[str]:
         if isinstance(value, dict | list) and (inner := _blocks(value, depth + 1)):
             blocks += inner if key in _GROUPS or len(shown) == 1 else [f"{_label(key)}:", *inner]
     return blocks
+
+
+def _row(value: object) -> list[str]:
+    """The cells of a list that holds only texts and numbers."""
+    if not isinstance(value, list) or any(isinstance(cell, dict | list) for cell in value):
+        return []
+    return [text for cell in value if (text := _scalar(cell))]
 
 
 def _is_shown(key: str, value: object) -> bool:
@@ -97,4 +104,4 @@ def _list_item(blocks: list[str]) -> str:
         is_list = block.startswith("- ")
         in_first_line = in_first_line and not is_list and "\n" not in block
         pieces += [" — " if in_first_line else "\n" if is_list else "\n\n", block]
-    return "- " + re.sub(r"\n(?=.)", "\n  ", "".join(pieces))
+    return markdown.list_item("".join(pieces))

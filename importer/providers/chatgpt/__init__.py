@@ -2,7 +2,7 @@
 
 import re
 
-from moorage.importer.providers.chatgpt import conversation, files
+from moorage.importer.providers.chatgpt import codex, conversation, files
 from moorage.importer.providers.fields import obj
 from moorage.importer.providers.provider import Format, Provider, own_id
 
@@ -26,6 +26,7 @@ PROVIDER = Provider(
             lambda record: own_id(obj(record.get("listed")) or record),
         ),
         Format("chatgpt-project", conversation.is_project, conversation.read_project),
+        Format("chatgpt-codex-task", codex.is_task, codex.read_task),
     ),
     typical_keys=("mapping",),
     conversation_files=re.compile(r"(^|/)(conversations(-\d+)?|moorage/(paginated|projects)-v1)\.json$"),

@@ -3,140 +3,138 @@
 import math
 import re
 import time
-from typing import NamedTuple
+from functools import partial
 
+from moorage.archive.documents import Edit, Splice, apply_edits
 from moorage.archive.model import Message, Notice
-from moorage.importer.providers import markdown
-from moorage.importer.providers.chatgpt.markers import resolve_markers
+from moorage.importer.providers.chatgpt.markers import resolve_answer, resolve_excerpt
+from moorage.importer.providers.documents import Workspace
 from moorage.importer.providers.fields import JsonObject, embedded, first_string, obj, objects, string
 from moorage.importer.providers.threads import parents_first
 
 _CREATE, _UPDATE = "canmore.create_textdoc", "canmore.update_textdoc"
 # The patterns come from the file, so their time, their size once compiled, and their output are all bounded.
 _SECONDS_PER_RECORD = 1.0
-_MOST_REPEATS = 100_000
-_MOST_CHARACTERS = 2_000_000
-_MOST_CHARACTERS_PER_RECORD = 20_000_000
+_SECONDS_PER_UPDATE = 0.005
+_MAX_REPEATS = 100_000
+_MAX_CHARACTERS = 2_000_000
+_MAX_CHANGED_CHARACTERS = 20_000_000
+# What one replacement takes in memory apart from its text.
+_SPLICE_OVERHEAD = 100
 _GROUP_REFERENCE = re.compile(r"\\(\d)|\\g<(\w+)>")
-
-
-class _Canvas(NamedTuple):
-    name: str
-    language: str | None
-    content: str
 
 
 class _ReplayError(Exception):
     pass
 
 
-def replay_canvas(messages: list[Message], sources: dict[str, JsonObject], notices: list[Notice]) -> None:
-    """Turn each call that creates or updates a canvas into a visible message with the document as it then stood."""
+def replay_canvas(messages: dict[str, Message], sources: dict[str, JsonObject], notices: list[Notice]) -> None:
+    """Turn each call that creates or updates a canvas into a visible message with the document or its change."""
     calls = {key for key, source in sources.items() if source.get("recipient") in (_CREATE, _UPDATE)}
     if not calls:
         return
-    by_id = {message.id: message for message in messages}
     # The tool's reply says which document a call was about.
     document_ids = {
-        by_id[key].parent_id: first_string(obj(obj(source.get("metadata")).get("canvas")), "textdoc_id")
+        messages[key].parent_id: first_string(obj(obj(source.get("metadata")).get("canvas")), "textdoc_id")
         for key, source in sorted(sources.items())
-        if by_id[key].parent_id in calls
+        if messages[key].parent_id in calls
     }
-    editor = _Editor()
-    # Each branch has its own documents; the one touched last is last.
-    open_after: dict[str | None, dict[str, _Canvas]] = {}
-    for key in parents_first({message.id: message.parent_id for message in messages}):
-        message = by_id[key]
-        open_after[key] = canvases = open_after.get(message.parent_id, {})
+    workspace = Workspace()
+    editor = _Editor(workspace)
+    for key in parents_first({key: message.parent_id for key, message in messages.items()}):
+        message = messages[key]
+        workspace.enter(key, message.parent_id)
         if key not in calls:
             continue
-        call = obj(embedded(message.source_text))
+        call, document_id = obj(embedded(message.source_text)), document_ids.get(key) or key
         try:
             if sources[key]["recipient"] == _CREATE:
-                document_id, canvas = document_ids.get(key) or key, _created(call)
+                _create(workspace, document_id, call)
             else:
-                named = document_ids.get(key) or ""
-                document_id = named if named in canvases else next(reversed(canvases), named)
-                canvas = editor.updated(canvases.get(document_id, _Canvas("", None, "")), call)
+                document_id = document_id if workspace.get(document_id) else workspace.last_changed() or document_id
+                editor.update(document_id, call)
         except _ReplayError as error:
             notice = f"The canvas change in message {key} was not applied: {error}. `show --all` has the call."
             notices.append(Notice("canvas-not-replayed", notice))
             continue
-        open_after[key] = {
-            **{other: held for other, held in canvases.items() if other != document_id},
-            document_id: canvas,
-        }
-        document = markdown.document(canvas.name, canvas.content, canvas.language)
-        message.text, message.citations, _ = resolve_markers(document, obj(sources[key].get("metadata")), "assistant")
+        metadata = obj(sources[key].get("metadata"))
+        message.text = workspace.show(document_id, partial(resolve_excerpt, metadata=metadata, notices=notices))
+        message.citations = resolve_answer("", metadata, []).citations
+        message.documents = workspace.versions()
         message.kind, message.hidden = "document", False
         message.detail += 1
 
 
-def _created(call: JsonObject) -> _Canvas:
+def _create(workspace: Workspace, document_id: str, call: JsonObject) -> None:
     if not isinstance(call.get("content"), str):
         raise _ReplayError("it holds no document")
     family, _, language = string(call.get("type")).partition("/")
-    return _Canvas(string(call.get("name")), language if family == "code" else None, call["content"])
+    workspace.write(document_id, string(call.get("name")), language if family == "code" else None, call["content"])
 
 
 class _Editor:
-    def __init__(self) -> None:
-        self._seconds_left = _SECONDS_PER_RECORD
-        self._characters_left = _MOST_CHARACTERS_PER_RECORD
+    """Applies the updates of one record, within the limits for a record."""
 
-    def updated(self, canvas: _Canvas, call: JsonObject) -> _Canvas:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._seconds_left = _SECONDS_PER_RECORD
+        self._characters_left = _MAX_CHANGED_CHARACTERS
+
+    def update(self, document_id: str, call: JsonObject) -> None:
+        """Apply all of the call's updates, or none."""
         updates = objects(call.get("updates"))
         if not updates:
             raise _ReplayError("it holds no update")
-        content = canvas.content
+        before = self._workspace.get(document_id)
+        content = before.content if before else ""
+        edits, is_rewritten = [], False
         for update in updates:
             pattern, replacement = string(update.get("pattern")), string(update.get("replacement"))
             if pattern == ".*":
-                content = replacement
+                content, is_rewritten = replacement, True
             else:
-                content = self._substitute(pattern, replacement, content, every=bool(update.get("multiple")))
-        if len(content) > self._characters_left:
-            raise _ReplayError("the document's versions would grow too large")
-        self._characters_left -= len(content)
-        return canvas._replace(content=content)
+                edits.append(self._edit(pattern, replacement, content, every=bool(update.get("multiple"))))
+                content = apply_edits(content, edits[-1:])
+        if before and not is_rewritten:
+            self._workspace.edit(document_id, *edits)
+        else:
+            title, language = (before.version.title, before.version.language) if before else ("", None)
+            self._workspace.write(document_id, title, language, content)
 
-    def _substitute(self, pattern: str, replacement: str, content: str, *, every: bool) -> str:
+    def _edit(self, pattern: str, replacement: str, content: str, *, every: bool) -> Edit:
         import regex  # Unlike `re`, it can give up after a time. It is slow to load, and seldom needed.
 
         repeats = math.prod(max(1, int(count[:9])) for count in re.findall(r"\{\s*(\d+)", pattern))
-        if self._seconds_left <= 0 or repeats > _MOST_REPEATS:
+        if self._seconds_left <= 0 or repeats > _MAX_REPEATS:
             raise _ReplayError("its pattern takes too long")
+        splices = []
         size = len(content)
-
-        def expand(found: regex.Match[str]) -> str:
-            nonlocal size
-            # Only group references are expanded: other backslashes belong to the code that is being written.
-            text = replacement
-            if found.re.groups:
-                size += len(_GROUP_REFERENCE.findall(replacement)) * len(found[0])
-                if size <= _MOST_CHARACTERS:
-                    text = _GROUP_REFERENCE.sub(lambda ref: found[_group_key(ref[1] or ref[2])] or "", replacement)
-            size += len(text)
-            if size > _MOST_CHARACTERS:
-                raise _ReplayError("the document would grow too large")
-            return text
-
         started = time.process_time()
         try:
-            flags = regex.DOTALL | regex.MULTILINE
-            content, count = regex.subn(
-                pattern, expand, content, count=0 if every else 1, flags=flags, timeout=self._seconds_left
-            )
+            for found in regex.finditer(pattern, content, regex.DOTALL | regex.MULTILINE, timeout=self._seconds_left):
+                # Only group references are expanded: other backslashes belong to the code that is being written.
+                pieces = _GROUP_REFERENCE.split(replacement) if found.re.groups else [replacement]
+                if size + len(replacement) + len(pieces) // 3 * len(found[0]) > _MAX_CHARACTERS + len(found[0]):
+                    raise _ReplayError("the document would grow too large")
+                names = (number or name for number, name in zip(pieces[1::3], pieces[2::3], strict=True))
+                groups = [found[int(name) if name.isdigit() else name] or "" for name in names]
+                inserted = "".join(text + group for text, group in zip(pieces[::3], [*groups, ""], strict=True))
+                size += len(inserted) - len(found[0])
+                self._characters_left -= len(inserted) + len(found[0]) + _SPLICE_OVERHEAD
+                if self._characters_left < 0:
+                    raise _ReplayError("the conversation's changes would grow too large")
+                splices.append(Splice(found.start(), found[0], inserted))
+                if not every:
+                    break
         except TimeoutError:
             self._seconds_left = 0
             raise _ReplayError("its pattern takes too long") from None
         except (regex.error, IndexError, RecursionError, OverflowError, MemoryError):
             raise _ReplayError("its pattern is not valid") from None
-        self._seconds_left -= time.process_time() - started
-        if count == 0:
+        finally:
+            self._seconds_left -= time.process_time() - started
+        if not splices:
             raise _ReplayError("its pattern matches nothing in the document")
-        return content
-
-
-def _group_key(name: str) -> int | str:
-    return int(name) if name.isdigit() else name
+        self._seconds_left += _SECONDS_PER_UPDATE
+        # A pattern can ask to be matched from the end.
+        return sorted(splices, key=lambda splice: (splice.start, len(splice.removed)))

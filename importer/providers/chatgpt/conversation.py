@@ -1,21 +1,34 @@
 """ChatGPT's records: the mapping tree of exports and the backend, pages of a long chat, and projects."""
 
+from itertools import chain
+
 from moorage.archive.model import Attachment, Conversation, Message, Notice, UnreadableError
 from moorage.core.times import parse_time
 from moorage.importer.providers.chatgpt.canvas import replay_canvas
 from moorage.importer.providers.chatgpt.message import read_message
+from moorage.importer.providers.chatgpt.turns import earlier_metadata, hide_progress_notes, prepare_continuations
 from moorage.importer.providers.fields import JsonObject, first_string, obj, objects, required_id, string, strings
 from moorage.importer.providers.threads import chained
 
 
 def is_conversation(record: JsonObject) -> bool:
-    return "mapping" in record and any(key in record for key in ("conversation_id", "current_node", "id", "title"))
+    has_header = any(key in record for key in ("conversation_id", "current_node", "id", "title"))
+    return "mapping" in record and has_header and not _is_foreign(record)
+
+
+def _is_foreign(record: JsonObject) -> bool:
+    """Other sites have copied the mapping, but fill it with messages of their own shape."""
+    messages = (message for node in obj(record["mapping"]).values() if (message := obj(obj(node).get("message"))))
+    first = next(messages, None)
+    return first is not None and not any("author" in one or "content" in one for one in chain([first], messages))
 
 
 def read_conversation(record: JsonObject) -> Conversation:
     mapping = record["mapping"]
     if not isinstance(mapping, dict):
         raise UnreadableError("its mapping holds no messages")
+    if _is_foreign(record):
+        raise UnreadableError("its messages are not in ChatGPT's format")
     sources = {key: node["message"] for key, node in mapping.items() if obj(obj(node).get("message"))}
     broken = [
         key
@@ -81,9 +94,14 @@ def _conversation(header: JsonObject, sources: dict[str, JsonObject], parents: d
     messages = [
         message
         for key, source in sources.items()
-        for message in read_message(key, parents[key], source, default_model, notices)
+        for message in read_message(
+            key, parents[key], source, earlier_metadata(key, sources, parents), default_model, notices
+        )
     ]
-    replay_canvas(messages, sources, notices)
+    by_id = {message.id: message for message in messages}
+    hide_progress_notes(by_id, sources)
+    prepare_continuations(by_id, sources)
+    replay_canvas(by_id, sources, notices)
     gizmos = [string(header.get(key)) for key in ("gizmo_id", "conversation_template_id")]
     return Conversation(
         provider="chatgpt",

@@ -19,7 +19,7 @@ _IN_CONVERSATION_FOLDER = re.compile(r"(?:^|/)(([0-9a-f-]{36})/(?:audio|image)/.
 _IN_SANDBOX = re.compile(r"(?:^|/)(user-[^/]+/[^/]+/mnt/data/.+)")
 _ACCOUNT_DATA = re.compile(
     r"(^|/)(user|user_settings|message_feedback|(shared|sectioned)_conversations|group_chats|model_comparisons|sora"
-    r"|shopping|ads|codex|conversation_summaries|textdocs/[^/]+)\.json$"
+    r"|shopping|ads|conversation_summaries|textdocs/[^/]+)\.json$"
 )
 
 
@@ -79,6 +79,7 @@ SIDE_FILES = (
     SideFile(re.compile(r"(^|/)conversation_asset_file_names\.json$"), _read_file_names),
     SideFile(re.compile(r"(^|/)library_files\.json$"), _read_library_row),
     SideFile(_ACCOUNT_DATA),
+    SideFile(re.compile(r"(^|/)codex\.json$"), may_hold_conversations=True),
     # Our extension writes this one.
     SideFile(re.compile(r"(^|/)files-tried-v1\.json$"), _read_files_tried, marks_files_tried=True),
 )

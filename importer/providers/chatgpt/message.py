@@ -1,9 +1,11 @@
 """One ChatGPT message: its text and files by content type, and whether the site shows it."""
 
+from collections.abc import Iterable
+
 from moorage.archive.model import ROLES, Attachment, Message, MessageKind, Notice
 from moorage.core.times import parse_time
 from moorage.importer.providers.chatgpt.files import asset_id_of_pointer
-from moorage.importer.providers.chatgpt.markers import resolve_markers
+from moorage.importer.providers.chatgpt.markers import resolve_answer, resolve_tool_output
 from moorage.importer.providers.fields import (
     JsonObject,
     all_text,
@@ -17,6 +19,7 @@ from moorage.importer.providers.fields import (
     strings,
 )
 from moorage.importer.providers.threads import Step, with_steps
+from moorage.importer.providers.widgets import readable
 
 # Content types that keep their text in plain fields: what kind of message they make, and those fields.
 _FIELD_TYPES: dict[str, tuple[MessageKind, tuple[str, ...]]] = {
@@ -36,9 +39,14 @@ _INTERNAL_TYPES_OF_UNKNOWN_SHAPE = ("app_pairing_content", "tether_browsing_code
 
 
 def read_message(
-    key: str, parent: str | None, source: JsonObject, default_model: str | None, notices: list[Notice]
+    key: str,
+    parent: str | None,
+    source: JsonObject,
+    earlier: Iterable[JsonObject],
+    default_model: str | None,
+    notices: list[Notice],
 ) -> list[Message]:
-    """The message, after any hidden step that had to be split off it."""
+    """The message, after any hidden step that had to be split off it. `earlier` is as for `resolve_answer`."""
     metadata = obj(source.get("metadata"))
     content = source.get("content")
     content = {"parts": [content]} if isinstance(content, str) else obj(content)
@@ -60,7 +68,7 @@ def read_message(
         report = _research_report(metadata)
         if report or (not flagged and (plots or _is_generated_image(content, text))):
             prompts = (obj(obj(image.get("metadata")).get("dalle")).get("prompt") for image in _images(content))
-            steps = [Step("tool", "tool_result", paragraphs(resolve_markers(text, {}, role).text, *prompts))]
+            steps = [Step("tool", "tool_result", paragraphs(resolve_tool_output(text), *prompts))]
             message.role, message.hidden, message.text, message.detail = "assistant", False, "", 1
         if report:
             message.kind = "document"
@@ -69,15 +77,32 @@ def read_message(
     if message.role == "assistant":
         own_model = first_string(metadata, "resolved_model_slug", "model_slug")
         message.model = own_model or (default_model if default_model != "auto" else None)
-        message.detail += bool(own_model)
+        message.cut_off = obj(metadata.get("finish_details")).get("type") == "max_tokens"
+        # A record that says whether this is the answer must win over one from which that had to be guessed.
+        message.detail += bool(own_model) + message.cut_off + bool(source.get("channel") or source.get("end_turn"))
 
-    resolved = resolve_markers(message.text, metadata, message.role)
-    message.text, message.citations = resolved.text, resolved.citations
-    if resolved.before_edits is not None:
-        message.earlier_texts = (resolved.before_edits,)
+    if message.role == "user":
+        if quoted := first_string(metadata, "targeted_reply"):
+            message.text = paragraphs("> " + quoted.strip().replace("\n", "\n> "), text)
+            message.detail += 1
+    elif message.role == "tool" or message.kind == "context":
+        message.text = resolve_tool_output(text)
+    elif message.kind != "tool_call":
+        steps += _resolve(message, metadata, earlier, notices)
     if files or "attachments" in metadata:
         message.attachments = _with_uploads(files, metadata)
     return with_steps(message, steps) if steps else [message]
+
+
+def _resolve(
+    message: Message, metadata: JsonObject, earlier: Iterable[JsonObject], notices: list[Notice]
+) -> list[Step]:
+    resolved = resolve_answer(message.text, metadata, notices, earlier)
+    message.text, message.citations = resolved.text, resolved.citations
+    message.detail += resolved.detail
+    if resolved.before_edits is not None:
+        message.earlier_texts = (resolved.before_edits,)
+    return [Step("assistant", "tool_call", resolved.left_out)] if resolved.left_out else []
 
 
 def _read_content(content: JsonObject, notices: list[Notice]) -> tuple[MessageKind, str, list[Attachment]]:
@@ -95,7 +120,7 @@ def _read_content(content: JsonObject, notices: list[Notice]) -> tuple[MessageKi
     if content_type in _INTERNAL_TYPES_OF_UNKNOWN_SHAPE:
         return "tool_result", all_text(content), []
     notices.append(Notice("unknown-content-type", content_type))
-    return "text", all_text(content), []
+    return "text", readable(content), []
 
 
 def _read_parts(parts: list[object], notices: list[Notice]) -> tuple[str, list[Attachment]]:
@@ -110,7 +135,7 @@ def _read_parts(parts: list[object], notices: list[Notice]) -> tuple[str, list[A
             files += _pointed_at(part) + _pointed_at(obj(part.get("audio_asset_pointer")))
         else:
             notices.append(Notice("unknown-content-type", string(part.get("content_type")) or "(unnamed part)"))
-            texts.append(all_text(part))
+            texts.append(readable(part))
     return texts[0] if len(texts) == 1 else paragraphs(*texts), files
 
 
@@ -118,7 +143,9 @@ def _kind_in_context(kind: MessageKind, role: str, source: JsonObject, metadata:
     if kind == "context" or role in ("system", "developer") or metadata.get("is_user_system_message"):
         return "context"
     if role == "tool":
-        return "tool_result"
+        # These tools return what the site remembers of the user, or confirm that it has been saved.
+        is_memory = string(obj(source.get("author")).get("name")).partition(".")[0] in ("bio", "personal_context")
+        return "context" if is_memory else "tool_result"
     # Slim exports have no recipient, and hold only messages that were addressed to all.
     if role != "user" and (source.get("recipient") or "all") != "all":
         return "tool_call"

@@ -53,10 +53,24 @@ def test_update_goes_to_the_document_that_the_tool_names(archive):
 
 
 def test_small_record_cannot_fill_memory_with_versions_of_a_large_document(archive):
-    edits = (update(f"y{number}", "^", "b") for number in range(30))
-    report = archive.take(chatgpt("c", create("x", "a " * 500), update("grow", " ", "." * 3000, True), *edits))
-    assert "versions would grow too large" in warnings(report)["canvas-not-replayed"]
+    edits = (update(f"y{number}", "(.+)", r"\1b") for number in range(30))
+    report = archive.take(chatgpt("c", create("x", "a " * 500), update("grow", " ", "." * 1000, True), *edits))
+    assert "changes would grow too large" in warnings(report)["canvas-not-replayed"]
     assert sum(map(len, archive.texts("c"))) < 21_000_000
+
+
+def test_stored_text_grows_with_the_edits_and_every_version_stays_reachable(archive):
+    def after(edits):
+        return "\n".join(f"Line {n} is {'new' if n < edits else 'old'}." for n in range(2000))
+
+    edits = (update(f"y{n}", f"(Line {n} is) old", r"\1 new") for n in range(200))
+    record = chatgpt("c", create("x", after(0)), *edits)
+    assert archive.take(record)["warnings"] == []
+    texts = archive.texts("c")
+    assert texts[1] == "**Notes (edited)**\n\n```diff\n- Line 0 is old.\n+ Line 0 is new.\n```"
+    assert texts[-1] == f"**Notes**\n\n{after(200)}"
+    assert sum(map(len, texts)) < len(json.dumps(record))
+    assert [archive.document("c", number + 1)["content"] for number in (0, 77)] == [after(0), after(77)]
 
 
 def test_each_branch_has_its_own_document(archive):

@@ -83,6 +83,17 @@ def test_unknown_types_are_kept_searchable_and_counted(archive):
     ]
 
 
+@pytest.mark.parametrize("tool", ["bio", "personal_context.search"])
+def test_memory_that_a_tool_returns_is_context(archive, tool):
+    archive.take(chatgpt("c", "question", node("x", "tool", "needle", name=tool)))
+    assert (archive.found("needle"), archive.found("needle", everything=True)) == ([], ["c"])
+
+
+def test_passage_that_a_prompt_replies_to_is_quoted(archive):
+    archive.take(chatgpt("c", node("q", "user", "Why?", metadata={"targeted_reply": "Tides\nturn"})))
+    assert archive.texts("c") == ["> Tides\n> turn\n\nWhy?"]
+
+
 def test_unknown_role_is_shown_as_it_is_and_counted(archive):
     report = archive.take(chatgpt("c", node("x", "critic", "needle")))
     assert warnings(report)["unknown-role"].startswith("The role 'critic' is unknown (1 message)")

@@ -26,7 +26,7 @@ UNKNOWN = {
     "block": ('A\n\n:::task{id="1" title="Sweep"}\nThe yard\n:::\n\nB', "A\n\n**Sweep**\n\nThe yard\n\nB", [":::task"]),
     "nested blocks": (":::a\nOne\n:::b Two\nThree\n:::\n:::\nFour", "One\n\nTwo\n\nThree\n\nFour", [":::b", ":::a"]),
     "block that was cut off": (":::draft\nDear", "Dear", [":::draft"]),
-    "inline directive": ("See:note[the map]{index=0}.", "Seethe map.", [":::note"]),
+    "inline directive": ("See:note[the map]{index=0}.", "See the map.", [":::note"]),
     "tag": ('Try <Recipe name="Dal" size="sm"/> today.', "Try **Dal** today.", ["<Recipe>"]),
     "tag with a namespace": ("<x:card>Hello</x:card>", "Hello", ["<x:card>"]),
     "layout": (
