@@ -43,12 +43,13 @@ class Deriver:
 
     def add_version(self, record: records.RawRecord, version: Conversation, alone: Prepared | None) -> Derived:
         """Store a raw record and bring its conversation up to date. `alone` saves work if it is the only version."""
-        if records.has_versions(self._db, version.key) or assets.links_of(self._db, version.key):
-            alone = None
+        has_others = records.has_versions(self._db, version.key) or assets.links_of(self._db, version.key)
         records.insert(self._db, record)
-        if alone:
+        if alone and not has_others:
             return self._write(alone, record.digest)
-        self._added[record.digest] = version
+        # Preparing a version changes it, so such a version must be read again for the merge.
+        if not alone:
+            self._added[record.digest] = version
         return self._write_merged(version.key, self._merge(version.key))
 
     def add_entry(self, record: records.RawRecord, version: Conversation) -> Key:

@@ -108,3 +108,9 @@ def test_of_two_continuations_the_open_one_is_joined_and_the_other_is_kept(archi
         chatgpt("c", answer("a", "One, ", metadata=CUT_OFF), answer("x", "deux"), answer("y", "two", parent="a"))
     )
     assert (archive.texts("c"), archive.message("c", "x")["text"]) == (["One, two"], "deux")
+
+
+def test_two_versions_of_a_continued_answer_in_one_file_merge_like_two_imports(archive):
+    cut = answer("a", "One, ", metadata=CUT_OFF)
+    archive.take(chatgpt("c", cut, answer("b", "tw")), chatgpt("c", cut, answer("b", "two"), update_time=T0 + 99))
+    assert (archive.texts("c"), archive.problems()) == (["One, two"], [])
