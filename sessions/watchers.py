@@ -110,8 +110,10 @@ def watch_in_rounds(
     return {"ok": result["ok"], "status": status, "sessionId": session.id, "final": final, "eventsPrinted": True}
 
 
-def add_watcher(store: SessionStore, session_id: str, home: Path, *, navigate: bool) -> WatcherSummary:
-    """Adding a watcher again changes nothing while it is running, or once it has reported an answer."""
+def add_watcher(
+    store: SessionStore, session_id: str, home: Path, until: float | None, *, navigate: bool
+) -> WatcherSummary:
+    """Adding a watcher again changes only the deadline while it is running, and nothing once it has an answer."""
     with store.editing(session_id) as session:
         if not session.watcher.is_running and session.watcher.status not in ("complete", "aborted"):
             watcher = session.watcher = Watcher({})
@@ -119,6 +121,8 @@ def add_watcher(store: SessionStore, session_id: str, home: Path, *, navigate: b
             watcher.home, watcher.may_navigate = str(home), navigate
             if not session.is_finished:
                 session.deadline = default_deadline(session)
+        if until and session.is_watched_by(home) and not session.is_finished:
+            session.deadline = until
     if not session.is_watched_by(home):
         message = f"That session already has a watcher in the home {session.watcher.home}. Use that home."
         raise SessionError("watcher.already-running", message)

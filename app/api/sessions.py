@@ -90,6 +90,8 @@ class Pruned(_Success):
 
 
 class AddedWatcher(_Success):
+    vendor: str | None
+    sessionId: str
     watcher: WatcherSummary
     warnings: list[str]
     newerSessionId: NotRequired[str]
@@ -319,13 +321,22 @@ class Sessions:
         self._naming_follow_up(watched, result["final"])
         return result
 
-    def add_watcher(self, session: str, *, navigate: bool = False) -> AddedWatcher:
+    def add_watcher(
+        self, session: str, *, timeout: Duration | None = None, deadline: str | None = None, navigate: bool = False
+    ) -> AddedWatcher:
         """Have this home's `moorage serve` follow the session and notify once. It need not be running yet."""
         from moorage.sessions import watchers
 
         watched = self._store.resolve(session)
-        watcher = watchers.add_watcher(self._store, watched.id, self._home.root, navigate=navigate)
-        added: AddedWatcher = {"ok": True, "status": "watching", "watcher": watcher, "warnings": []}
+        until = chosen_deadline(deadline, timeout)
+        added: AddedWatcher = {
+            "ok": True,
+            "status": "watching",
+            "vendor": watched.vendor,
+            "sessionId": watched.id,
+            "watcher": watchers.add_watcher(self._store, watched.id, self._home.root, until, navigate=navigate),
+            "warnings": [],
+        }
         return self._naming_follow_up(watched, added)
 
     def watchers(self, *, vendor: str | None = None, status: str | None = None) -> WatcherList:

@@ -60,6 +60,7 @@ class Guard:
         if origin not in (None, f"http://{host}"):
             return _refusal(request, 403, "Only the panel's own page may use it.")
         if self._is_token(request.headers.get("authorization", "").removeprefix("Bearer ")):
+            request.scope["auth"] = "token"
             return None
         if not request.scope["path"].startswith(self._base):
             return _refusal(request, 401, _OPEN_THE_LINK)
@@ -83,6 +84,13 @@ class Guard:
 
     def _is_token(self, candidate: str | None) -> bool:
         return hmac.compare_digest((candidate or "").encode(errors="replace"), self._token.encode())
+
+
+def refusal_without_token(request: HTTPConnection) -> Response | None:
+    """For a route that the guard must not admit on the page's cookie alone."""
+    if request.scope.get("auth") == "token":
+        return None
+    return _refusal(request, 401, "This route needs the token in the header `Authorization: Bearer`.")
 
 
 def _refusal(request: HTTPConnection, status: int, message: str) -> Response:

@@ -24,12 +24,12 @@ async def body_blocks(request: Request, stalled: InputError) -> AsyncIterator[by
         raise stalled from None
 
 
-async def read_body(request: Request, model: type[Model]) -> Model:
+async def read_body(request: Request, model: type[Model], max_bytes: int = _MAX_BODY_BYTES) -> Model:
     body = b""
     async for piece in body_blocks(request, InputError("panel.bad-request", "The body stalled. Send it again.")):
         body += piece
-        if len(body) > _MAX_BODY_BYTES:
-            raise InputError("panel.bad-request", f"The body is larger than {_MAX_BODY_BYTES:,} bytes.")
+        if len(body) > max_bytes:
+            raise InputError("panel.bad-request", f"The body is larger than {max_bytes:,} bytes.")
     try:
         return model.model_validate_json(body or b"{}")
     except ValidationError as error:
@@ -49,4 +49,5 @@ def read_query(request: Request, model: type[Model]) -> Model:
 def _invalid(what: str, error: ValidationError) -> InputError:
     first = error.errors()[0]
     field = ".".join(map(str, first["loc"]))
-    return InputError("panel.bad-request", f"The {what} is not valid: {f'{field}: ' if field else ''}{first['msg']}.")
+    problem = first["msg"].removeprefix("Value error, ")
+    return InputError("panel.bad-request", f"The {what} is not valid: {f'{field}: ' if field else ''}{problem}.")
