@@ -24,6 +24,10 @@ PROVIDER = Provider(
     viewer_pages=("archive_browser.html",),
     exported_file=lambda path: ExportedFile(activity.asset_id(path), certain=False),
     diagnose=_diagnose,
-    left_out=dict.fromkeys(("header", "products", "activityControls"), "It names the Google product or setting."),
+    left_out={
+        **dict.fromkeys(("header", "products", "activityControls"), "It names the Google product or setting."),
+        "locationInfos": "It says where the user was.",
+    },
+    placeholders=activity.TAKEOUTS_WORDS,
     libraries=("markdownify", "beautifulsoup4"),
 )

@@ -39,12 +39,15 @@ _CANVAS = re.compile(r"Created Gemini Canvas titled(?:\s|$)")
 _NO_CONTENT = ("Used Gemini Apps", "Used an Assistant", "Gave feedback", "Cleared previous", "Selected preferred")
 # These notes only count the files that the entry lists.
 _FILE_COUNT = re.compile(r"Attached \d+ files?\.|(?P<generated>\d+ generated (?:image|video)s?\.)|Audio included\.")
+# What Takeout adds to the words of the user and of Gemini.
+TAKEOUTS_WORDS = re.compile("|".join([f"^(?:{_KNOWN_VERB.pattern})", _CANVAS.pattern, _FILE_COUNT.pattern]))
 _TITLE_LENGTH = 80
 _OTHER_ACTIVITY = Notice("not-a-prompt", "Gemini activity that is not a prompt, such as feedback. It is kept raw.")
 
 
 def is_activity(record: JsonObject) -> bool:
-    products = [string(record.get("header")), *strings(record.get("products"))]
+    """In the activity of other products, such as Android and Chrome, the header names an app or a site."""
+    products = strings(record.get("products")) or [string(record.get("header"))]
     return "time" in record and any("Gemini" in product or product == "Bard" for product in products)
 
 
@@ -56,11 +59,12 @@ def read_activity(record: JsonObject) -> Conversation:
     if moment is None:
         advice = ". Export again from Takeout, with the format of My Activity set to JSON" * (FROM_PAGE in record)
         raise UnreadableError(f"its time cannot be read{advice}")
+    notices = list(_notices(record, chats))
     if canvas := _CANVAS.match(title):
         heading = title[canvas.end() :]
         messages = [_canvas(record, heading, moment)]
     else:
-        heading, messages = _exchange(record, title, moment)
+        heading, messages = _exchange(record, title, moment, notices)
     line = _one_line(heading)
     entry = _log_entry(record, title, line, moment, is_linked=bool(chats))
     return Conversation(
@@ -70,7 +74,7 @@ def read_activity(record: JsonObject) -> Conversation:
         messages=messages,
         current_id=messages[-1].id,
         entry=entry,
-        notices=list(_notices(record, chats)),
+        notices=notices,
     )
 
 
@@ -95,7 +99,7 @@ def _is_other_activity(record: JsonObject, title: str, *, is_linked: bool) -> bo
     return title.startswith(_NO_CONTENT) or (not is_linked and _is_english(record) and title.isascii())
 
 
-def _exchange(record: JsonObject, title: str, moment: float) -> tuple[str, list[Message]]:
+def _exchange(record: JsonObject, title: str, moment: float, notices: list[Notice]) -> tuple[str, list[Message]]:
     # The converter takes a tenth of a second to load, which imports from other providers should not pay.
     from moorage.importer.providers.gemini.answer import read_answer
 
@@ -105,9 +109,13 @@ def _exchange(record: JsonObject, title: str, moment: float) -> tuple[str, list[
     if verb and not known:
         # The words that were taken for a verb may have been the user's.
         prompt.earlier_texts = (title,)
-    text, shown = read_answer(paragraphs(*(item.get("html") for item in objects(record.get("safeHtmlItem")))))
+    text, shown = read_answer(paragraphs(*(item.get("html") for item in objects(record.get("safeHtmlItem")))), notices)
     prompt.attachments, generated = _files(record, shown)
-    notes = [string(note.get("name")).strip() for note in objects(record.get("subtitles")) if not note.get("url")]
+    notes = [
+        paragraphs(string(note.get("name")).strip(), note.get("url"))
+        for note in objects(record.get("subtitles"))
+        if not note.get("url") or "://" in string(note["url"])
+    ]
     other_notes = paragraphs(*(note for note in notes if not _FILE_COUNT.fullmatch(note)))
     messages = with_steps(prompt, [Step("tool", "tool_result", other_notes)])
     if text or generated:

@@ -7,25 +7,32 @@ from urllib.parse import unquote
 from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
 from markdownify import MarkdownConverter
 
-from moorage.importer.providers import markdown
+from moorage.archive.model import Notice
+from moorage.importer.providers import markdown, markup
 
 # The site shows a picture from the web in its place, and Takeout has no file for it.
 _PLACEHOLDER = re.compile(r"image_\w*tag_|https?://googleusercontent\.com/\w+_content/")
+# Takeout has neither the passages that these cite, nor the canvases, maps and videos that the addresses stand for.
+_MARKER = re.compile(r"\[cite_start\]| ?\[cite: ?[\d, -]++\]|<?https?://googleusercontent\.com/[a-z_]++/\d++>?")
+_EMPHASIS = re.compile(r"\*|(?<!\w)_++|(?<!_)_++(?!\w)")
 _SCRIPTS = {
     "sup": ("^", dict(zip("0123456789+-−=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))),
     "sub": ("_", dict(zip("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))),
 }
 
 
-def read_answer(html: str) -> tuple[str, list[str]]:
+def read_answer(html: str, notices: list[Notice]) -> tuple[str, list[str]]:
     """The Markdown, and the names of the export's files that the answer shows."""
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         page = BeautifulSoup(html, "html.parser")
     converter = _Converter()
     try:
-        return converter.convert_soup(page).strip(), converter.pictures
+        text = converter.convert_soup(page)
     except RecursionError:
-        return page.get_text("\n").strip(), converter.pictures
+        text = page.get_text("\n")
+    if _MARKER.search(text):
+        text = markup.outside_code(text, lambda prose: re.sub(r"\n{3,}", "\n\n", _MARKER.sub("", prose)))
+    return markup.clean(text, notices).strip(), converter.pictures
 
 
 class _Converter(MarkdownConverter):
@@ -37,7 +44,9 @@ class _Converter(MarkdownConverter):
 
     def escape(self, text: str, parent_tags: set[str]) -> str:
         """Formulas are still LaTeX in the HTML, and a backslash would change their meaning."""
-        return text if "$" in text or "\\" in text else text.replace("*", r"\*")
+        if "$" in text or "\\" in text:
+            return text
+        return _EMPHASIS.sub(lambda found: "".join(f"\\{sign}" for sign in found[0]), text)
 
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """The library counts the earlier items again for each one, which takes quadratic time."""

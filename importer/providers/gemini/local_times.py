@@ -103,6 +103,9 @@ def _date(text: str) -> tuple[int, int, int]:
 
 
 def _month(text: str) -> int:
+    # Croatian has a dot after the day, and these two names mean other months than in Polish.
+    if re.search(r"\d\.\s+li[ps]", text):
+        raise ValueError("a Croatian month")
     plain = "".join(one for one in unicodedata.normalize("NFD", text.lower()) if not unicodedata.combining(one))
     for word in re.findall(r"[^\W\d]+", plain):
         for number, starts in enumerate(_MONTHS, 1):

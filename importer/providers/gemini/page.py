@@ -16,7 +16,8 @@ FROM_PAGE, UNKNOWN_ZONE = "moorageFromPage", "moorageUnknownZone"
 CELL_START = re.compile(rb"""<div\s+class=["']outer-cell\b""")
 # The page starts with about 140 kB of styles.
 _LONGEST_PREAMBLE = 2 * 1024 * 1024
-_PAGE_END = re.compile(rb"</div>\s*</body>", re.IGNORECASE)
+# The first form leaves out the end of the list of entries. A browser that saves the page may put more after that.
+_PAGE_END = re.compile(rb"</div>\s*</body>|</body>", re.IGNORECASE)
 _COLUMN = re.compile(r"""<div\s+class=["'](?:header|content)-cell\b([^"'>]*)[^>]*>""")
 _LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _TAG = re.compile(r"<[^<>]*>")
@@ -36,13 +37,14 @@ def split_into_cells(blocks: Iterable[bytes]) -> Iterator[Item]:
             start, in_cell = end, True
         del held[:start]
         offset += start
-        if not in_cell and len(held) > _LONGEST_PREAMBLE:
+        if not in_cell and offset == 0 and len(held) > _LONGEST_PREAMBLE:
             return
         if len(held) > limits.RECORD_BYTES:
-            yield Item(b"", offset, "too-large")
+            if in_cell:
+                yield Item(b"", offset, "too-large")
             held, offset, in_cell = bytearray(), offset + len(held), False
     if in_cell:
-        end_of_page = _PAGE_END.search(held, max(0, len(held) - 1000))
+        end_of_page = _PAGE_END.search(held)
         last = bytes(held[: end_of_page.start()] if end_of_page else held).rstrip()
         yield Item(last, offset, None if end_of_page else "cut-off")
 
@@ -67,8 +69,15 @@ def as_json_entry(cell: bytes) -> JsonObject:
         "time": iso_time(moment),
         "safeHtmlItem": [{"html": answer}] if _LINE_BREAK.sub("", answer).strip() else [],
         "attachedFiles": [unquote(address) for address in _addresses(previews) if "://" not in address],
+        "products": _products(caption),
         "details": [{"url": address} for address in _addresses(caption)],
     }
+
+
+def _products(caption: str) -> list[str]:
+    """The caption is headings in bold, each with its lines. The products come first."""
+    section = "".join(re.split(r"<b\s*>", caption, flags=re.IGNORECASE)[1:2])
+    return [name for line in _LINE_BREAK.split(section)[1:] if (name := _text(line).strip())]
 
 
 def _note(line: str) -> JsonObject:

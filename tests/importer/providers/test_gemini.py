@@ -143,11 +143,15 @@ def test_maths_superscripts_and_code_survive_the_conversion(case):
         ('<img alt="A map" src="https://maps.example/a.png">', "![A map](https://maps.example/a.png)"),
         ("<div>" * 3000 + "deep", "deep"),
         ("notes.txt", "notes.txt"),
+        ("<p>Call __init__ on a_b.</p>", "Call \\_\\_init\\_\\_ on a_b."),
+        ("<p>[cite_start]Figs ripen[cite: 3, 4]. <code>[cite: 1]</code></p>", "Figs ripen. `[cite: 1]`"),
+        ("<p>See:</p><p>http://googleusercontent.com/immersive_entry_chip/0</p><p>Done.</p>", "See:\n\nDone."),
+        ('<p>&lt;FollowUp label="More on figs?" /&gt;</p>', "**More on figs?**"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_html_becomes_markdown(html, expected):
-    assert read_answer(html)[0] == expected
+    assert read_answer(html, [])[0] == expected
 
 
 def test_the_html_page_is_read_and_merges_with_the_json_of_the_same_export(archive):
@@ -325,3 +329,27 @@ def test_the_original_export_has_each_entry_once_as_json(archive, other_archive,
     ]
     other_archive.import_paths(tmp_path / "out.json")
     assert other_archive.views() == archive.views()
+
+
+@pytest.mark.parametrize("form", ["json", "html"])
+def test_another_products_activity_that_names_gemini_is_not_a_prompt(archive, form):
+    entry = gemini("", header="Gemini", title="Used Gemini", products=["Android"])
+    page = takeout_page(takeout_cell("Used Gemini", header="Gemini")).replace(b"&emsp;Gemini", b"&emsp;Android")
+    other = {f"Takeout/My Activity/Android/MyActivity.{form}": [entry] if form == "json" else page}
+    archive.take_zip({f"{FOLDER}/MyActivity.json": [gemini("Tea?")], **other})
+    assert transcripts(archive) == [["Tea?"]]
+
+
+def test_a_note_that_links_to_the_web_is_searchable(archive):
+    archive.take(gemini("Sum up", chat=FIG, subtitles=[{"name": "Harvest budget", "url": "https://docs.example/1"}]))
+    assert archive.found("harvest") == [FIG]
+
+
+def test_a_page_that_a_browser_saved_with_additions_is_whole(archive):
+    page = takeout_page(takeout_cell("Prompted One", "<p>1</p>", chat=FIG))
+    saved = page.replace(b"</body>", b"<add-on></add-on></body>" + b"<!-- saved -->" * 100)
+    assert (archive.take_file(saved, "MyActivity.html")["outcome"], archive.texts(FIG)) == ("complete", ["One", "1"])
+
+
+def test_a_croatian_month_is_not_taken_for_the_polish_one():
+    assert read_local_time("2. lis 2026. 13:26:27 CEST")[0] is None
