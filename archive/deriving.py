@@ -33,6 +33,7 @@ class Deriver:
     def __init__(self, store: Store, earlier: Callable[[Key], Conversation | None]) -> None:
         # What happened to each conversation in this transaction.
         self.derived: dict[Key, Derived] = {}
+        self._store = store
         self._db = store.db
         self._readers = store.readers
         self._earlier = earlier
@@ -153,6 +154,7 @@ class Deriver:
 
     def _write(self, prepared: Prepared, newest: bytes) -> Derived:
         conversation = prepared.conversation
+        assets.store_file_texts(self._store, conversation)
         reader = self._readers.reader_stamp(conversation.provider)
         row_id = conversation_rows.find(self._db, *conversation.key)
         stored = None if row_id is None else conversation_rows.load(self._db, row_id)

@@ -13,6 +13,8 @@ from moorage.core.home import Home
 from moorage.core.private_files import draft, publish
 
 _HEAD_BYTES = 8192
+# Text cannot be told by its first bytes: "BMW" would start a bitmap.
+_TEXT = filetype.Type("text/plain", "txt")
 
 
 class StoredFile(NamedTuple):
@@ -22,7 +24,7 @@ class StoredFile(NamedTuple):
     path: str
 
 
-def store(home: Home, blocks: Iterable[bytes]) -> StoredFile:
+def store(home: Home, blocks: Iterable[bytes], *, is_text: bool = False) -> StoredFile:
     """Write a file durably. Its path comes from its content alone, never from a name that it arrived with."""
     digest, size, head = hashlib.sha256(), 0, b""
     with draft(home.scratch) as (file, draft_path):
@@ -31,7 +33,7 @@ def store(home: Home, blocks: Iterable[bytes]) -> StoredFile:
             file.write(block)
             size += len(block)
             head += block[: _HEAD_BYTES - len(head)]
-        kind = filetype.guess(head) if head else None
+        kind = _TEXT if is_text else filetype.guess(head) if head else None
         sha256 = digest.hexdigest()
         path = f"{sha256[:2]}/{sha256}" + (f".{kind.extension}" if kind else "")
         publish(file, draft_path, home.files / path)

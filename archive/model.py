@@ -54,6 +54,8 @@ class Message:
     detail: int = field(default=0, compare=False)
     # The site stopped this answer at its length limit, so the next answer continues it. This is not stored.
     cut_off: bool = field(default=False, compare=False)
+    # The content of the attachments that the record itself holds, by asset id. It is stored as files, and not here.
+    file_texts: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     # The versions of documents that this message made. They are not stored, but read from the raw records when needed.
     documents: tuple[DocumentVersion, ...] = field(default=(), compare=False)
 

@@ -115,7 +115,7 @@ SITES = {
         Site(
             name="claude",
             title="Claude",
-            reader_version=2,
+            reader_version=3,
             start_url="https://claude.ai/new",
             hosts=("claude.ai",),
             conversation_id=_id_after(r"https://claude\.ai/chat/"),
@@ -124,7 +124,7 @@ SITES = {
         Site(
             name="gemini",
             title="Gemini",
-            reader_version=2,
+            reader_version=3,
             start_url="https://gemini.google.com/app",
             hosts=("gemini.google.com",),
             conversation_id=_id_after(r"https://gemini\.google\.com(?:/u/\d+)?/(?:app|gem/[\w-]+)/"),
@@ -134,7 +134,7 @@ SITES = {
         Site(
             name="grok",
             title="Grok",
-            reader_version=1,
+            reader_version=2,
             start_url="https://grok.com/",
             hosts=("grok.com",),
             conversation_id=_id_after(r"https://grok\.com/(?:c|chat)/"),

@@ -121,7 +121,9 @@ def _unnoticed(record: object, conversation: Conversation) -> Iterator[Oddity]:
         yield Oddity(name, "unread-field", _without_content(path))
     for message in conversation.messages:
         if message.role == "assistant" and not message.hidden:
-            yield from (Oddity(name, "leftover-markup", markup) for markup in _markup_in(message.text))
+            # A document, such as a page of a manual, can have blocks and tags of its own.
+            allowed = ("::: block", "tag or directive") if message.documents else ()
+            yield from (Oddity(name, "leftover-markup", one) for one in _markup_in(message.text) if one not in allowed)
 
 
 def _markup_in(text: str) -> list[str]:

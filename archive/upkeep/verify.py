@@ -114,8 +114,10 @@ def check_records(db: sqlite3.Connection) -> Iterator[Problem | None]:
 
 
 def _check_files(db: sqlite3.Connection, home: Home) -> Iterator[Problem | None]:
-    for sha256, path in db.execute("SELECT sha256, path FROM files"):
-        message = f"{home.files / path} is missing or changed. Import its export again, or restore a backup."
+    derived = "SELECT f.value FROM asset_facts f JOIN asset_facts r USING (asset_id) WHERE r.fact = 'in_record'"
+    for sha256, path, is_derived in db.execute(f"SELECT sha256, path, sha256 IN ({derived}) FROM files"):
+        advice = _REINDEX if is_derived else "Import its export again, or restore a backup."
+        message = f"{home.files / path} is missing or changed. {advice}"
         yield None if file_store.is_intact(home.files / path, sha256) else Problem(code="file-damaged", message=message)
     unlisted = "SELECT asset_id FROM asset_facts WHERE fact = 'sha256' AND value NOT IN (SELECT sha256 FROM files)"
     for (asset_id,) in db.execute(unlisted):

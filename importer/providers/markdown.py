@@ -65,7 +65,3 @@ def artifact_language(media_type: str, language: str) -> str | None:
         return None
     subtype = re.split(r"[/.]", media_type)[-1].removesuffix("+xml")
     return language or {"react": "jsx", "code": ""}.get(subtype, subtype)
-
-
-def tag_attributes(text: str) -> dict[str, str]:
-    return dict(re.findall(r'\b([\w-]{1,40})="([^"]*)"', text))

@@ -43,7 +43,7 @@ PRIVATE_USE = "\ue200\ue201\ue202\ue203\ue204\ue205\ue206"
 _NEXT = re.compile(r"`|~~~|\\|\$\$|\n\n(?= {4}|\t)|<|:|\{|【|&#8203;|\u200b[【:]|" + "|".join(PRIVATE_USE))
 _BEFORE_FENCE = re.compile(r"(?:\A|\n)[ \t>]*+(?:(?:[-*+]|\d+[.)]) +)?\Z")
 _FENCE = re.compile(r"(`{3,}+)[^`\n]*+$|(~{3,}+)", re.MULTILINE)
-_FENCE_END = re.compile(r"\n[ \t>]*+(`{3,}+|~{3,}+)(?=[ \t\r]*+(?:\n|\Z|\ue200|【|</))")
+_FENCE_END = re.compile(r"\n[ \t>]*+(`{3,}+|~{3,}+)(?=[ \t\r]*+(?:\n|\Z|\ue200|【|<))")
 _CODE_SPAN = re.compile(r"(`{1,5}+)(?!`)[^\n]*?(?<!`)\1(?!`)|`+")
 _INDENTED_CODE = re.compile(r"(?:\n++(?: {4}|\t)[^\n]*+)++")
 _LINE_START = re.compile(r"^(?:([-*+] |\d{1,9}[.)] )|\S)", re.MULTILINE)

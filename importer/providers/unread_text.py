@@ -84,6 +84,10 @@ def _texts(conversation: Conversation) -> Iterable[str | None]:
         yield from message.earlier_texts
         yield from (file.name for file in message.attachments)
         yield from (source.title for source in message.citations)
+        # `moorage documents` gives the versions that the transcript does not show.
+        for version in message.documents:
+            yield version.base if isinstance(version.base, str) else None
+            yield from (text for edit in version.edits for _, *texts in edit for text in texts)
 
 
 @cache

@@ -12,6 +12,7 @@ from support.commands import SHARED_SAMPLES
 EXPORTS = SHARED_SAMPLES / "exports"
 if not EXPORTS.is_dir():
     pytest.skip("the outside samples are absent", allow_module_level=True)
+MORE = SHARED_SAMPLES / "more"
 SOURCES = list(csv.DictReader((EXPORTS / "SOURCES.tsv").read_text(encoding="utf-8").splitlines(), delimiter="\t"))
 MARKERS = re.compile(
     "[\ue200-\ue206【†]|turn\\d+[a-z]+\\d|<(Cite|Entity|WritingBlock|antArtifact|antThinking)|:::writing"
@@ -77,3 +78,15 @@ def test_copy_saved_by_a_windows_editor_is_unchanged(archive, sample, encoding):
     archive.import_paths(EXPORTS / sample["file"])
     text = json.dumps(records_of(sample), indent=4, sort_keys=True, ensure_ascii=False).replace("\n", "\r\n")
     assert fates(archive.take_file(text.encode(encoding))) == {"unchanged": int(sample["conversations"])}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("grok-2025-06.json", {"new": 1}), ("claude-2025-06-blank-chats.json", {"new": 1, "skipped": 84})],
+)
+def test_exports_of_june_2025_have_one_chat_of_ten_messages(archive, name, expected):
+    report = archive.import_paths(MORE / name)
+    [view] = archive
+    assert (report["outcome"], fates(report)) == ("complete", expected)
+    assert [m["role"] for m in view["messages"] if m["text"]] == ["user", "assistant"] * 5
+    assert archive.audit_formats()["findings"] == []

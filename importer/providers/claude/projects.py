@@ -1,4 +1,4 @@
-"""What Claude's export holds beside its chats: projects, memories and design chats."""
+"""What Claude's export holds beside its chats: projects and memories."""
 
 from moorage.archive.model import Conversation, ConversationKind, Message
 from moorage.core.times import parse_time
@@ -10,14 +10,14 @@ from moorage.importer.providers.fields import (
     obj,
     objects,
     required_id,
-    role_of,
     string,
 )
 from moorage.importer.providers.threads import chained
 
 
 def is_project(record: JsonObject) -> bool:
-    return "uuid" in record and ("docs" in record or "prompt_template" in record)
+    has_documents = any("filename" in doc and "content" in doc for doc in objects(record.get("docs")))
+    return "uuid" in record and (has_documents or "prompt_template" in record or {"docs", "creator"} <= record.keys())
 
 
 def read_project(record: JsonObject) -> Conversation:
@@ -50,26 +50,6 @@ def read_memory(record: JsonObject) -> Conversation:
     ]
     memory_id = f"memory-{first_string(record, 'account_uuid') or 'claude'}"
     return _in_sequence(record, memory_id, "memory", "Claude's memory", sections)
-
-
-def is_design_chat(record: JsonObject) -> bool:
-    return "uuid" in record and any("contentBlocks" in obj(m.get("content")) for m in objects(record.get("messages")))
-
-
-def read_design_chat(record: JsonObject) -> Conversation:
-    messages = []
-    for number, source in enumerate(objects(record["messages"])):
-        content = obj(source.get("content"))
-        author = first_string(source, "role", "sender") or first_string(content, "role")
-        message = Message(
-            id=first_string(source, "uuid", "id") or f"message-{number}",
-            parent_id=None,
-            role=role_of(author),
-            text=all_text(content.get("contentBlocks") or content.get("content") or source.get("content")),
-            created_at=parse_time(source.get("created_at")),
-        )
-        messages.append(message)
-    return _in_sequence(record, required_id(record, "uuid"), "chat", first_string(record, "title", "name"), messages)
 
 
 def _section(key: str, title: str, content: object) -> Message:

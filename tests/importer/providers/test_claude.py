@@ -1,6 +1,7 @@
 import pytest
 
 from support.archives import fates, warnings
+from support.cases import CASES
 from support.export_records import CLAUDE_ROOT, T0, claude, claude_turn, iso
 
 
@@ -139,3 +140,169 @@ def test_projects_memories_and_design_chats(archive):
     assert archive.found("bees OR organic") == []
     assert archive.found("bees clay quince", everything=True) == ["memory-u"]
     assert archive.found("organic", everything=True) == ["p"]
+
+
+def only_transcript(archive):
+    [view] = archive
+    return [(message["role"], message["text"]) for message in view["messages"]]
+
+
+def test_blank_chats_are_skipped(case):
+    archive = case("claude-blank-chats.json")
+    assert only_transcript(archive) == [("user", "Hi"), ("assistant", "Hello")]
+    assert fates(archive.import_paths(CASES / "claude-blank-chats.json")) == {"unchanged": 1, "skipped": 2}
+
+
+def test_a_blank_copy_never_wipes_the_archived_text(archive):
+    archive.take(claude("c", "Hi", "Hello"))
+    assert fates(archive.take(claude("c", "", "", name="", updated_at=iso(T0 + 99)))) == {"skipped": 1}
+    assert archive.texts("c") == ["Hi", "Hello"]
+
+
+def test_text_stands_in_for_blocks_that_are_all_empty(archive):
+    archive.take(claude("c", claude_turn("q", "human", "", text="Hi")))
+    assert archive.texts("c") == ["Hi"]
+
+
+def test_design_chat_shows_what_was_said_and_hides_the_work(case):
+    archive = case("claude-design-tools.json")
+    assert only_transcript(archive) == [
+        ("user", "Make a poster"),
+        ("assistant", "Starting."),
+        ("user", "Make it blue instead"),
+        ("assistant", "Done."),
+    ]
+    [found] = archive.found("pumpernickel musing scaffold starter")
+    assert archive.summary(found)["title"] == "Bakery poster"
+
+
+def test_design_chats_without_an_answer_or_without_messages_are_recognised(archive):
+    unanswered = {"uuid": "d", "title": "Logo", "messages": [{"content": {"role": "user", "content": "Draw"}}]}
+    empty = {"uuid": "e", "title": "Chat", "project": {"name": "Poster"}, "messages": []}
+    report = archive.take_zip({"design_chats/d.json": unanswered, "design_chats/e.json": empty})
+    assert (fates(report), only_transcript(archive)) == ({"new": 1, "skipped": 1}, [("user", "Draw")])
+
+
+def test_cards_are_shown(case):
+    assert [text for role, text in only_transcript(case("claude-cards.json")) if role == "assistant"] == [
+        "**Radiator**\n\n**Polite**\n\nSubject: Cold flat\n\nDear landlord, the radiator is broken.",
+        "One question first.\n\n**Fish or tofu?**\n\n- Fish\n- Tofu",
+        "**spend**\n\n- Groceries 40",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "card", "expected"),
+    [
+        (
+            "step_card_display_v0",
+            {"summary": "Publish", "steps": [{"title": "Build", "description": "Run make."}]},
+            "Publish\n\nSteps:\n\n- **Build** — Run make.",
+        ),
+        (
+            "options_card_display_v0",
+            {"options": [{"title": "Rest", "description": "A week off.", "bullets": ["Sleep"]}]},
+            "- **Rest** — A week off. — Bullets:\n  - Sleep",
+        ),
+        (
+            "comparison_card_display_v0",
+            {"products": [{"name": "Kettle", "price": "£20", "attributes": [{"label": "Volume", "value": "1 l"}]}]},
+            "- **Kettle** — Price: £20 — Attributes:\n  - **Volume** — 1 l",
+        ),
+        (
+            "link_preview_display_v0",
+            {"links": [{"title": "Guide", "url": "https://a.example"}]},
+            "- [Guide](https://a.example)",
+        ),
+        (
+            "quiz_display_v0",
+            {"questions": [{"prompt": "2+2?", "options": [{"id": "a", "text": "4"}], "correct_option_id": "a"}]},
+            "**2+2?**\n\n- 4\n\nAnswer: 4",
+        ),
+        (
+            "chart_display_v0",
+            {"title": "Rain", "style": "bar", "x_axis": {"data": ["May"]}, "series": [{"name": "mm", "values": [0]}]},
+            "**Rain**\n\n|  | mm |\n| --- | --- |\n| May | 0 |",
+        ),
+        ("chart_display_v0", {"series": [{"name": "A", "points": [{"x": 1}]}]}, "- **A** — Points:\n  - X: 1"),
+        (
+            "recipe_display_v0",
+            {"ingredients": [{"id": "01", "amount": 2, "name": "eggs"}], "steps": [{"content": "Beat {01}."}]},
+            "- 2 eggs\n\nSteps:\n\n- Beat 2 eggs.",
+        ),
+        ("visualize:show_widget", {"widget_code": "<script>go()</script>"}, "```html\n<script>go()</script>\n```"),
+    ],
+    ids=range(9),
+)
+def test_other_cards_are_shown_without_a_warning(archive, name, card, expected):
+    report = archive.take(claude("c", claude_turn("a", "assistant", tool(name, **card))))
+    assert (archive.texts("c"), report["warnings"]) == ([expected], [])
+
+
+def test_unknown_cards_blocks_and_markup_are_shown_and_counted(archive):
+    blocks = (
+        tool("tide_display_v3", title="Low water"),
+        tool("db:show_tables", schema="private"),
+        {"type": "postcard", "text": "Greetings", "source": {"type": "base64", "data": "AAAA"}},
+        {"type": "mcp_tool_result", "text": "raw rows"},
+        '<Callout tone="calm">Mind the gap</Callout>',
+    )
+    report = archive.take(claude("c", claude_turn("a", "assistant", *blocks, text="")))
+    [text] = archive.texts("c")
+    assert [word for word in ("Low water", "Greetings", "Mind the gap") if word not in text] == []
+    assert [word for word in ("private", "AAAA", "rows", "<") if word in text] == []
+    assert sorted(warning["code"] for warning in report["warnings"]) == [
+        *["unknown-content-type"] * 2,
+        "unknown-markup",
+        "unknown-widget",
+    ]
+
+
+def test_tags_in_code_and_markup_in_artifacts_stay_as_they_are(archive):
+    prose = "Write `<antArtifact>` or\n\n```xml\n<antThinking>x</antThinking>\n```"
+    page = '<Card title="A">\n```\n</Card>'
+    archive.take(claude("c", "q", f'{prose}<antArtifact type="text/html">{page}</antArtifact><antThinking>hm'))
+    assert archive.texts("c")[1] == f"{prose}\n\n````html\n{page}\n````"
+
+
+def test_a_research_report_has_its_sources(case):
+    [view] = case("claude-research-citations.json")
+    assert view["messages"][1]["citations"] == [{"title": "Waggle study", "url": "https://bees.example/waggle"}]
+
+
+def test_injected_memory_is_found_only_in_a_search_of_everything(case):
+    archive = case("claude-injected-memory.json")
+    assert (archive.texts("c0"), archive.found("alpacas")) == (["question 0"], [])
+    assert archive.found("alpacas", everything=True) == ["c0", "c1", "c2"]
+
+
+def test_pasted_text_is_an_available_file(case):
+    archive = case("claude-attachment-only.json")
+    [found] = archive.found("gooseberry")
+    assert archive.files_of(found) == [("pasted text", "text/plain", b"Minutes of the gooseberry society meeting.")]
+    assert archive.import_paths(CASES / "claude-attachment-only.json")["attachments"] == {"stored": 1, "unavailable": 0}
+
+
+def test_extracted_text_is_listed_once_repaired_by_reindex_and_erased_by_forget(archive):
+    names = ("cars.csv", "scan.pdf")
+    attached = [{"file_name": name, "extracted_content": f"BMW {name}"} for name in names]
+    files = [{"file_name": name} for name in names]
+    archive.take(claude("c", claude_turn("q", "human", attachments=attached, files=files)))
+    expected = [
+        ("cars.csv", "text/plain", b"BMW cars.csv"),
+        ("scan.pdf.txt", "text/plain", b"BMW scan.pdf"),
+        ("scan.pdf", "application/pdf", None),
+    ]
+    assert archive.files_of("c") == expected
+    next(archive.home.glob("files/*/*")).unlink()
+    assert "moorage reindex" in archive.verify()["problems"][0]["message"]
+    archive.reindex()
+    assert (archive.files_of("c"), archive.problems()) == (expected, [])
+    assert (archive.forget("c")["files"], archive.state()["files"]) == (2, {})
+
+
+def test_device_notices_are_removed(case):
+    assert [text for role, text in only_transcript(case("claude-device-notice.json")) if role == "assistant"] == [
+        "Here is the plot.\n\nAs you see, it rises.",
+        "Sure.\n\nDone.",
+    ]
