@@ -63,3 +63,8 @@ class MissingExtraError(MoorageError):
             f"Install moorage again the way you did before, with `{extra}` among the extras in moorage[…]."
         )
         super().__init__("extra.missing", message)
+
+
+def out_of_memory() -> StorageError:
+    message = "There is not enough memory. What was stored so far is intact. Free some and run the command again."
+    return StorageError("memory.exhausted", message, retry_hint="free-memory")

@@ -13,6 +13,14 @@ _GIVE_AN_EXPORT = "Give the ZIP that ChatGPT, Claude, Grok or Google Takeout sen
 _OTHER_ARCHIVES = (b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!", b"BZh", b"\xfd7zXZ")
 _STARTS_AS_JSON = re.compile(r'[\[{][\[{\s]*(?:["\d}\]-]|null|true|false)')
 _NAMES_SHOWN = 5
+# Most chat formats name the speakers like this. A list of accounts can have the first role, but not both.
+_SPEAKERS = [
+    re.compile(rf'"(?:role|sender|author|speaker|from|type)"\s*:\s*"(?:{names})"', re.IGNORECASE)
+    for names in ("user|human", "assistant|model|ai|bot|gpt|gemini")
+]
+# These show a known format in an unknown wrapper.
+_KNOWN_KEYS = re.compile(r'"(?:chat_messages|safeHtmlItem|current_node)"\s*:')
+_UNKNOWN_FORMAT = "seems to hold a conversation, but in a format that moorage cannot read. Keep the file."
 
 
 def what_it_is(member: Member) -> str:
@@ -26,11 +34,19 @@ def what_it_is(member: Member) -> str:
         return f"{member.label} is a compressed file, but not a ZIP. Unpack it and give the folder."
     if not text.strip("[]{}, \t\r\n"):
         return f"{member.label} is JSON with nothing in it. Check that the export is of the right account."
+    if seems_to_hold_conversations(member):
+        return f"{member.label} {_UNKNOWN_FORMAT}"
     if _STARTS_AS_JSON.match(text):
         return f"{member.label} is JSON, but holds no conversations. {_GIVE_AN_EXPORT}"
     if text[0] != "<" and LOOKS_LIKE_A_RECORD.search(head):
         return f"{member.label} has other text before its JSON. Remove that, or give the file as it was downloaded."
     return f"{member.label} is {'a web page' if text[0] == '<' else 'neither JSON nor a ZIP'}. {_GIVE_AN_EXPORT}"
+
+
+def seems_to_hold_conversations(member: Member) -> bool:
+    text = b"".join(as_utf8([member.head()])).decode(errors="replace").lstrip("\ufeff \t\r\n")
+    has_both_speakers = all(speaker.search(text) for speaker in _SPEAKERS)
+    return bool(_STARTS_AS_JSON.match(text)) and (has_both_speakers or bool(_KNOWN_KEYS.search(text)))
 
 
 def what_they_are(members: list[Member], label: str) -> str:
@@ -45,6 +61,8 @@ def what_they_are(members: list[Member], label: str) -> str:
         is_text = member.name.lower().endswith((".html", ".json"))
         if is_text and (known := _known_mistake(member, member.head().decode(errors="replace"))):
             return known
+    if unknown := next(filter(seems_to_hold_conversations, members), None):
+        return what_it_is(unknown)
     holds = f"It holds {some_names(members)}" if members else "It is empty"
     return f"{label} has no conversations in it. {holds}. {_GIVE_AN_EXPORT}"
 

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from moorage.archive import records
@@ -20,6 +21,7 @@ from moorage.importer.reading.json_stream import Item
 _ID_IN_BROKEN_JSON = re.compile(rb'"conversation_id"\s*:\s*"([\w-]{1,128})"')
 _TYPICAL_KEYS = "|".join(key for provider in providers.PROVIDERS.values() for key in provider.typical_keys)
 LOOKS_LIKE_A_RECORD = re.compile(rf'"(?:{_TYPICAL_KEYS})"\s*:'.encode())
+OUT_OF_MEMORY = "there is not enough memory for it"
 _REASONS = {
     "cut-off": "the file ends inside it",
     "too-deep": TOO_DEEP,
@@ -95,7 +97,7 @@ def read_entries(known_records: KnownRecords, items: Iterable[Item], *, expected
 
     A member that is `expected` to hold conversations may also consist of empty entries alone.
     """
-    entries = (_classify(known_records, item, number) for number, item in enumerate(items, 1))
+    entries = (_classify_within_memory(known_records, item, number) for number, item in enumerate(items, 1))
     leading: list[Entry] = []
     unknown = unknown_bytes = 0
     for entry in entries:
@@ -132,6 +134,14 @@ def _damage(entry: Entry) -> str | None:
     if fault == "malformed" and not LOOKS_LIKE_A_RECORD.search(raw):
         return None
     return f"the record at byte {offset:,} was not read, because {entry.reason}"
+
+
+def _classify_within_memory(known_records: KnownRecords, item: Item, number: int) -> Entry:
+    """Such a record is not kept raw, because every update of a reader would try it again."""
+    with suppress(MemoryError):
+        return _classify(known_records, item, number)
+    is_familiar = bool(LOOKS_LIKE_A_RECORD.search(item.raw))
+    return Unreadable(Item(b"", item.offset, "too-large"), number, OUT_OF_MEMORY, is_familiar)
 
 
 def _classify(known_records: KnownRecords, item: Item, number: int) -> Entry:

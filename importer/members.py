@@ -1,12 +1,14 @@
 """Asks the providers what a member of an export is, judging by its path."""
 
+import re
 from collections.abc import Iterator
 
 from moorage.importer.providers import PROVIDERS
 from moorage.importer.providers.provider import ExportedFile, Manifest, SideFile
 from moorage.importer.reading.containers import Member
 
-_RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".html", ".htm")
+# A copy may be called "conversations.json (1)" or "conversations.json.txt", or may have lost its extension.
+_MAY_HOLD_RECORDS = re.compile(r"\.(?:nd)?json|\.(?:html?|txt)$|^[^.]+$", re.IGNORECASE)
 
 
 def possible_files(path: str) -> Iterator[tuple[str, ExportedFile]]:
@@ -26,9 +28,9 @@ def should_hold_conversations(path: str) -> bool:
 def may_hold_conversations(member: Member) -> bool:
     if is_attachment(member.path):
         return False
-    has_suffix = member.name.lower().endswith(_RECORD_SUFFIXES) and not is_viewer_page(member)
+    name_fits = bool(_MAY_HOLD_RECORDS.search(member.name)) and not is_viewer_page(member)
     side = as_side_file(member)
-    return member.named or (has_suffix and (not side or side[1].may_hold_conversations) and not as_manifest(member))
+    return member.named or (name_fits and (not side or side[1].may_hold_conversations) and not as_manifest(member))
 
 
 def as_side_file(member: Member) -> tuple[str, SideFile] | None:

@@ -6,15 +6,15 @@ thread ends each transaction while the next batch is read.
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from moorage.archive import assets, records, runs, tombstones
 from moorage.archive.deriving import Change, Derived, Deriver, deriving
 from moorage.archive.model import Conversation, Key, Notice
 from moorage.archive.store import Store
-from moorage.core.errors import StorageError
+from moorage.core.errors import StorageError, out_of_memory
 from moorage.importer import providers
-from moorage.importer.entries import AlreadyStored, Entry, SideData, Unreadable, Version
+from moorage.importer.entries import OUT_OF_MEMORY, AlreadyStored, Entry, SideData, Unreadable, Version
 from moorage.importer.providers import BLANK
 from moorage.importer.report import Tally
 
@@ -59,15 +59,41 @@ class RecordIntake:
 
     def add(self, source: str, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            self._batch.append((source, entry))
-            self.saw_conversations |= not isinstance(entry, SideData) or entry.reason == BLANK
-            self._batch_bytes += _size(entry)
-            if self._batch_bytes > self._batch_limit or len(self._batch) >= _BATCH_ENTRIES:
-                self._store_batch()
+            try:
+                self._add(source, entry)
+            except MemoryError as error:
+                # The lost batch held records of other files too, so the import cannot go on and count them as stored.
+                raise out_of_memory() from error
+
+    def _add(self, source: str, entry: Entry) -> None:
+        self.saw_conversations |= not isinstance(entry, SideData) or entry.reason == BLANK
+        if isinstance(entry, Version) and entry.size > _BATCH_BYTES:
+            self._store_alone(source, entry)
+            return
+        self._batch.append((source, entry))
+        self._batch_bytes += _size(entry)
+        if self._batch_bytes > self._batch_limit or len(self._batch) >= _BATCH_ENTRIES:
+            self._store_batch()
+
+    def _store_alone(self, source: str, entry: Version) -> None:
+        """A large record has a transaction of its own, so that running out of memory takes no other with it."""
+        self._store_batch()
+        self._await_commit()
+        counts = self._tally.report["conversations"].copy()
+        self._batch = [(source, entry)]
+        with suppress(MemoryError):
+            self._store_batch()
+            self._await_commit()
+            return
+        self._tally.report["conversations"] = counts
+        self._tally.count("failed")
+        message = f"{source}: a conversation was not stored, because {OUT_OF_MEMORY}. Keep the export."
+        self._tally.warn("record-too-large", message, entry.conversation.id)
 
     def _await_commit(self) -> None:
-        if self._commit:
-            self._commit.result()
+        commit, self._commit = self._commit, None
+        if commit:
+            commit.result()
 
     def _store_batch(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, [], 0

@@ -17,7 +17,7 @@ from moorage.core.progress import Progress, no_progress
 from moorage.core.quantities import counted
 from moorage.core.run_report import BundleJson
 from moorage.importer import diagnosis, members, providers
-from moorage.importer.entries import KnownRecords, NoExportError, read_entries
+from moorage.importer.entries import OUT_OF_MEMORY, KnownRecords, NoExportError, read_entries
 from moorage.importer.providers.provider import ExportedFile, Manifest, SideFile
 from moorage.importer.reading.containers import Contents, Member, MemberError, open_paths, printable
 from moorage.importer.reading.json_stream import as_utf8
@@ -121,6 +121,8 @@ class _Import:
                 self._report_loss(f"{member.label} could not be imported: {error.damage}. Download it again.")
             except MemberError as error:
                 self._report_loss(f"{member.label} could not be read: {error}")
+            except MemoryError:
+                self._report_loss(f"{member.label} could not be read to its end, because {OUT_OF_MEMORY}.")
             del self._unread[member]
             self._done += member.size
 
@@ -184,6 +186,8 @@ class _Import:
                 continue
             elif members.should_hold_conversations(member.path):
                 self._report_loss(diagnosis.what_it_is(member))
+            elif diagnosis.seems_to_hold_conversations(member):
+                self._tally.warn("unknown-format", diagnosis.what_it_is(member), incomplete=True)
             else:
                 left_out.append(member)
         if left_out:

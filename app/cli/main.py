@@ -12,7 +12,7 @@ import click
 from moorage.cli.completion import support_saved_scripts
 from moorage.cli.console import Group, tell
 from moorage.cli.streams import set_up_streams
-from moorage.core.errors import InputError, MoorageError
+from moorage.core.errors import InputError, MoorageError, out_of_memory
 from moorage.core.sanitising import as_json
 from moorage.core.version import VERSION
 
@@ -90,8 +90,9 @@ def _run() -> int:
             error.show(shown)
             tell(shown.getvalue().rstrip())
         return error.exit_code
-    except MoorageError as error:
-        tell(as_json(error.to_json()) if json_wanted else f"Error: {error.message}")
+    except (MoorageError, MemoryError) as raised:
+        failure = raised if isinstance(raised, MoorageError) else out_of_memory()
+        tell(as_json(failure.to_json()) if json_wanted else f"Error: {failure.message}")
         return 1
     except click.Abort:
         tell("Stopped. What was stored so far is intact; run the command again to finish.")
