@@ -37,7 +37,8 @@ PROVIDER = Provider(
     diagnose=_diagnose,
     left_out={
         "**.metadata.search_result_groups": "It previews the pages that a search found. The cited ones are linked.",
-        "**.metadata.content_references.snippet": "It previews a cited page, which is linked.",
+        "**.metadata.content_references.**.snippet": "It previews a cited page, which is linked.",
+        "**.metadata.content_references.**.attribution": "It names the site of a cited page, which is linked.",
         "**.metadata.citations.metadata.text": "It previews a cited page, which is linked.",
         "**.metadata.citations.invalid_reason": "It is the site's own error message.",
         "**.metadata.model_dil_v2.code": "It is the answer's text again, compiled to JavaScript.",

@@ -24,7 +24,7 @@ def widget(name: str, value: object, notices: list[Notice]) -> str:
 
 
 def images(queries: object) -> str:
-    """The site showed the results of an image search here. The record holds only what was searched for."""
+    """The site showed the results of an image search here. This says what was searched for."""
     text = "; ".join(" ".join(query.split()) for query in strings([queries]) or strings(queries))
     return f"*Images: {text}*" if text else ""
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from moorage.archive.model import Citation, Notice
 from moorage.importer.providers import markdown, markup
 from moorage.importer.providers.chatgpt import components
-from moorage.importer.providers.chatgpt.references import References, pages_of
+from moorage.importer.providers.chatgpt.references import References, further_pages_of, pages_of
 from moorage.importer.providers.fields import JsonObject, embedded, first_string, obj, paragraphs, string, strings
 from moorage.importer.providers.markup import Mark
 from moorage.importer.providers.markup_syntax import may_hold_markup, strings_in
@@ -59,7 +59,8 @@ def resolve_answer(
         shown = answer.resolve(is_layout=is_layout and not plain)
     notices += dict.fromkeys(answer.notices)
     sources: dict[str, Citation] = {}
-    for source in (*answer.cited, *(page for reference in references.listed for page in pages_of(reference))):
+    listed = (page for one in references.listed for page in (*pages_of(one), *further_pages_of(one)))
+    for source in (*answer.cited, *listed):
         sources.setdefault(source.url, source)
     left_out = _left_out(text, written) if is_layout or "{@" in text or "{#" in text else ""
     before_edits = written if written != shown else None
@@ -198,7 +199,7 @@ class _Answer:
             name = names[1] if len(names) > 1 else ready or markup.readable_text(mark)
             return "" if mark.name == "entity_metadata" else name
         if mark.name in ("image_group", "image_fetch"):
-            return ready or components.images(obj(payload).get("query") or obj(payload).get("image_fetch"))
+            return paragraphs(components.images(obj(payload).get("query") or obj(payload).get("image_fetch")), ready)
         if mark.name in ("products", "explore_more"):
             return ready or readable(obj(payload).get("selections")) or markup.readable_text(mark)
         if mark.name not in _PLAIN_MARKERS:

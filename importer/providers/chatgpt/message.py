@@ -87,6 +87,10 @@ def read_message(
             message.detail += 1
     elif message.role == "tool" or message.kind == "context":
         message.text = resolve_tool_output(text)
+        # A web search has no text of its own in an export.
+        if queries := strings(obj(metadata.get("search_model_queries")).get("queries")):
+            message.text = paragraphs(*queries, message.text)
+            message.detail += 1
     elif message.kind != "tool_call":
         steps += _resolve(message, metadata, earlier, notices)
     if files or "attachments" in metadata:

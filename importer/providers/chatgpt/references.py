@@ -33,7 +33,17 @@ _KNOWN_FAMILIES = frozenset({*_FAMILIES.values(), "video", "url", "entity", "ima
 
 def pages_of(reference: JsonObject) -> list[Citation]:
     grouped = objects(reference.get("items")) or objects(reference.get("fallback_items"))
-    pages = (reference, obj(reference.get("item")), *grouped, *objects(reference.get("sources")))
+    return _citations((reference, obj(reference.get("item")), *grouped, *objects(reference.get("sources"))))
+
+
+def further_pages_of(reference: JsonObject) -> list[Citation]:
+    """The sources that the site shows on a click: those behind a citation's "+2", and the pages of found images."""
+    supporting = (page for item in objects(reference.get("items")) for page in objects(item.get("supporting_websites")))
+    pictured = (obj(image.get("image_result")) for image in objects(reference.get("images")))
+    return _citations((*supporting, *pictured))
+
+
+def _citations(pages: Iterable[JsonObject]) -> list[Citation]:
     return [source for page in pages if (source := markdown.citation(page.get("title"), page.get("url")))]
 
 

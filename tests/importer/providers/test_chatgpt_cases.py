@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from support.archives import fates, warnings
 from support.cases import CASES
 from support.export_records import chatgpt
@@ -8,6 +10,11 @@ from support.export_records import chatgpt
 def only(archive, **options):
     [key] = archive.ids()
     return archive.texts(key, **options)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in CASES.glob("chatgpt-*")))
+def test_case_imports_without_warnings_and_passes_the_audit(archive, name):
+    assert (archive.import_paths(CASES / name)["warnings"], archive.audit_formats()["findings"]) == ([], [])
 
 
 def test_citations_of_a_slim_export_become_links_in_place(case):

@@ -233,6 +233,26 @@ def test_sources_are_listed_once_each(archive):
     assert archive.message("c", "a")["citations"] == [PAGE]
 
 
+def test_web_search_of_november_2025_keeps_its_queries_and_every_source_and_passes_the_audit(archive):
+    support = {"title": "Moon phases", "url": "https://moon.example"}
+    picture = {"title": "Low water", "url": "https://photo.example"}
+    preview = {"attribution": "Harbour Gazette", "snippet": "Twice daily it retreats"}
+    group = marker("image_group", {"layout": "bento", "query": ["mudflat birds"]})
+    metadata = references(
+        {"matched_text": CITE, "alt": LINK, "items": [PAGE | preview | {"supporting_websites": [support | preview]}]},
+        {
+            "matched_text": group,
+            "alt": "![Image](https://photo.example/1.jpg)",
+            "images": [{"image_result": picture, "image_search_query": "mudflat birds"}],
+        },
+    )
+    search = node("s", "tool", "", metadata={"search_model_queries": {"queries": ["neap timetable"]}})
+    archive.take(chatgpt("c", search, node("a", "assistant", f"So.{CITE}\n\n{group}", metadata=metadata)))
+    assert archive.texts("c") == [f"So. {LINK}\n\n*Images: mudflat birds*\n\n![Image](https://photo.example/1.jpg)"]
+    assert archive.message("c", "a")["citations"] == [PAGE, support, picture]
+    assert (archive.found("neap"), archive.audit_formats()["findings"]) == (["c"], [])
+
+
 def test_what_the_user_typed_stays_as_typed(archive):
     typed = CITE + ' Why do I see citeturn0search3, 【3†source】 and <Cite refs={["a"]}/>?\n:::writing\na\n:::'
     archive.take(chatgpt("c", typed))
