@@ -39,7 +39,7 @@ def test_sample_imports_with_its_counts_and_a_second_import_changes_nothing(arch
     before = archive.state()
     assert fates(archive.import_paths(EXPORTS / sample["file"])) == {"unchanged": number}
     assert archive.state() == before
-    assert archive.problems() == []
+    assert (archive.problems(), archive.audit_formats()["findings"]) == ([], [])
 
 
 @each_sample()
