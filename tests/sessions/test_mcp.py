@@ -159,7 +159,7 @@ def test_pages_are_bounded_and_add_up_to_the_whole(texts, size):
     entries = [{"id": number, "text": text} for number, text in enumerate(texts)]
     gathered, rest = {}, {"start_message": 0, "offset": 0}
     while rest:
-        page, rest = page_of_entries(entries, rest["start_message"], rest["offset"], size)
+        page, rest = page_of_entries(entries[rest["start_message"] :], rest["offset"], size)
         assert sum(len(piece["text"]) for piece in page) <= size
         for piece in page:
             assert ("part" in piece) == (piece["text"] != texts[piece["id"]])

@@ -125,7 +125,7 @@ def test_from_an_empty_panel_through_import_search_and_another_branch_to_an_expo
     reader.get_by_role("link", name="Previous version").click()
     expect(reader.get_by_role("group", name="Versions")).to_contain_text("1 / 2")
     expect(reader).to_contain_text("Give it pumpernickel.")
-    expect(reader).to_contain_text("This is another branch")
+    expect(reader).to_contain_text("This is not the branch that ChatGPT shows")
     page.keyboard.press("Enter")
     expect(reader.get_by_role("group", name="Versions")).to_contain_text("2 / 2")
     page.go_back()
