@@ -141,6 +141,48 @@ def load(db: sqlite3.Connection, row_id: int) -> Conversation:
     )
 
 
+@_reporting_garbled_text()
+def outline(db: sqlite3.Connection, row_id: int) -> list[sqlite3.Row]:
+    """For each message in order: its id, parent, role, kind, and whether it is hidden, on the path and has content."""
+    return db.execute(
+        """SELECT message_id, parent_id, role, kind, hidden, on_path,
+               text != '' OR message_id IN (SELECT message_id FROM attachments WHERE conversation = ?1)
+           FROM messages WHERE conversation = ?1 ORDER BY position""",
+        (row_id,),
+    ).fetchall()
+
+
+def revision(db: sqlite3.Connection, row_id: int) -> Row:
+    """A value that changes when the messages do, which takes another record, another file or another reader."""
+    query = """SELECT c.*,
+                   (SELECT count(*) FROM records WHERE conversation_id = c.conversation_id AND provider = c.provider),
+                   (SELECT count(*) FROM attachments WHERE conversation = c.id)
+               FROM conversations c WHERE id = ?"""
+    return tuple(db.execute(query, (row_id,)).fetchone())
+
+
+@_reporting_garbled_text()
+def messages_at(db: sqlite3.Connection, row_id: int, positions: list[int]) -> list[Message]:
+    """A position is an index into `outline`."""
+    attached = _attachments(db, row_id)
+    query = """SELECT * FROM messages
+               WHERE conversation = ? AND position IN (SELECT value FROM json_each(?)) ORDER BY position"""
+    return [_message(row, attached) for row in db.execute(query, (row_id, json.dumps(positions)))]
+
+
+@_reporting_garbled_text()
+def loose_attachments(db: sqlite3.Connection, row_id: int) -> list[Attachment]:
+    return _attachments(db, row_id)[None]
+
+
+def texts(db: sqlite3.Connection, row_id: int) -> Iterator[tuple[str, str, list[str]]]:
+    """Yield each message's id and kind, and its text followed by its earlier texts."""
+    query = "SELECT message_id, kind, text, earlier_texts FROM messages WHERE conversation = ? ORDER BY position"
+    with _reporting_garbled_text():
+        for message_id, kind, text, earlier in db.execute(query, (row_id,)):
+            yield message_id, kind, [text, *(json.loads(earlier) if earlier else ())]
+
+
 def load_by_key(db: sqlite3.Connection, key: Key) -> Conversation | None:
     row_id = find(db, *key)
     return None if row_id is None else load(db, row_id)

@@ -1,6 +1,7 @@
 """Lists conversations, and gives their summaries and messages in the shapes of views.py."""
 
 import sqlite3
+from typing import Any
 
 from moorage.archive import assets, conversation_rows
 from moorage.archive.filters import NEWEST_FIRST, Filters
@@ -57,12 +58,35 @@ def conversation_view(store: Store, row_id: int, *, everything: bool) -> Convers
     conversation = conversation_rows.load(store.db, row_id)
     return {
         **summary(store.db, row_id),
-        "messages": [_message_view(store, m) for m in conversation.messages if everything or m.in_transcript],
+        "messages": [message_view(store, m) for m in conversation.messages if everything or m.in_transcript],
         "otherAttachments": [assets.describe(store, file) for file in conversation.loose_attachments],
     }
 
 
-def _message_view(store: Store, message: Message) -> MessageView:
+def message_outlines(db: sqlite3.Connection, row_id: int) -> list[MessageView]:
+    """Each message with only what decides its place in the tree and in a turn. Any content is a placeholder."""
+    # All share one empty list, because a new one for each field would keep the garbage collector busy.
+    nothing: list[Any] = []
+    return [
+        {
+            "id": message_id,
+            "parentId": parent_id,
+            "role": role,
+            "kind": kind,
+            "text": "…" if has_content else "",
+            "hidden": bool(hidden),
+            "onCurrentBranch": bool(on_path),
+            "createdAt": None,
+            "model": None,
+            "attachments": nothing,
+            "citations": nothing,
+            "earlierTexts": nothing,
+        }
+        for message_id, parent_id, role, kind, hidden, on_path, has_content in conversation_rows.outline(db, row_id)
+    ]
+
+
+def message_view(store: Store, message: Message) -> MessageView:
     return {
         "id": message.id,
         "parentId": message.parent_id,

@@ -23,15 +23,19 @@ def is_intact(stored: Path) -> bool:
 
 
 def without_lost_files(conversation: ConversationView, is_present: Callable[[Path], bool]) -> ConversationView:
-    """Return the conversation with the files that fail the check marked as unavailable."""
-
-    def checked(file: AttachmentView) -> AttachmentView:
-        if file["path"] is None or is_present(Path(file["path"])):
-            return file
-        return {**file, "available": False, "path": None}
-
     return {
         **conversation,
-        "messages": [{**m, "attachments": list(map(checked, m["attachments"]))} for m in conversation["messages"]],
-        "otherAttachments": list(map(checked, conversation["otherAttachments"])),
+        "messages": [
+            {**message, "attachments": marked_if_lost(message["attachments"], is_present)}
+            for message in conversation["messages"]
+        ],
+        "otherAttachments": marked_if_lost(conversation["otherAttachments"], is_present),
     }
+
+
+def marked_if_lost(files: list[AttachmentView], is_present: Callable[[Path], bool]) -> list[AttachmentView]:
+    """Return the files, with those that fail the check marked as unavailable."""
+    return [
+        file if file["path"] is None or is_present(Path(file["path"])) else {**file, "available": False, "path": None}
+        for file in files
+    ]

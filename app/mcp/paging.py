@@ -1,13 +1,13 @@
 """Splits a conversation or a long text into pages of a bounded size. Each page says where the next one starts."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from moorage.archive.views import ConversationView
+from moorage.api.paged_conversation import PagedConversation
 from moorage.core.errors import InputError, NotFoundError
 from moorage.rendering.transcript import Piece, file_piece, message_pieces
 
@@ -15,34 +15,42 @@ Json = dict[str, Any]
 DEFAULT_PAGE_SIZE = 12_000
 PageSize = Annotated[int, Field(ge=1000, le=100_000, description="The size of a page, in characters.")]
 _OTHER_FILES = "other-files"
+_MESSAGES_PER_READ = 50
 _BRACKETED = {"source": "[{}]", "version heading": "[{}:]"}
 
 
-def entries_of(conversation: ConversationView, *, everything: bool) -> list[Json]:
-    """Return an entry for each message. Files and sources go into its text, so that only the text can be long."""
-    entries = []
-    for message in conversation["messages"]:
-        keys = ("createdAt", "model", *(("parentId", "kind", "hidden", "onCurrentBranch") if everything else ()))
-        facts = {key: value for key, value in message.items() if key in keys and value is not None}
-        text = _as_text(message_pieces(message, everything=everything))
-        entries.append({"id": message["id"], "role": message["role"], **facts, "text": text})
-    if files := conversation["otherAttachments"]:
-        entries.append({"id": _OTHER_FILES, "role": "system", "text": _as_text(map(file_piece, files))})
-    return entries
+class Entries:
+    """A conversation's messages, then its other files. Each is read from the archive only when a page needs it."""
+
+    def __init__(self, conversation: PagedConversation, *, everything: bool) -> None:
+        self._conversation = conversation
+        self._everything = everything
+        self._message_ids = list(conversation.outline.positions) if everything else conversation.outline.transcript
+        self._other_files = conversation.other_files()
+        self.ids = [*self._message_ids, _OTHER_FILES] if self._other_files else self._message_ids
+
+    def position_of(self, message_id: str) -> int:
+        if message_id not in self.ids:
+            message = f"This conversation has no message {message_id!r}. Use an id from a search hit or from `next`."
+            raise NotFoundError("message.not-found", message)
+        return self.ids.index(message_id)
+
+    def starting_at(self, first: int) -> Iterator[Json]:
+        """Files and sources go into an entry's text, so that only the text can be long."""
+        keys = ("createdAt", "model", *(("parentId", "kind", "hidden", "onCurrentBranch") if self._everything else ()))
+        for start in range(first, len(self._message_ids), _MESSAGES_PER_READ):
+            for message in self._conversation.messages(self._message_ids[start : start + _MESSAGES_PER_READ]):
+                facts = {key: value for key, value in message.items() if key in keys and value is not None}
+                text = _as_text(message_pieces(message, everything=self._everything))
+                yield {"id": message["id"], "role": message["role"], **facts, "text": text}
+        if self._other_files:
+            yield {"id": _OTHER_FILES, "role": "system", "text": _as_text(map(file_piece, self._other_files))}
 
 
-def position_of(entries: list[Json], message_id: str) -> int:
-    for position, entry in enumerate(entries):
-        if entry["id"] == message_id:
-            return position
-    message = f"This conversation has no message {message_id!r}. Use an id from a search hit or from `next`."
-    raise NotFoundError("message.not-found", message)
-
-
-def page_of_entries(entries: list[Json], first: int, offset: int, size: int) -> tuple[list[Json], Json | None]:
+def page_of_entries(entries: Iterable[Json], offset: int, size: int) -> tuple[list[Json], Json | None]:
     """Return the entries that fit in `size` characters, and where the rest starts. Only the first may be cut."""
     page: list[Json] = []
-    for entry in entries[first:]:
+    for entry in entries:
         size -= len(json.dumps(entry | {"text": ""}))
         if page and len(entry["text"]) > size:
             return page, {"start_message": entry["id"], "offset": 0}

@@ -109,7 +109,7 @@ async def test_an_agent_searches_lists_and_reads_in_bounded_pages(moorage, archi
         assert "conversation.not-found" in await agent.error("read_conversation", conversation="nothing")
         assert "no message 'x'" in await agent.error("read_conversation", conversation=long.id, start_message="x")
         assert "past the end" in await agent.error("read_conversation", conversation=long.id, offset=7)
-        assert "is no date" in await agent.error("list_conversations", since="yesterday")
+        assert "is not a valid date" in await agent.error("list_conversations", since="yesterday")
         assert "limit" in await agent.error("search_conversations", query="a", limit=5000)
 
 

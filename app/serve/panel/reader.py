@@ -1,9 +1,13 @@
 """Selects what the panel shows of a conversation: one branch, and one page of its turns."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
+from moorage.api.paged_conversation import PagedConversation
 from moorage.archive.views import MessageView
-from moorage.rendering.turns import Tree, Turn
+from moorage.exports.lost_files import marked_if_lost
+from moorage.rendering.turns import Turn
 
 TURNS_PER_PAGE = 30
 _TURNS_BEFORE_TARGET = 6
@@ -16,19 +20,29 @@ class Page(NamedTuple):
     end: int
     total: int
     target: Turn | None
+    # The first and last messages of the branch, as in its outline.
+    root: MessageView | None
     leaf: MessageView | None
 
 
-def page_of(tree: Tree, message: str | None, start: int | None, end: int | None) -> Page:
+def page_of(chat: PagedConversation, message: str | None, start: int | None, end: int | None) -> Page:
     """The turns from `start`, or up to `end`, or else around `message`, on the branch through that message."""
-    branch = tree.branch(message)
-    turns = tree.turns(branch)
-    at = next((n for n, turn in enumerate(turns) if any(one["id"] == message for one in turn.messages)), None)
-    if at is None and turns and message in tree.by_id:
-        at = len(turns) - 1
+    branch = chat.outline.branch(message)
+    total = len(branch.turns)
+    at = branch.turn_numbers.get(message or "")
+    if at is None and total and message in chat.outline.positions:
+        at = total - 1
     if start is None:
         start = max(0, (at or 0) - _TURNS_BEFORE_TARGET if end is None else end - TURNS_PER_PAGE)
-    end = min(len(turns), start + TURNS_PER_PAGE if end is None else end)
-    return Page(
-        turns[start:end], start, end, len(turns), None if at is None else turns[at], branch[-1] if branch else None
-    )
+    end = min(total, start + TURNS_PER_PAGE if end is None else end)
+    turns = _with_content(chat, branch.turns[start:end])
+    target = turns[at - start] if at is not None and start <= at < end else None
+    root, leaf = (branch.messages[0], branch.messages[-1]) if branch.messages else (None, None)
+    return Page(turns, start, end, total, target, root, leaf)
+
+
+def _with_content(chat: PagedConversation, turns: list[Turn]) -> list[Turn]:
+    messages = {one["id"]: one for one in chat.messages(one["id"] for turn in turns for one in turn.messages)}
+    for message in messages.values():
+        message["attachments"] = marked_if_lost(message["attachments"], Path.exists)
+    return [replace(turn, messages=[messages[one["id"]] for one in turn.messages]) for turn in turns]

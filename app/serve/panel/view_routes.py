@@ -11,17 +11,17 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from moorage.api.archive import Archive
+from moorage.api.paged_conversation import paged_conversation
 from moorage.api.sessions import Sessions
 from moorage.archive.database import change_stamp
 from moorage.archive.search.ranking import MAX_QUERY_CHARACTERS
 from moorage.archive.search.snippets import match_spans
 from moorage.archive.views import RunReport, Summary
 from moorage.core.home import Home
-from moorage.exports.lost_files import without_lost_files
+from moorage.exports.lost_files import marked_if_lost
 from moorage.rendering import coverage_text
 from moorage.rendering.marking import marked_html, marked_snippet, marked_text
 from moorage.rendering.templating import environment
-from moorage.rendering.turns import Tree
 from moorage.serve.panel.activity_chart import chart
 from moorage.serve.panel.archive_routes import Handler, archive_route
 from moorage.serve.panel.queries import Query, Searched
@@ -49,7 +49,6 @@ def view_routes(home: Home, session_store: Path) -> list[BaseRoute]:
     handlers: dict[str, Handler] = {
         "results": _results,
         "choices": lambda archive, _: _render("choices", values=archive.filter_values()),
-        "chat": _chat,
         "activity": lambda archive, _: _render("activity", chart=chart(archive.activity()), stats=archive.stats()),
         "runs": _runs,
         "coverage": _coverage,
@@ -57,6 +56,7 @@ def view_routes(home: Home, session_store: Path) -> list[BaseRoute]:
     }
     return [
         *(archive_route(home, f"/view/{name}", handler) for name, handler in handlers.items()),
+        Route("/view/chat", partial(_chat, home)),
         Route("/view/stamp", lambda _: HTMLResponse(change_stamp(home))),
     ]
 
@@ -75,25 +75,23 @@ def _results(archive: Archive, request: Request) -> Response:
     return _render("results", chats=chats, total=total, asked=asked, is_empty=is_empty)
 
 
-def _chat(archive: Archive, request: Request) -> Response:
+def _chat(home: Home, request: Request) -> Response:
     asked = read_query(request, _ChatQuery)
-    chat = without_lost_files(archive.get(asked.chat, everything=True), Path.exists)
-    tree = Tree(chat["messages"])
     find = match_spans(_with_last_word_as_prefix(asked.q))
-    is_whole = asked.start is None and asked.end is None
-    searched = chat["messages"] if is_whole and asked.q else ()
+    is_first_page = asked.start is None and asked.end is None
+    with paged_conversation(home, asked.chat) as chat:
+        page = page_of(chat, asked.message, asked.start, asked.end)
+        matches = chat.matching(find) if is_first_page and asked.q else []
+        other_files = marked_if_lost(chat.other_files(), Path.exists) if is_first_page else []
     return _render(
-        "chat" if is_whole else "turn_page",
-        chat=chat,
-        tree=tree,
+        "chat" if is_first_page else "turn_page",
+        chat=chat.summary,
+        tree=chat.outline.tree,
         asked=asked,
-        page=page_of(tree, asked.message, asked.start, asked.end),
-        matches=[
-            one["id"]
-            for one in searched
-            if one["kind"] != "context" and any(map(find, (one["text"], *one["earlierTexts"])))
-        ],
-        link_to=partial(_link, chat),
+        page=page,
+        matches=matches,
+        other_files=other_files,
+        link_to=partial(_link, chat.summary),
         file_address=lambda file: f"api/files/{PurePath(file['path']).name}",
         marked=partial(marked_html, find=find),
     )

@@ -1,0 +1,79 @@
+"""Reads a conversation one page at a time, so that only the first page takes longer in a long conversation."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
+
+from moorage.api.opening import open_store
+from moorage.archive import assets, conversation_rows, lookup, summaries
+from moorage.archive.store import Store
+from moorage.archive.views import AttachmentView, MessageView, has_content
+from moorage.core.home import Home
+from moorage.core.sanitising import encodable
+from moorage.rendering.turns import Tree
+
+
+class Branch:
+    def __init__(self, tree: Tree, through: str | None) -> None:
+        self.messages = tree.branch(through)
+        self.turns = tree.turns(self.messages)
+        self.turn_numbers = {m["id"]: number for number, turn in enumerate(self.turns) for m in turn.messages}
+
+
+class Outline:
+    """The tree of a conversation. Its messages have a placeholder for their content, and no times or models."""
+
+    def __init__(self, messages: list[MessageView]) -> None:
+        self.tree = Tree(messages)
+        self.positions = {message["id"]: position for position, message in enumerate(messages)}
+        self.transcript = [m["id"] for m in self.tree.branch() if not m["hidden"] and has_content(m)]
+        self._branch = lru_cache(maxsize=2)(partial(Branch, self.tree))
+
+    def branch(self, through: str | None) -> Branch:
+        """The branch that the site shows, unless the message `through` is on another one."""
+        message = self.tree.by_id.get(through or "")
+        return self._branch(None if message is None or message["onCurrentBranch"] else through)
+
+
+# Every page needs the outline, so the latest one is kept, under its home and its conversation's revision.
+_last_outline: tuple[object, Outline] | None = None
+
+
+class PagedConversation:
+    def __init__(self, store: Store, row_id: int) -> None:
+        self._store = store
+        self._row_id = row_id
+        self.summary = summaries.summary(store.db, row_id)
+        self.outline = _outline(store, row_id)
+
+    def messages(self, message_ids: Iterable[str]) -> list[MessageView]:
+        """Read these messages. They are returned in the order of the tree."""
+        positions = [self.outline.positions[message_id] for message_id in message_ids]
+        messages = conversation_rows.messages_at(self._store.db, self._row_id, positions)
+        return [summaries.message_view(self._store, message) for message in messages]
+
+    def other_files(self) -> list[AttachmentView]:
+        """The files that belong to no message."""
+        files = conversation_rows.loose_attachments(self._store.db, self._row_id)
+        return [assets.describe(self._store, file) for file in files]
+
+    def matching(self, is_match: Callable[[str], object]) -> list[str]:
+        """The ids of the messages with a text or an earlier text that matches. The site's own context is left out."""
+        texts = conversation_rows.texts(self._store.db, self._row_id)
+        return [key for key, kind, versions in texts if kind != "context" and any(map(is_match, versions))]
+
+
+@contextmanager
+def paged_conversation(home: Home, reference: str) -> Iterator[PagedConversation]:
+    with open_store(home) as store, store.reading():
+        yield PagedConversation(store, lookup.resolve(store.db, encodable(reference)))
+
+
+def _outline(store: Store, row_id: int) -> Outline:
+    global _last_outline
+    key = (store.home.root, conversation_rows.revision(store.db, row_id))
+    # Requests run in several threads, so the variable is read only once.
+    last = _last_outline
+    if last is None or last[0] != key:
+        last = _last_outline = key, Outline(summaries.message_outlines(store.db, row_id))
+    return last[1]
