@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from moorage.archive import activity_log
-from moorage.archive.model import Conversation, Message
+from moorage.archive.model import NOT_COLLECTED, Conversation, Message
 
 # Which version is newest: its update time, then its number of messages, then fewer flaws, then its raw digest.
 Rank = tuple[float, int, int, bytes]
@@ -125,6 +125,7 @@ def _is_poorer_copy(message: Message, best: Message) -> bool:
 
 def _best_copy(copies: list[Copy]) -> Message:
     """The newest wording, in its most detailed copy. An emptied message never replaces one that had content."""
+    copies = [copy for copy in copies if copy[1].text != NOT_COLLECTED] or copies
     _, newest = max(copies, key=lambda copy: (bool(copy[1].text or copy[1].attachments), copy[0]))
     alike = [copy for copy in copies if _source(copy[1]) == _source(newest)]
     _, best = max(alike, key=lambda copy: (_detail(copy[1]), copy[1].hidden, bool(copy[1].model), copy[0]))

@@ -12,6 +12,8 @@ ROLES = ("user", "assistant", "tool", "system")
 ConversationKind = Literal["chat", "project", "memory"]
 # "context" is what the site adds to every chat: custom instructions, memory and system text.
 MessageKind = Literal["text", "document", "reasoning", "tool_call", "tool_result", "file_text", "context"]
+# The text of an answer that a session never collected. Any other copy of that message replaces it.
+NOT_COLLECTED = "[moorage did not collect this answer.]"
 
 
 class Attachment(NamedTuple):

@@ -47,6 +47,10 @@ class Member:
     # A ZIP whose members are listed too. It may still turn out to be an attachment.
     opened: bool = False
 
+    @classmethod
+    def of_file(cls, file: Path, label: str, path: str, *, named: bool = False) -> "Member":
+        return cls(label, path, file.stat().st_size, partial(_path_blocks, file), named)
+
     @property
     def name(self) -> str:
         return PurePosixPath(self.path).name
@@ -147,7 +151,7 @@ class _Opener:
 
     def _add_file(self, path: Path, label: str, inner: str, *, named: bool) -> None:
         """Only ZIPs are held open: a shell pattern can name more files than a process may have open."""
-        member = Member(label, inner, path.stat().st_size, partial(_path_blocks, path), named)
+        member = Member.of_file(path, label, inner, named=named)
         if self._is_inner_zip(inner) or (named and not self._is_attachment(inner)):
             with path.open("rb") as file:
                 member = replace(member, opened=file.read(4) in _ZIP_STARTS)
