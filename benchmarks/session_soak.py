@@ -16,8 +16,8 @@ from typing import Any
 
 from moorage.fixtures.answer_scripts import Frame
 from moorage.fixtures.browser import find_chromium
-from moorage.fixtures.chat_markup import CHATGPT
-from moorage.fixtures.chat_site import ChatSite
+from moorage.fixtures.chatgpt_markup import CHATGPT_REBUILT
+from moorage.fixtures.chatgpt_whole import WholeChatGPT
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
 
@@ -26,7 +26,7 @@ ANSWER = "".join(f"Step {number}:\n\n```py\nif ready:\n    go({number})\n```\n\n
 
 def soak(seconds: float, folder: Path) -> list[str]:
     """What went wrong, if anything."""
-    site = ChatSite(CHATGPT)
+    site = WholeChatGPT(markup=CHATGPT_REBUILT)
     site.answer = lambda _: ANSWER
 
     def thinks_then_writes(answer: str) -> Iterator[Frame]:
@@ -37,7 +37,7 @@ def soak(seconds: float, folder: Path) -> list[str]:
             time.sleep(seconds * 0.02)
 
     site.script = thinks_then_writes
-    with serve_sites({CHATGPT.host: site}) as sites:
+    with serve_sites(site.hosts()) as sites:
         chromium = PlainChromium(find_chromium(), folder / "profile", sites)
         homes = {"MOORAGE_HOME": str(folder / "home"), "BROWSER_AGENT_HOME": str(folder / "agent")}
         environment = {**os.environ, **homes, "CDP_PORT": str(chromium.port), "AGBROWSE_WEB_AI_AUTO_START": "0"}
@@ -59,8 +59,9 @@ def soak(seconds: float, folder: Path) -> list[str]:
     checks = {
         "the answer is not exact": result.get("answerText") == ANSWER,
         "the prompt was not sent exactly once": len(site.sent) == 1,
+        "the chat's record was not read exactly once": site.record_reads == [200],
         "the page was loaded again": len(site.page_loads) == 1,
-        "the turn is not in the archive once": moorage("stats")["messages"] == 2,
+        "the turn is not in the archive once": len(moorage("show", result["url"])["messages"]) == 2,
     }
     return [fault for fault, holds in checks.items() if not holds]
 

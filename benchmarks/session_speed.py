@@ -12,8 +12,10 @@ from pathlib import Path
 from moorage.core.times import iso_time
 from moorage.fixtures.answer_scripts import Frame
 from moorage.fixtures.browser import find_chromium
-from moorage.fixtures.chat_markup import CHATGPT, GEMINI, GROK
+from moorage.fixtures.chat_markup import GEMINI_CURRENT, GROK
 from moorage.fixtures.chat_site import ChatSite
+from moorage.fixtures.chatgpt_markup import CHATGPT_REBUILT
+from moorage.fixtures.chatgpt_whole import WholeChatGPT
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
 from moorage.sessions.record import new_session, new_ulid
@@ -49,7 +51,11 @@ def list_seconds(folder: Path, records: int = 1000, runs: int = 21) -> tuple[flo
 
 def answer_seconds(folder: Path, runs: int) -> dict[str, list[float]]:
     """For each site and run, from the site's last frame until `web-ai query` has printed the exact answer."""
-    sites = {"chatgpt": ChatSite(CHATGPT), "gemini": ChatSite(GEMINI), "grok": ChatSite(GROK)}
+    sites = {
+        "chatgpt": WholeChatGPT(markup=CHATGPT_REBUILT),
+        "gemini": ChatSite(GEMINI_CURRENT),
+        "grok": ChatSite(GROK),
+    }
     finished_at: list[float] = []
 
     def tempts_a_false_finish(answer: str) -> Iterator[Frame]:

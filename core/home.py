@@ -22,6 +22,7 @@ class Home:
         self.database = self.root / "archive.sqlite3"
         self.archive_lock = self.root / "archive.lock"
         self.files = self.root / "files"
+        self.selectors = self.root / "selectors.toml"
         self.scratch = self.root / "scratch"
         self.receiver = self.root / "receiver"
         self.stages = self.receiver / "stages"

@@ -1,6 +1,6 @@
 """One import, from paths to a report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -67,9 +67,13 @@ def import_paths(
         return _Import(store, contents, tally, progress).run(", ".join(labels.values()))
 
 
-def import_session_turn(store: Store, raw: bytes, label: str) -> RunReport:
+def import_session_record(
+    store: Store, raw: bytes, label: str, account: str | None, uploads: Mapping[str, Path]
+) -> RunReport:
+    """Import one record from a session, and the files that were uploaded with its prompt, by their asset ids."""
     contents = Contents([Member(label, "turn.json", len(raw), lambda: iter([raw]), named=True)])
-    tally = Tally("session", None, [Source(path=label, bytes=len(raw))], None)
+    contents.members += [Member.of_file(path, printable(path.name), asset_id) for asset_id, path in uploads.items()]
+    tally = Tally("session", account, [Source(path=label, bytes=len(raw))], None)
     renew(store, no_progress)
     with store.writing():
         return _Import(store, contents, tally, no_progress).run(label)

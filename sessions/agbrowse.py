@@ -13,7 +13,7 @@ from typing import Any, NotRequired, TypedDict
 
 from moorage.core.private_files import disk_error, write_atomically
 from moorage.core.times import iso_time
-from moorage.sessions.record import Session
+from moorage.sessions.record import AnswerFile, Citation, Session
 from moorage.sessions.store.file import SessionFile, encode
 from moorage.sessions.store.lock import store_lock
 from moorage.sessions.store.sessions import SessionStore
@@ -71,7 +71,9 @@ class Result(TypedDict):
     answerText: NotRequired[str]
     responseStableMs: NotRequired[int | None]
     answerArtifact: NotRequired[AnswerArtifact]
-    # After a timeout.
+    citations: NotRequired[list[Citation]]
+    files: NotRequired[list[AnswerFile]]
+    # With the status `timeout` or `unknown`.
     recoverable: NotRequired[bool]
     retryHint: NotRequired[str]
     error: NotRequired[str]
@@ -86,7 +88,7 @@ class Result(TypedDict):
     watcher: NotRequired[WatcherSummary]
     # In the last result of `watch`.
     terminal: NotRequired[bool]
-    # From `work send`.
+    # From `work send`. A result with an answer also has `model`.
     surface: NotRequired[str | None]
     power: NotRequired[int | None]
     speed: NotRequired[str | None]
@@ -128,6 +130,7 @@ def result_of(session: Session, status: str, *, ok: bool = True) -> Result:
 
 def sent_result(session: Session) -> Result:
     result = result_of(session, "work-sent" if session.is_work else "sent")
+    result["warnings"] += session.send_warnings
     if not session.conversation_id:
         result["warnings"].append("work-task-url-unresolved" if session.is_work else URL_NOT_SEEN_YET)
     if session.is_work:
@@ -145,8 +148,8 @@ def sent_result(session: Session) -> Result:
     return result
 
 
-def timeout_result(session: Session, message: str) -> Result:
-    return result_of(session, "timeout", ok=False) | {
+def resumable_result(session: Session, status: str, message: str) -> Result:
+    return result_of(session, status, ok=False) | {
         "recoverable": True,
         "retryHint": "poll-or-resume",
         "error": message,
@@ -173,7 +176,14 @@ def answer_result(session: Session) -> Result:
         "responseStableMs": session.stable_milliseconds,
         "warnings": [],
     }
-    return result | {"answerText": answer, "responseStableMs": session.stable_milliseconds, "answerArtifact": artifact}
+    return result | {
+        "answerText": answer,
+        "responseStableMs": session.stable_milliseconds,
+        "answerArtifact": artifact,
+        "model": session.answer_model,
+        "citations": session.citations,
+        "files": session.answer_files,
+    }
 
 
 def save_baseline(store: SessionStore, session: Session) -> None:

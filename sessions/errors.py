@@ -27,6 +27,7 @@ _STAGE_AND_HINT = {
     "provider.login-required": ("provider-gate", "login"),
     "provider.bot-check": ("provider-gate", "clear-check"),
     "provider.rate-limited": ("provider-gate", "wait-and-retry"),
+    "provider.prompt-refused": ("commit-verify", "check-browser"),
     "provider.answer-failed": ("poll", "poll-or-resume"),
     "provider.stop-not-verified": ("stop", "check-browser"),
     "watcher.already-running": ("watcher-lock", "reuse-existing-watcher-or-remove-stale-lock"),

@@ -10,14 +10,15 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic, Literal, NamedTuple, TypeVar, cast
+from typing import Generic, Literal, NamedTuple, TypedDict, TypeVar, cast
 
 from moorage.core.sites import SITES
 from moorage.core.times import iso_time, parse_time
 
 Stored = dict[str, object]
-# The statuses that moorage writes. agbrowse has a few more, which are passed on as they are.
-Status = Literal["sent", "polling", "timeout", "complete", "aborted", "failed"]
+# The statuses that moorage writes. agbrowse has a few more, which are passed on as they are. "failed" means that the
+# site did not get or accept the prompt, and "unknown" that moorage cannot tell what became of it.
+Status = Literal["sent", "polling", "timeout", "complete", "aborted", "failed", "unknown"]
 Value = TypeVar("Value")
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -110,6 +111,59 @@ def _write_turns_before(before: TurnsBefore | None) -> object:
     return before and {"users": before.prompts, "lastWords": before.last_prompt_digest, "ids": before.ids}
 
 
+class Upload(NamedTuple):
+    """An uploaded file as it was when it was sent."""
+
+    path: str
+    size: int
+    modified_ms: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Upload":
+        found = path.stat()
+        return cls(str(path.absolute()), found.st_size, found.st_mtime_ns // 1_000_000)
+
+
+class Citation(TypedDict):
+    title: str
+    url: str
+
+
+class AnswerFile(TypedDict):
+    # The site's id for the file.
+    id: str
+    name: str | None
+    mediaType: str | None
+
+
+def _objects(value: object) -> list[Stored]:
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+
+
+def _read_uploads(value: object) -> list[Upload]:
+    return [
+        Upload(_text_or_empty(one.get("path")), _count(one.get("size")), _count(one.get("modifiedMs")))
+        for one in _objects(value)
+    ]
+
+
+def _write_uploads(uploads: list[Upload]) -> object:
+    return [{"path": one.path, "size": one.size, "modifiedMs": one.modified_ms} for one in uploads]
+
+
+def _read_citations(value: object) -> list[Citation]:
+    return [
+        {"title": _text_or_empty(one.get("title")), "url": _text_or_empty(one.get("url"))} for one in _objects(value)
+    ]
+
+
+def _read_answer_files(value: object) -> list[AnswerFile]:
+    return [
+        {"id": _text_or_empty(one.get("id")), "name": _text(one.get("name")), "mediaType": _text(one.get("mediaType"))}
+        for one in _objects(value)
+    ]
+
+
 class Watcher(_View):
     home = _Field("home", _text)
     status = _Field("status", _text)
@@ -139,8 +193,7 @@ def _read_watcher(value: object) -> Watcher:
 
 
 def _read_notifications(value: object) -> list[Notification]:
-    entries = value if isinstance(value, list) else []
-    return [Notification(entry) for entry in entries if isinstance(entry, dict) and "eventId" in entry]
+    return [Notification(entry) for entry in _objects(value) if "eventId" in entry]
 
 
 class Session(_View):
@@ -184,15 +237,33 @@ class Session(_View):
     request_id = _Field("requestId", _text)
     # The id of the session that this one follows up.
     follows = _Field("follows", _text)
-    # Stored just before Send is pressed, so a session without it has sent nothing.
+    uploads = _Field("uploads", _read_uploads, _write_uploads)
+    # The user's label for the account, and ChatGPT's "user id/workspace id" for it.
+    account = _Field("account", _text)
+    site_account = _Field("siteAccount", _text)
+    # Stored just before Send is pressed, so a session without them has sent nothing.
+    clicked_at = _time("clickedAt")
     turns_before = _Field("turnsBefore", _read_turns_before, _write_turns_before)
     # Stored once the site is known to have the prompt.
     prompt_id = _Field("userTurnId", _text)
     prompt_digest = _Field("userTurnWords", _text)
+    # The conversation is known from the site's response, but the tab has not been seen at its URL yet.
+    tab_url_is_pending = _Field("tabUrlPending", bool)
+    # How often the conversation's record has been read, when that last happened, and when the site allows it again.
+    reads = _Field("recordReads", _count)
+    read_at = _time("recordReadAt")
+    reads_blocked_until = _time("recordReadsBlockedUntil")
+    # Warnings about the send, and one that applies only if the answer has to be taken from the page.
+    send_warnings = _Field("sendWarnings", _texts)
+    page_only_warning = _Field("pageOnlyWarning", _text)
     # The archived message that the turn belongs under, if that is not the last one on the page.
     parent_id = _Field("parentTurnId", _text)
     answer_id = _Field("answerTurnId", _text)
     answer_grew_at = _time("lastGrewAt")
+    # These three come from the conversation's record.
+    answer_model = _Field("answerModel", _text)
+    citations = _Field("citations", _read_citations)
+    answer_files = _Field("answerFiles", _read_answer_files)
     captured_by = _Field("capturedBy", _text)
     stable_milliseconds = _Field("responseStableMs", _number)
     stop_requested = _Field("stopRequested", bool)

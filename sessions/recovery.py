@@ -10,7 +10,7 @@ from moorage.sessions.browser.cdp import Browser, Target
 from moorage.sessions.browser.page import wait_for
 from moorage.sessions.browser.view import anchor_of
 from moorage.sessions.errors import SessionError
-from moorage.sessions.record import Session
+from moorage.sessions.record import Failure, Session
 from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import vendor_named
 from moorage.sessions.vendors.vendor import Vendor
@@ -18,6 +18,7 @@ from moorage.sessions.vendors.vendor import Vendor
 SECONDS_FOR_A_SEND = 90
 _SECONDS_FOR_HISTORY = 30
 _BARE_ORIGIN = re.compile(r"https?://[^/?#]+/*([?#].*)?")
+_Finding = Literal["shown", "absent", "left-to-the-record", "no-response"]
 
 
 class FoundTab(NamedTuple):
@@ -31,32 +32,42 @@ def find_tab(browser: Browser, store: SessionStore, session: Session, *, navigat
     site = vendor.site
     running = browser.is_running()
     if not running and not chrome.may_start():
-        _fail_if_never_sent(store, session)
+        _mark_if_unconfirmed(store, session)
         raise browser.unreachable()
     tabs = browser.tabs() if running else []
     own = next((tab for tab in tabs if tab.id == session.target_id), None)
 
     if (url := session.safe_url) is None:
-        if own is None or not _may_hold_turn(browser, store, vendor, session, own):
-            _fail_if_never_sent(store, session)
+        if own is None or not _may_hold_turn(store, vendor, session, own):
+            _mark_if_unconfirmed(store, session)
             raise _no_safe_url(vendor, session)
-        if site.conversation_id(own.url) and not session.is_unconfirmed:
+        # The send may still be under way in that tab. The poll will find out.
+        if session.is_unconfirmed:
+            return FoundTab(session, own, "existing-tab")
+        found = _look_for_turn(browser, vendor, session, own, 1)
+        if found == "absent" or (found == "no-response" and site.conversation_id(own.url)):
+            raise _no_safe_url(vendor, session)
+        if found == "shown" and site.conversation_id(own.url):
             with store.editing(session.id) as session:
                 session.conversation_url = own.url
         return FoundTab(session, own, "existing-tab")
 
     showing = [tab for tab in tabs if site.conversation_id(tab.url) == session.conversation_id]
     if own and own in showing:
+        if session.tab_url_is_pending:
+            session = _move_to_tab(store, session, own)
         return FoundTab(session, own, "existing-tab")
     if showing:
         return FoundTab(_move_to_tab(store, session, showing[0]), showing[0], "recovered")
+    if own and session.tab_url_is_pending and site.is_at(own.url) and not site.conversation_id(own.url):
+        return FoundTab(session, own, "existing-tab")
     if not navigate:
         message = f"No tab shows session {session.id} any more. Pass --navigate to open its conversation in a new tab."
         raise SessionError("cdp.target-mismatch", message, conversationUrl=url)
 
     chrome.ensure_running(browser, store.folder)
     tab = browser.open_tab(url)
-    if not _holds_turn(browser, vendor, session, tab, _SECONDS_FOR_HISTORY):
+    if _look_for_turn(browser, vendor, session, tab, _SECONDS_FOR_HISTORY) in ("absent", "no-response"):
         with suppress(SessionError):
             browser.close_tab(tab.id)
         message = f"{url} does not show this session's prompt. The chat may be deleted, or belong to another account."
@@ -64,52 +75,59 @@ def find_tab(browser: Browser, store: SessionStore, session: Session, *, navigat
     return FoundTab(_move_to_tab(store, session, tab), tab, "new-tab")
 
 
-def _may_hold_turn(browser: Browser, store: SessionStore, vendor: Vendor, session: Session, tab: Target) -> bool:
-    """Whether the session's own tab can be used although no conversation URL is stored."""
-    if not vendor.site.is_at(tab.url) or (not session.is_ours and _tab_was_reused(store, session)):
-        return False
-    # The send may still be under way in that tab. The poll will find out.
-    if session.is_unconfirmed:
-        return True
-    return _holds_turn(browser, vendor, session, tab, 1, if_unresponsive=vendor.site.conversation_id(tab.url) is None)
-
-
-def _tab_was_reused(store: SessionStore, session: Session) -> bool:
+def _may_hold_turn(store: SessionStore, vendor: Vendor, session: Session, tab: Target) -> bool:
     """agbrowse reuses idle tabs for new chats, and its records have nothing that identifies their own turn."""
-    return any(other.target_id == session.target_id and other.sort_key > session.sort_key for other in store.all())
+    later = (other for other in store.all() if other.sort_key > session.sort_key)
+    was_reused = not session.is_ours and any(other.target_id == tab.id for other in later)
+    return vendor.site.is_at(tab.url) and not was_reused
 
 
-def _holds_turn(
-    browser: Browser, vendor: Vendor, session: Session, tab: Target, seconds: float, *, if_unresponsive: bool = False
-) -> bool:
-    responded = False
+def _look_for_turn(browser: Browser, vendor: Vendor, session: Session, tab: Target, seconds: float) -> _Finding:
+    finding: _Finding = "no-response"
 
-    def shows_prompt() -> bool:
-        nonlocal responded
+    def is_decided() -> bool:
+        nonlocal finding
         if (view := page.look(anchor_of(session), max(3, seconds))) is None:
             return False
-        responded = True
-        if view.prompt is None:
-            page.raise_if_blocked(view)
-        return view.prompt is not None
+        finding = "shown" if view.prompt else "absent"
+        if view.prompt:
+            return True
+        page.raise_if_blocked(view)
+        # ChatGPT shows only a few turns, and its markup may have changed. Its record will show whether it has the turn.
+        wanted = session.conversation_id
+        may_be_the_chat = vendor.site.conversation_id(view.url) == wanted if wanted else not view.turns
+        if vendor.has_backend and session.is_ours and may_be_the_chat and view.loaded and view.composer is not None:
+            finding = "left-to-the-record"
+        return finding != "absent"
 
     with vendor.page(browser, tab.id) as page:
-        return bool(wait_for(shows_prompt, seconds)) or (if_unresponsive and not responded)
+        wait_for(is_decided, seconds)
+    return finding
 
 
 def _move_to_tab(store: SessionStore, session: Session, tab: Target) -> Session:
+    """Bind the session to a tab that is at its conversation's URL."""
     with store.editing(session.id) as session:
-        session.target_id = tab.id
-        session.recovery_count += 1
+        if session.target_id != tab.id:
+            session.target_id = tab.id
+            session.recovery_count += 1
+        if session.tab_url_is_pending:
+            session.conversation_url, session.tab_url_is_pending = tab.url, False
     return session
 
 
-def _fail_if_never_sent(store: SessionStore, session: Session) -> None:
+def _mark_if_unconfirmed(store: SessionStore, session: Session) -> None:
+    """The session's tab is gone, so a send that was never confirmed must not stay `sent`."""
     # The sender may still be starting the browser.
     if session.target_id is None and time.time() - (session.created_at or 0) < SECONDS_FOR_A_SEND:
         return
-    if session.is_unconfirmed and session.status != "failed" and not session.conversation_id:
-        store.fail(session.id, "provider.commit-not-verified", "The tab was closed before the prompt appeared in it.")
+    if not session.is_unconfirmed or session.status in ("failed", "unknown") or session.conversation_id:
+        return
+    if session.turns_before is None:
+        store.fail(session.id, "provider.commit-not-verified", "The tab was closed before the prompt was sent.")
+    else:
+        message = "The tab was closed just after Send was pressed. The prompt may have been sent."
+        store.mark_unknown(session.id, Failure("provider.commit-not-verified", message))
 
 
 def _no_safe_url(vendor: Vendor, session: Session) -> SessionError:

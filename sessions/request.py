@@ -29,5 +29,7 @@ class Request(NamedTuple):
     navigate: bool = False
     deadline: float | None = None
     request_id: str | None = None
+    # The label to archive the chat under.
+    account: str | None = None
     # Called with the session's id as soon as that is stored, long before the send is done.
     on_session: Callable[[str], object] = lambda _: None

@@ -4,17 +4,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from moorage.core.errors import MoorageError
-from moorage.sessions import agbrowse, health, sending
+from moorage.core.home import Home
+from moorage.sessions import agbrowse, ending, health, sending
 from moorage.sessions.agbrowse import Reattachment, Result
-from moorage.sessions.browser.answer_text import load_converter, markdown_of
+from moorage.sessions.archiving import Answer, Archive, ChatRecord
 from moorage.sessions.browser.cdp import Browser, NoResponseError
 from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.browser.view import PageView, anchor_of
 from moorage.sessions.choosing import choose_session
 from moorage.sessions.errors import SessionError
-from moorage.sessions.following import Answer, Follower
+from moorage.sessions.following import Follower, Unknown
 from moorage.sessions.record import Failure, Session
 from moorage.sessions.recovery import find_tab
 from moorage.sessions.request import Request
@@ -22,25 +24,26 @@ from moorage.sessions.store import pruning
 from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import vendor_named
 
-_SECONDS_TO_STOP = 10
+_SECONDS_FOR_STOP_BUTTON, _SECONDS_TO_STOP = 10, 10
 _TIMED_OUT = Failure("provider.poll-timeout", "The answer had not ended when the time ran out.")
 
 
 class Runtime:
     def __init__(
         self,
+        home: Home,
         store: SessionStore,
-        archive: pruning.Archiver,
+        load_archive: Callable[[], Archive],
         tell: Callable[[str], None],
         cancel: threading.Event,
-        load_archiver: Callable[[], object] = lambda: None,
     ) -> None:
-        self.browser = Browser()
+        """`load_archive` is called only when the archive is needed, because its modules are slow to load."""
+        self.browser = Browser(home.selectors)
         self.store = store
-        self._archive = archive
+        self._home = home
+        self._load_archive = load_archive
         self._tell = tell
         self._cancel = cancel
-        self._load_archiver = load_archiver
 
     def status(self, vendor: str) -> health.SiteStatus:
         return health.check_site(self.browser, vendor_named(vendor))
@@ -50,12 +53,11 @@ class Runtime:
         session, store, candidates = choose_session(self.browser, self.store, vendor_named(vendor))
         if store is self.store:
             return self, session, candidates
-        # A baseline has neither a session id nor a prompt, so its turn is not archived.
-        return Runtime(store, lambda _: None, self._tell, self._cancel), session, candidates
+        return Runtime(self._home, store, self._load_archive, self._tell, self._cancel), session, candidates
 
     def send(self, request: Request) -> Result:
         try:
-            pruning.sweep(self.store, self._archive)
+            pruning.sweep(self.store, lambda old: self._load_archive().add(old))
         except MoorageError as error:
             self._tell(f"old sessions were not removed: {error.message}")
         session = sending.send(self.browser, self.store, request, self._tell)
@@ -64,7 +66,9 @@ class Runtime:
                 f"That request was interrupted in session {session.id}, and may have been sent. "
                 "Resume the session, or use a new --request-id."
             )
-            raise SessionError("provider.commit-not-verified", message, sessionId=session.id)
+            if session.status != "unknown" or session.last_error is None:
+                raise SessionError("provider.commit-not-verified", message, sessionId=session.id)
+            return agbrowse.resumable_result(session, "unknown", session.last_error.message)
         if request.work:
             with self.store.editing(session.id) as session:
                 session.task_id, session.task_url = session.conversation_id, session.conversation_url
@@ -85,30 +89,39 @@ class Runtime:
                 with self.store.editing(session.id) as session:
                     session.status = "polling"
                     session.deadline = max(until, session.deadline or 0)
-            follower = Follower(page, self.store, session, self._tell)
-            answer = follower.follow(until, self._cancel, self._prepare_to_finish)
-        if answer:
-            return self._answer_result(self._store_answer(follower.session, answer))
+            follower = Follower(page, self.store, session, self._load_archive, self._tell)
+            outcome = follower.follow(until, self._cancel)
+        if outcome:
+            return self._outcome_result(follower, outcome)
         with self.store.editing(session.id) as session:
             follower.save_progress(session)
-            if marks_timeout:
+            if marks_timeout and not (session.is_unconfirmed and session.status == "unknown"):
                 session.status, session.last_error = "timeout", _TIMED_OUT
         if session.is_finished:
             return self._answer_result(session)
-        if marks_timeout:
-            return agbrowse.timeout_result(session, _TIMED_OUT.message)
-        return agbrowse.result_of(session, "polling")
+        if not marks_timeout:
+            return agbrowse.result_of(session, "polling")
+        return agbrowse.resumable_result(session, session.status or "", (session.last_error or _TIMED_OUT).message)
 
     def stop(self, session: Session, *, navigate: bool) -> Result:
         if session.is_finished:
             return self._answer_result(session) | {"ok": True, "interrupt": False}
         with self._page(session, navigate=navigate) as (page, session):
-            anchor = anchor_of(session)
-            view = wait_for(lambda: seen if (seen := page.look(anchor)) and seen.prompt else None, _SECONDS_TO_STOP)
-            if not (view and vendor_named(session.vendor).shows_end(view)):
-                session = self._press_stop(page, session, view)
-                return self._answer_result(session) | {"ok": True, "interrupt": True, "targetId": page.target_id}
-        return self.poll(session, time.time() + _SECONDS_TO_STOP, navigate=navigate) | {"interrupt": False}
+            follower = Follower(page, self.store, session, self._load_archive, self._tell)
+            pressed = self._press_stop(page, follower)
+            follower.rules = replace(follower.rules, just_stopped=pressed)
+            outcome = follower.follow(time.time() + _SECONDS_TO_STOP, self._cancel)
+        if isinstance(outcome, Answer):
+            result = self._outcome_result(follower, outcome)
+        elif (session := self.store.get(session.id)).is_finished:
+            result = self._answer_result(session)
+        else:
+            raise _not_stopped(
+                page, "has not confirmed the stop" if pressed else "shows no stop button for this answer"
+            )
+        if pressed:
+            result |= {"ok": True, "targetId": page.target_id}
+        return result | {"interrupt": pressed}
 
     def check_reachable(self, session: Session, *, navigate: bool) -> Session:
         """Raise unless the session's answer can be reached now."""
@@ -152,58 +165,66 @@ class Runtime:
         except NoResponseError as error:
             raise SessionError("cdp.unreachable", f"The tab stopped responding ({error}). Try again.") from error
 
-    def _prepare_to_finish(self) -> None:
-        """These modules take a third of a second to load, which is better spent while the site is still writing."""
-        load_converter()
-        self._load_archiver()
+    def _press_stop(self, page: Page, follower: Follower) -> bool:
+        """Returns False if the answer has already ended, or if the stop button belongs to a later turn."""
+        session, vendor = follower.session, vendor_named(follower.session.vendor)
 
-    def _press_stop(self, page: Page, session: Session, view: PageView | None) -> Session:
-        anchor, vendor, was_requested = anchor_of(session), vendor_named(session.vendor), session.stop_requested
-        # A stopped answer looks finished. No poll may take it for complete, even if the site is slow to stop.
-        with self.store.editing(session.id) as session:
-            session.stop_requested = True
-        # The button can be missing for a moment between the phases of an answer.
-        may_press = view and wait_for(lambda: (seen := page.look(anchor)) and seen.has_own_stop_button, 2)
-        if not (may_press and (page.click("stop") or page.click("stopByText", "^stop$"))):
-            with self.store.editing(session.id) as session:
-                session.stop_requested = was_requested
-            raise _not_stopped(page, "shows no stop button for this answer")
+        def is_decided() -> PageView | None:
+            if (view := page.look(anchor_of(session))) is None or not view.loaded:
+                return None
+            # At a new chat's temporary URL, ChatGPT's button stops only the page, and the backend keeps writing.
+            has_url = not session.conversation_id or vendor.site.conversation_id(view.url)
+            # The button can be missing for a moment between the phases of an answer.
+            return view if (view.has_stop_button and has_url) or ending.page_shows_end(view, follower.rules) else None
 
-        def stopped() -> PageView | None:
-            seen = page.look(anchor)
-            return seen if seen and (not seen.has_stop_button or vendor.shows_end(seen)) else None
+        view = wait_for(is_decided, _SECONDS_FOR_STOP_BUTTON)
+        if view is None or ending.page_shows_end(view, follower.rules) or not follower.is_latest_turn(view):
+            return False
+        # A stopped answer can look finished. No poll may take it for complete, even if the site is slow to stop.
+        with self.store.editing(session.id) as edited:
+            edited.stop_requested = True
+        if page.click("stop") or page.click("stopByText"):
+            return True
+        with self.store.editing(session.id) as edited:
+            edited.stop_requested = session.stop_requested
+        return False
 
-        if (after := wait_for(stopped, _SECONDS_TO_STOP)) is None:
-            raise _not_stopped(page, "has not stopped yet")
-        partial_answer = markdown_of(page.do("answerHtml", anchor))
-        with self.store.editing(session.id) as session:
-            session.status, session.answer, session.completed_at = "aborted", partial_answer, time.time()
-            session.answer_id = after.answer.id if after.answer else None
-        return session
+    def _outcome_result(self, follower: Follower, outcome: Answer | Unknown) -> Result:
+        with self.store.editing(follower.session.id) as session:
+            follower.save_progress(session)
+            if isinstance(outcome, Unknown):
+                session.status, session.last_error = "unknown", Failure("provider.site-changed", outcome.message)
+            elif not session.is_finished:
+                _put_answer(session, outcome)
+        if isinstance(outcome, Answer):
+            return self._answer_result(session, outcome.record)
+        if session.is_finished:
+            return self._answer_result(session)
+        return agbrowse.resumable_result(session, "unknown", outcome.message)
 
-    def _store_answer(self, session: Session, answer: Answer) -> Session:
-        with self.store.editing(session.id) as session:
-            session.status = "aborted" if answer.stopped or session.stop_requested else "complete"
-            session.answer = answer.captured.markdown
-            session.last_error = None
-            session.completed_at = time.time()
-            session.streaming_state = "idle"
-            session.answer_length = len(answer.captured.markdown)
-            session.answer_id = answer.id
-            session.captured_by = "copy-button" if answer.captured.by_copy_button else "dom-fallback"
-            session.stable_milliseconds = round(answer.stable_seconds * 1000)
-        return session
-
-    def _answer_result(self, session: Session, *, archives: bool = True) -> Result:
+    def _answer_result(self, session: Session, record: ChatRecord | None = None, *, archives: bool = True) -> Result:
         result = agbrowse.answer_result(session)
-        if archives and not session.in_archive:
+        # A baseline has neither a session id nor a prompt, so its turn is not archived.
+        if record or (archives and not session.in_archive and not session.from_baseline):
             try:
-                self._archive(session)
+                result["warnings"] += self._load_archive().add(session, record)
                 with self.store.editing(session.id) as session:
                     session.in_archive = True
             except MoorageError as error:
                 result["warnings"].append(f"The answer is not archived yet. Poll again to retry. {error.message}")
         return result
+
+
+def _put_answer(session: Session, answer: Answer) -> None:
+    # The record says whether the answer was stopped. A page usually does not.
+    is_complete = answer.is_complete and (answer.record is not None or not session.stop_requested)
+    session.status = "complete" if is_complete else "aborted"
+    session.answer, session.answer_length, session.answer_id = answer.markdown, len(answer.markdown), answer.id
+    session.last_error, session.completed_at, session.streaming_state = None, time.time(), "idle"
+    session.captured_by, session.stable_milliseconds = answer.captured_by, round(answer.stable_seconds * 1000)
+    if answer.record:
+        session.answer_model = answer.model
+        session.citations, session.answer_files = list(answer.citations), list(answer.files)
 
 
 def default_deadline(session: Session) -> float:

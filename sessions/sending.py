@@ -7,15 +7,17 @@ from contextlib import suppress
 
 import filelock
 
+from moorage.core.account_label import account_label
 from moorage.core.private_files import make_folder
 from moorage.sessions import composing
 from moorage.sessions.agbrowse import save_baseline
 from moorage.sessions.browser import chrome
 from moorage.sessions.browser.cdp import Browser, NoResponseError
 from moorage.sessions.browser.page import Page, wait_for
-from moorage.sessions.browser.view import PageView, anchor_of
+from moorage.sessions.browser.view import anchor_of
+from moorage.sessions.composing import NotSentError, Receipt
 from moorage.sessions.errors import SessionError
-from moorage.sessions.record import Session, TurnsBefore, new_session, positional_prompt_id
+from moorage.sessions.record import Failure, Session, TurnsBefore, Upload, new_session, positional_prompt_id
 from moorage.sessions.recovery import find_tab
 from moorage.sessions.request import Request
 from moorage.sessions.store.sessions import SessionStore
@@ -51,31 +53,22 @@ def _send(browser: Browser, store: SessionStore, request: Request, tell: Callabl
     if session is not new:
         return session
     try:
-        try:
-            target_id = _tab_for(browser, store, vendor, request, url)
-            with store.editing(session.id) as session:
-                session.target_id = session.first_target_id = target_id
-            with vendor.page(browser, target_id) as page:
-                composing.wait_until_ready(page, vendor, url)
-                session = _prepare(page, store, vendor, request, session)
-                session = _submit(page, store, request, session)
-                return _with_durable_url(page, store, vendor, session)
-        except NoResponseError as error:
-            message = (
-                f"The {vendor.site.title} tab stopped responding ({error}). "
-                "Look at it before you send the prompt again."
-            )
-            raise SessionError("provider.commit-not-verified", message) from error
+        target_id = _tab_for(browser, store, vendor, request, url)
+        with store.editing(session.id) as session:
+            session.target_id = session.first_target_id = target_id
+        with vendor.page(browser, target_id) as page:
+            session = _prepare(page, store, vendor, request, session)
+            return _submit(page, store, vendor, request, session)
     except SessionError as error:
         error.may_have_sent = session.turns_before is not None
+        error.evidence["sessionId"] = session.id
+        store.fail(session.id, error.code, error.message)
         opened_tab = not (request.follows or request.reuse_tab)
         with suppress(SessionError):
             if session.target_id and error.code in ("provider.login-required", "provider.bot-check"):
                 browser.show_tab(session.target_id)
             elif session.target_id and opened_tab and error.evidence.get("reason") == "conversation-mismatch":
                 browser.close_tab(session.target_id)
-        error.evidence["sessionId"] = session.id
-        store.fail(session.id, error.code, error.message)
         raise
     except KeyboardInterrupt:
         if session.turns_before is None:
@@ -103,10 +96,15 @@ def _session_for(vendor: Vendor, request: Request, url: str) -> Session:
     session.answers_before = 0
     if request.model:
         session.model = request.model
+    if selected := vendor.version_aliases.get(request.model or ""):
+        session.send_warnings = [f"--model {request.model} only selects {selected}. {site.title} decides the version."]
+    if request.account is not None:
+        session.account = account_label(request.account)
     if request.effort:
         session.effort = request.effort
     if request.files:
         session.first_file, session.file_count = str(request.files[0]), len(request.files)
+        session.uploads = [Upload.of(path) for path in request.files]
     if work:
         session.surface, session.power, session.speed = "work", work.power, work.speed
         session.model, session.effort = _WORK_POWERS[work.power - 1]
@@ -131,28 +129,42 @@ def _tab_for(browser: Browser, store: SessionStore, vendor: Vendor, request: Req
 
 
 def _prepare(page: Page, store: SessionStore, vendor: Vendor, request: Request, session: Session) -> Session:
-    _choose_model(page, vendor, request)
-    if request.files:
-        composing.attach(page, request.files)
-    composing.insert(page, session.prompt or "")
-
-    view = page.view()
+    """Do everything up to pressing Send."""
+    earlier_prompt = request.follows.prompt if request.follows else None
+    try:
+        reads = composing.wait_until_ready(page, vendor, session.original_url or "", earlier_prompt)
+        _choose_model(page, vendor, request)
+        if request.files:
+            composing.attach(page, request.files)
+        composing.insert(page, session.prompt or "")
+        # The switch between Chat and Work can appear later than the message box, so it is checked again.
+        _refuse_unwanted_work(page, vendor, request)
+        view = page.view()
+    except NoResponseError as error:
+        message = f"The {page.site_title} tab stopped responding ({error}), so nothing was sent. Try again."
+        raise SessionError("provider.commit-not-verified", message) from error
     page.raise_if_blocked(view)
     prompts = sum(turn.role == "user" for turn in view.turns)
     ids = [turn.id for turn in view.turns if turn.id][-_IDS_KEPT:]
     with store.editing(session.id) as session:
         session.conversation_url = view.url
         session.answers_before = len(view.turns) - prompts
+        session.reads = reads
         # From here on the prompt may have been sent, and this is what a later process needs to find out.
+        session.clicked_at = time.time()
         session.turns_before = TurnsBefore(prompts, view.last_prompt_digest, ids)
     return session
 
 
-def _choose_model(page: Page, vendor: Vendor, request: Request) -> None:
-    work, model = request.work, vendor.model(request.model, request.effort)
-    if vendor is chatgpt.VENDOR and not request.follows and not work and chatgpt.is_in_work(page):
+def _refuse_unwanted_work(page: Page, vendor: Vendor, request: Request) -> None:
+    if vendor is chatgpt.VENDOR and not request.follows and not request.work and chatgpt.is_in_work(page):
         message = "ChatGPT is set to Work, so nothing was sent. Switch it to Chat, or use `web-ai work send`."
         raise SessionError("capability.unsupported", message)
+
+
+def _choose_model(page: Page, vendor: Vendor, request: Request) -> None:
+    work, model = request.work, vendor.model(request.model, request.effort)
+    _refuse_unwanted_work(page, vendor, request)
     if work:
         chosen = chatgpt.choose_work(page, work.power, fast=work.speed == "fast")
     else:
@@ -165,28 +177,49 @@ def _choose_model(page: Page, vendor: Vendor, request: Request) -> None:
         raise SessionError("provider.model-mismatch", message, selectorsTried=page.selectors["picker"])
 
 
-def _submit(page: Page, store: SessionStore, request: Request, session: Session) -> Session:
+def _submit(page: Page, store: SessionStore, vendor: Vendor, request: Request, session: Session) -> Session:
+    """Press Send. After that, the session fails only if the site certainly does not have the prompt."""
+    anchor = anchor_of(session, just_sent=True)
+    problem = f"{page.site_title} did not confirm it. The site may have changed, or be slow"
     try:
-        view = composing.submit(page, anchor_of(session, just_sent=True), with_files=bool(request.files))
-    except SessionError as error:
+        receipt = composing.submit(page, vendor, anchor, with_files=bool(request.files))
+    except NotSentError as error:
         if request.work and error.code == "provider.commit-not-verified":
             raise SessionError("provider.work-submit-unverified", error.message) from error
         raise
-    session = confirm_sent(store, session, view)
+    except (NoResponseError, SessionError):
+        receipt, problem = None, "the tab was closed or stopped responding"
+    if receipt is None:
+        message = f"Send was pressed, but {problem}. The prompt may have been sent, so resume instead of sending again."
+        # A poll in another process may have seen the prompt meanwhile.
+        if not (session := store.get(session.id)).is_unconfirmed:
+            return session
+        return store.mark_unknown(session.id, Failure("provider.commit-not-verified", message))
+
+    session = confirm_sent(store, vendor, session, receipt)
     with suppress(OSError, SessionError):
         save_baseline(store, session)
-    return session
+    return _with_durable_url(page, store, vendor, session)
 
 
-def confirm_sent(store: SessionStore, session: Session, view: PageView) -> Session:
-    """Record that the site has the prompt, given a view that shows it."""
-    assert view.prompt
-    assert session.turns_before
-    prompt_id = view.prompt.id or positional_prompt_id(session.turns_before.prompts)
+def confirm_sent(store: SessionStore, vendor: Vendor, session: Session, receipt: Receipt) -> Session:
+    """Record that the site has the prompt."""
+    view, site = receipt.view, vendor.site
+    shown = view.prompt if view else None
     with store.editing(session.id) as session:
+        earlier_prompts = session.turns_before.prompts if session.turns_before else 0
         session.status, session.last_error = "sent", None
-        session.prompt_id, session.prompt_digest = prompt_id, view.prompt.digest
-        session.conversation_url = view.url
+        session.prompt_id = receipt.prompt_id or (shown and shown.id) or positional_prompt_id(earlier_prompts)
+        if shown:
+            session.prompt_digest = shown.digest
+        # The tab's URL is preferred, because it also names the project.
+        if view and receipt.conversation_id in (None, site.conversation_id(view.url)):
+            session.conversation_url = view.url
+        elif receipt.conversation_id and receipt.conversation_id != session.conversation_id:
+            session.conversation_url = site.conversation_url(receipt.conversation_id)
+            session.tab_url_is_pending = True
+        if receipt.is_work and not session.is_work and not session.follows:
+            session.send_warnings = [*session.send_warnings, "ChatGPT was set to Work, so the prompt started a task."]
     return session
 
 

@@ -41,6 +41,7 @@ _ENDINGS = {
     "aborted": (_FAILED, "{site}'s answer was stopped"),
     "error": (_FAILED, "{site} gave no answer"),
     "timeout": (_FAILED, "{site} has not answered in time"),
+    "unknown": (_FAILED, "{site}'s answer cannot be found"),
     "stale": ("web-ai.session.stale", "A {site} session cannot be reached"),
 }
 
@@ -238,7 +239,8 @@ def _set_stale_reason(store: SessionStore, session_id: str, reason: str | None) 
 
 def _ending_of(result: Result) -> Ending:
     reasons = {
-        "aborted": "The answer was stopped, so it is incomplete.",
+        "aborted": "The answer was stopped or cut off, so it is incomplete.",
+        "unknown": result.get("error"),
         "timeout": f"The time ran out. Keep waiting with: moorage web-ai sessions resume {result['sessionId']}",
     }
     sentences = filter(None, (reasons.get(result["status"]), *result["warnings"]))

@@ -46,12 +46,14 @@ class LiveChat:
         if not session.is_placed:
             parent, warning = self._placement(session)
             with runtime.store.editing(session.id) as session:
-                session.parent_id = parent
-            result["warnings"] += [warning] if warning else []
+                session.parent_id, session.page_only_warning = parent, warning
         return result
 
     def _placement(self, session: Session) -> tuple[str | None, str | None]:
-        """The message that the turn belongs under, if that is not the last one on the page, and any warning."""
+        """The message that the turn belongs under, if that is not the last one on the page, and any warning.
+
+        These matter only if the answer has to be taken from the page. ChatGPT's own record has the whole chat.
+        """
         page_ids = session.turns_before.ids if session.turns_before else []
         if not page_ids:
             return None, None

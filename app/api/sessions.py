@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack, cast
 
@@ -27,6 +26,7 @@ from moorage.sessions.store.file import agent_home
 from moorage.sessions.store.sessions import SessionStore
 
 if TYPE_CHECKING:
+    from moorage.api.session_archive import SessionArchive
     from moorage.sessions.agbrowse import Reattachment, Result, WatcherSummary
     from moorage.sessions.context import ContextReport, Packed
     from moorage.sessions.health import SiteStatus
@@ -188,6 +188,7 @@ class Sessions:
         timeout: Duration | None = None,
         deadline: str | None = None,
         request_id: str | None = None,
+        account: str | None = None,
         reuse_tab: bool = False,
         navigate: bool = False,
         notify: bool = False,
@@ -222,6 +223,7 @@ class Sessions:
             navigate=navigate,
             deadline=chosen_deadline(deadline, timeout),
             request_id=request_id,
+            account=account,
             on_session=on_session,
         )
         with packed.files_to_upload() as package:
@@ -383,7 +385,7 @@ class Sessions:
         return {
             "ok": True,
             "status": "pruned",
-            "removed": pruning.prune(self._store, self._archive, cutoff, status),
+            "removed": pruning.prune(self._store, lambda old: self._archive().add(old), cutoff, status),
             "remaining": len(self._store.all()),
             "olderThanMs": None if before else round(age * 1000),
         }
@@ -392,7 +394,7 @@ class Sessions:
     def _runtime(self) -> Runtime:
         from moorage.sessions.runtime import Runtime
 
-        return Runtime(self._store, self._archive, self._tell, self._cancel, _load_archiver)
+        return Runtime(self._home, self._store, self._archive, self._tell, self._cancel)
 
     def _watched(self, vendor: str | None) -> Iterator[Session]:
         return (session for session in self._store.all(vendor) if session.is_watched_by(self._home.root))
@@ -425,14 +427,10 @@ class Sessions:
             return self._runtime, self._store.resolve(session), ()
         return self._runtime.choose(vendor or _DEFAULT_VENDOR)
 
-    def _archive(self, session: Session) -> None:
-        from moorage.api.session_archive import archive_turn
+    def _archive(self) -> SessionArchive:
+        from moorage.api.session_archive import SessionArchive
 
-        archive_turn(self._home, session)
-
-
-def _load_archiver() -> None:
-    import_module("moorage.api.session_archive")
+        return SessionArchive(self._home, self._store)
 
 
 def _vendor_name(vendor: str | None) -> str:

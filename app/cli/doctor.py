@@ -1,19 +1,26 @@
 """The `doctor` command."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from moorage.cli.console import Command, emit, home, open_archive
 from moorage.cli.format_report import check_formats
+from moorage.cli.web_ai import outline_lines
 from moorage.core.errors import MoorageError
 from moorage.core.quantities import counted
 from moorage.core.sanitising import sanitise
 
 Json = dict[str, Any]
-Finding = tuple[str, str]
+
+
+class Finding(NamedTuple):
+    state: str
+    message: str
+    # The structure of a site's page, for a bug report.
+    outline: Sequence[str] = ()
 
 
 @click.command(cls=Command)
@@ -32,10 +39,10 @@ def doctor(formats: bool) -> int:
     findings = []
     for name, check in checks.items():
         try:
-            state, message = check()
+            finding = check()
         except MoorageError as error:
-            state, message = "fail", error.message
-        findings.append({"name": name, "state": state, "message": message})
+            finding = Finding("fail", error.message)
+        findings.append({"name": name, **finding._asdict()})
     result = {"ok": all(finding["state"] != "fail" for finding in findings), "checks": findings}
     emit(result, _lines)
     return 0 if result["ok"] else 1
@@ -43,7 +50,7 @@ def doctor(formats: bool) -> int:
 
 def _archive() -> Finding:
     with open_archive() as archive:
-        return "ok", f"{counted(archive.stats()['conversations'], 'conversation')} in {home().root}"
+        return Finding("ok", f"{counted(archive.stats()['conversations'], 'conversation')} in {home().root}")
 
 
 def _sessions() -> Finding:
@@ -52,7 +59,7 @@ def _sessions() -> Finding:
     damage: list[str] = []
     store = SessionFile(agent_home(), damage.append)
     count = len(store.read())
-    return ("fail", damage[0]) if damage else ("ok", f"{counted(count, 'session')} in {store.path}")
+    return Finding("fail", damage[0]) if damage else Finding("ok", f"{counted(count, 'session')} in {store.path}")
 
 
 def _browser() -> Finding:
@@ -61,31 +68,39 @@ def _browser() -> Finding:
 
     browser = Browser()
     if browser.is_running():
-        return "ok", f"Chrome is listening on port {browser.port}"
+        return Finding("ok", f"Chrome is listening on port {browser.port}")
     if may_start() and (program := find_chrome()):
-        return "ok", f"not running; {program} is started when `web-ai` needs it"
-    return "warn", f"Only `web-ai` needs a browser. {browser.unreachable().message}"
+        return Finding("ok", f"not running; {program} is started when `web-ai` needs it")
+    return Finding("warn", f"Only `web-ai` needs a browser. {browser.unreachable().message}")
 
 
 def _site(name: str) -> Finding:
     from moorage.sessions.browser.cdp import Browser
     from moorage.sessions.health import check_site
     from moorage.sessions.vendors import VENDORS
+    from moorage.sessions.vendors.selectors import load_selectors
 
-    browser = Browser()
-    status = check_site(browser, VENDORS[name]) if browser.is_running() else None
+    browser, vendor = Browser(home().selectors), VENDORS[name]
+    # This reports a mistake in the user's file even if no tab is open.
+    load_selectors(name, home().selectors)
+    status = check_site(browser, vendor) if browser.is_running() else None
     if not status or not status["url"]:
-        return (
-            "unknown",
-            f"No tab is open. Open a chat on {VENDORS[name].site.start_url} to have its selectors checked.",
+        return Finding(
+            "unknown", f"No tab is open. Open a chat on {vendor.site.start_url} to have its selectors checked."
         )
     first = status["capabilities"][0]
     problems = status["warnings"] or ([f"The page is not usable: {first['next']}"] if first["state"] == "fail" else [])
-    return status["capabilityState"], " ".join(problems) or "The selectors that can be checked on the open page match."
+    if status["staleSelectors"]:
+        problems.append(f"Update moorage, or put working selectors in {home().selectors}.")
+    message = "\n".join(problems) or "The selectors that can be checked on the open page match."
+    return Finding(status["capabilityState"], message, status["outline"])
 
 
 def _lines(result: Json) -> Iterator[str]:
-    return (sanitise(f"{check['state']:<9}{check['name']:<10}{check['message']}") for check in result["checks"])
+    for check in result["checks"]:
+        yield sanitise(f"{check['state']:<9}{check['name']:<10}{check['message']}").replace("\n", "\n" + " " * 19)
+    for check in result["checks"]:
+        yield from outline_lines(check["name"], check["outline"])
 
 
 COMMANDS = [doctor]

@@ -90,6 +90,7 @@ _sending = option_group(
         type=click.Choice(["medium", "high", "xhigh"]),
         help="The reasoning effort of ChatGPT's thinking model.",
     ),
+    click.option("--account", type=text, metavar="LABEL", help="Archive the chat under this account label."),
     click.option("--reuse-tab/--new-tab", " /--parallel", help="Send in an open tab, or in a new one (the default)."),
     _timeout,
     _deadline,
@@ -310,6 +311,13 @@ def _status_lines(result: "SiteStatus") -> Iterator[str]:
     for check in result["capabilities"]:
         advice = "" if check["next"] == "send" else f" ({check['next']})"
         yield f"  {check['state']:<8}{check['capabilityId'].partition('-')[2]}{advice}"
+    yield from outline_lines(result["vendor"], result["outline"])
+
+
+def outline_lines(vendor: str, outline: list[str]) -> Iterator[str]:
+    if outline:
+        yield f"\nAn outline of the {vendor} page, for a bug report. It has none of the page's text:"
+        yield from (sanitise(f"  {line}") for line in outline)
 
 
 def _context_lines(report: "ContextReport") -> Iterator[str]:
@@ -341,10 +349,12 @@ def _result_lines(result: "Result") -> Iterator[str]:
         # A piped answer must stay exact, and click.echo would strip escape codes from it.
         print(sanitise(result["answerText"]) if sys.stdout.isatty() else result["answerText"], flush=True)
         if result["status"] == "aborted":
-            tell("This answer was stopped, so it is incomplete.")
+            tell("This answer was stopped or cut off, so it is incomplete.")
         return
     yield from _tab_lines(result)
-    if result["status"] in ("sent", "work-sent", "timeout", "polling"):
+    if result["status"] == "unknown":
+        tell(result["error"])
+    if result["status"] in ("sent", "work-sent", "timeout", "polling", "unknown"):
         tell(f"Collect the answer with: moorage web-ai sessions resume {result['sessionId']}")
 
 

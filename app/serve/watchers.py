@@ -89,9 +89,10 @@ class Watchers:
     def _follow(self, session_id: str) -> "Callable[[], NotificationSummary | None] | None":
         """Follow the session to its end, and return the function that notifies the user."""
         # A `serve` that has no watcher never loads these modules.
-        from moorage.api.session_archive import archive_turn
+        from moorage.api.session_archive import SessionArchive
         from moorage.sessions import runtime, watchers
 
-        polling = runtime.Runtime(self._store, partial(archive_turn, self._home), lambda _: None, self._cancel)
+        archive = SessionArchive(self._home, self._store)
+        polling = runtime.Runtime(self._home, self._store, lambda: archive, lambda _: None, self._cancel)
         ending = watchers.follow_to_end(polling, session_id, self._cancel)
         return partial(watchers.notify, self._store, session_id, ending) if ending else None

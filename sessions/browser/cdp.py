@@ -2,10 +2,12 @@
 
 import http.client
 import json
+import logging
 import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from websockets.exceptions import WebSocketException
@@ -15,6 +17,8 @@ from moorage.sessions.errors import SessionError
 
 Json = dict[str, Any]
 SECONDS_PER_CALL = 20.0
+# websockets logs every frame at debug level, and Chrome's network events contain the page's credentials.
+_NO_LOG = logging.Logger(__name__, logging.CRITICAL)
 
 
 class Target(NamedTuple):
@@ -27,7 +31,9 @@ class NoResponseError(Exception):
 
 
 class Browser:
-    def __init__(self) -> None:
+    def __init__(self, selector_overrides: Path | None = None) -> None:
+        """`selector_overrides` is the user's file of selectors, which applies to every page of this browser."""
+        self.selector_overrides = selector_overrides
         setting = os.environ.get("CDP_PORT") or "9222"
         if not setting.isdecimal() or not 0 < int(setting) < 65536:
             raise SessionError("input.invalid", f"CDP_PORT is {setting!r}. Set it to a port number.")
@@ -49,7 +55,12 @@ class Browser:
         return Target(self._call("Target.createTarget", url=url, background=True)["targetId"], url)
 
     def close_tab(self, target_id: str) -> None:
-        self._call("Target.closeTarget", targetId=target_id)
+        """A tab that is already closed is not an error."""
+        try:
+            self._call("Target.closeTarget", targetId=target_id)
+        except SessionError:
+            if any(tab.id == target_id for tab in self.tabs()):
+                raise
 
     def show_tab(self, target_id: str) -> None:
         self._call("Target.activateTarget", targetId=target_id)
@@ -112,6 +123,7 @@ class Connection:
                         ping_interval=None,
                         open_timeout=seconds,
                         close_timeout=0.2,
+                        logger=_NO_LOG,
                     )
                 )
                 for first in self._on_connect:

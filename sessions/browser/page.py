@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -14,7 +15,6 @@ from moorage.sessions.browser.view import Anchor, Control, PageView
 from moorage.sessions.errors import SessionError
 
 Found = TypeVar("Found")
-Selectors = Mapping[str, tuple[str, ...]]
 TICK_SECONDS = 0.2
 _SCRIPT = Path(__file__).with_name("page.js").read_text(encoding="utf-8")
 # A background tab drops clicks and may be frozen. These calls wake it until the connection closes.
@@ -26,21 +26,33 @@ _KEY_CODES = {"Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowRight": 39}
 _OBSTACLES = {
     "login-required": "You are not signed in to {site}. Sign in with the browser that moorage uses, and try again.",
     "bot-check": "{site} shows a bot check. Complete it in the browser window that moorage uses, and try again.",
-    "rate-limited": "{site} says that there were too many requests. Wait a few minutes, and try again.",
+    "rate-limited": "{site} is limiting requests at the moment. Wait a few minutes, and try again.",
 }
 
 
+@dataclass(frozen=True)
+class Selectors:
+    """One site's entries of selectors.toml."""
+
+    css: dict[str, list[str]]
+    text: dict[str, str]
+    routes: dict[str, str]
+
+    def __getitem__(self, name: str) -> list[str]:
+        return self.css[name]
+
+
 class Page:
-    def __init__(self, browser: Browser, target_id: str, site_title: str, selectors: Selectors) -> None:
+    def __init__(
+        self, browser: Browser, target_id: str, site_title: str, selectors: Selectors, *, has_stable_ids: bool
+    ) -> None:
         self.target_id = target_id
         self.site_title = site_title
         self.selectors = selectors
         self._browser = browser
         self._connection = Connection(browser.port, f"page/{target_id}", _WAKE_UP)
-        self._connection.on_event = self._on_event
-        # Whether the page has sent any data since `Network.enable`.
-        self.has_posted = False
-        self._chooser: int | None = None
+        self._site_json = json.dumps({"css": selectors.css, "text": selectors.text, "stableIds": has_stable_ids})
+        self._private_context: int | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +62,29 @@ class Page:
 
     def call(self, method: str, **parameters: object) -> Json:
         return self._connection.call(method, parameters)
+
+    @contextmanager
+    def listening(self, on_event: Callable[[str, Json], None]) -> Iterator[None]:
+        """Pass each CDP event's name and parameters to `on_event`. Events arrive only during a call."""
+        self._connection.on_event = lambda event: on_event(event["method"], event["params"])
+        try:
+            yield
+        finally:
+            self._connection.on_event = lambda _: None
+
+    def run_privately(self, expression: str, seconds: float) -> Any:
+        """Await an expression in an isolated world, whose variables the page's own scripts cannot read."""
+        try:
+            if self._private_context is None:
+                world = {"frameId": self.target_id, "worldName": "moorage"}
+                created = self._connection.call("Page.createIsolatedWorld", world, seconds)
+                self._private_context = created["executionContextId"]
+            options = {"contextId": self._private_context, "awaitPromise": True, "returnByValue": True}
+            return self._result(expression, options, seconds).get("value")
+        except NoResponseError:
+            # A context ends when the tab loads another document.
+            self._private_context = None
+            raise
 
     def do(self, operation: str, argument: object = None, seconds: float = SECONDS_PER_CALL) -> Any:
         """Run one of page.js's operations."""
@@ -86,48 +121,55 @@ class Page:
             self.call("Input.dispatchMouseEvent", type=kind, x=control.x, y=control.y, button="left", clickCount=1)
         return True
 
-    def press(self, key: str) -> None:
-        for kind in ("rawKeyDown", "keyUp"):
-            self.call("Input.dispatchKeyEvent", type=kind, key=key, code=key, windowsVirtualKeyCode=_KEY_CODES[key])
+    def press(self, key: str, *, control: bool = False) -> None:
+        event = {"key": key, "code": key, "windowsVirtualKeyCode": _KEY_CODES[key], "modifiers": 2 if control else 0}
+        # As on a keyboard, Enter types a line break unless the page handles the key itself.
+        self.call(
+            "Input.dispatchKeyEvent", type="keyDown", text="\r" if key == "Enter" and not control else "", **event
+        )
+        self.call("Input.dispatchKeyEvent", type="keyUp", **event)
 
     def give_files(self, paths: Sequence[Path]) -> bool:
         """Use the page's file input, or else answer the file chooser that its upload menu opens."""
         target = {"objectId": self._evaluate("fileInput", None, SECONDS_PER_CALL, by_value=False).get("objectId")}
         if target["objectId"] is None:
-            self.call("Page.enable")
-            self.call("Page.setInterceptFileChooserDialog", enabled=True)
-            if not (self.click("uploadMenu", seconds=3) and self.click("uploadItem", "upload|files", seconds=5)):
-                return False
-            target = {"backendNodeId": wait_for(self._opened_chooser, 10)}
-            self.call("Page.setInterceptFileChooserDialog", enabled=False)
+            target = {"backendNodeId": self._open_file_chooser()}
         if None in target.values():
             return False
         self.call("DOM.setFileInputFiles", files=[str(path.resolve()) for path in paths], **target)
         return True
 
-    def _opened_chooser(self) -> int | None:
-        # Events are read only during a call.
-        self.call("Runtime.evaluate", expression="0")
-        return self._chooser
+    def _open_file_chooser(self) -> int | None:
+        """Returns the node id of the chooser's file input."""
+        opened: list[int] = []
 
-    def _on_event(self, event: Json) -> None:
-        if event["method"] == "Page.fileChooserOpened":
-            self._chooser = event["params"]["backendNodeId"]
-        elif event["method"] == "Network.requestWillBeSent":
-            self.has_posted |= event["params"]["request"]["method"] != "GET"
-        elif event["method"] == "Network.webSocketFrameSent":
-            self.has_posted = True
+        def on_event(name: str, parameters: Json) -> None:
+            if name == "Page.fileChooserOpened":
+                opened.append(parameters["backendNodeId"])
+
+        self.call("Page.enable")
+        self.call("Page.setInterceptFileChooserDialog", enabled=True)
+        with self.listening(on_event):
+            if self.click("uploadMenu", seconds=3) and self.click("uploadItem", seconds=5):
+                wait_for(lambda: self.look() and opened, 10)
+        self.call("Page.setInterceptFileChooserDialog", enabled=False)
+        return opened[0] if opened else None
 
     def _evaluate(self, operation: str, argument: object, seconds: float, *, by_value: bool) -> Json:
-        arguments = json.dumps([self.selectors, operation, msgspec.to_builtins(argument)])
-        expression = f"(() => {{{_SCRIPT}\nreturn inPage(...{arguments});}})()"
-        answer = self._connection.call(
-            "Runtime.evaluate", {"expression": expression, "returnByValue": by_value}, seconds
-        )
-        if "exceptionDetails" in answer:
-            raise NoResponseError(answer["result"].get("description", "the page's script failed"))
-        result: Json = answer["result"]
-        return result
+        arguments = json.dumps([operation, msgspec.to_builtins(argument)])
+        expression = f"(() => {{{_SCRIPT}\nreturn inPage({self._site_json}, ...{arguments});}})()"
+        return self._result(expression, {"returnByValue": by_value}, seconds)
+
+    def _result(self, expression: str, options: Mapping[str, object], seconds: float) -> Json:
+        response = self._connection.call("Runtime.evaluate", {"expression": expression, **options}, seconds)
+        result: Json = response["result"]
+        if "exceptionDetails" not in response:
+            return result
+        problem = result.get("description", "the page's script failed").partition("\n")[0]
+        # Only a selector or a pattern can cause this, and trying again would not help.
+        if problem.startswith("SyntaxError"):
+            raise SessionError("input.invalid", f"Correct or delete {self._browser.selector_overrides}: {problem}")
+        raise NoResponseError(problem)
 
 
 def wait_for(attempt: Callable[[], Found | None], seconds: float) -> Found | None:

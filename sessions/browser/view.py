@@ -75,6 +75,8 @@ class PageView(_Data, frozen=True):
     has_stop_button: bool = False
     turns: tuple[Turn, ...] = ()
     last_prompt_digest: str | None = None
+    # The last message on the page is an answer with an end marker.
+    ends_with_answer: bool = False
     # The turn that the anchor describes, if the page shows it.
     prompt: ShownPrompt | None = None
     answer: ShownAnswer | None = None
@@ -82,7 +84,7 @@ class PageView(_Data, frozen=True):
     @property
     def has_own_stop_button(self) -> bool:
         """The stop button belongs to the page's last turn, which may be a later one than the anchor's."""
-        return self.has_stop_button and self.prompt is not None and self.prompt.is_last
+        return self.has_stop_button and (self.prompt is None or self.prompt.is_last)
 
 
 class Control(_Data, frozen=True):
@@ -90,6 +92,7 @@ class Control(_Data, frozen=True):
 
     x: float
     y: float
-    label: str
     checked: bool
-    value: str | None
+    # The position of a slider, and its last position.
+    value: int | None
+    maximum: int | None

@@ -11,7 +11,7 @@ from moorage.sessions.store.sessions import SessionStore
 
 _KEPT_FOR_SECONDS = 30 * 86_400
 _DEFAULT_MAX_SESSIONS = 1000
-Archiver = Callable[[Session], None]
+Archiver = Callable[[Session], object]
 
 
 def sweep(store: SessionStore, archive: Archiver) -> None:
@@ -44,7 +44,7 @@ def _remove(
             to_delete.append(session)
     # This happens outside the lock, which may be held only briefly. If it fails, nothing is removed.
     for session in to_delete:
-        if session.answer:
+        if session.answer or (session.prompt_id and session.conversation_id):
             archive(session)
     # A baseline for the start page has only its session to tie it to a chat, so `forget` could not find it later.
     remove_baselines(store, to_delete)

@@ -83,6 +83,11 @@ class SessionStore:
             session.status = "failed"
             session.last_error = Failure(code, message)
 
+    def mark_unknown(self, session_id: str, reason: Failure) -> Session:
+        with self.editing(session_id) as session:
+            session.status, session.last_error = "unknown", reason
+        return session
+
 
 def _keep_only_durable_url(session: Session, previous_url: str | None) -> None:
     """ChatGPT shows temporary URLs that cannot be opened again. They never replace the last good URL."""

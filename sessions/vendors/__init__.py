@@ -1,4 +1,4 @@
-"""One module for each site: its selectors, as data, and how its model is chosen."""
+"""One module for each site, with its models and how to choose them. The selectors are in selectors.toml."""
 
 from moorage.sessions.errors import SessionError
 from moorage.sessions.vendors import chatgpt, gemini, grok

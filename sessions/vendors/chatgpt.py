@@ -2,54 +2,10 @@
 
 from moorage.core.sites import SITES
 from moorage.sessions.browser.page import Page, wait_for
-from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor
+from moorage.sessions.vendors.vendor import Model, Vendor
 
-_NOT_VOICE = ':not([aria-label*="dictat" i], [aria-label*="voice" i], [aria-label*="read" i])'
-SELECTORS = {
-    **COMMON_SELECTORS,
-    "composer": (
-        "#prompt-textarea",
-        'textarea[data-id="prompt-textarea"]',
-        'textarea[name="prompt-textarea"]',
-        ".ProseMirror",
-        '[contenteditable="true"][role="textbox"]',
-        "form textarea",
-    ),
-    "send": (
-        'button[data-testid="send-button"]',
-        'button[data-testid*="composer-send"]',
-        'form button[aria-label*="Send" i]',
-    ),
-    "stop": (
-        '[data-testid="stop-button"]',
-        '[data-testid="composer-stop-button"]',
-        f'form button[aria-label*="stop" i]{_NOT_VOICE}',
-    ),
-    "turn": ('[data-testid^="conversation-turn"]', "[data-message-author-role]"),
-    "user": ('[data-turn="user"]', '[data-message-author-role="user"]'),
-    "turnId": ("[data-message-id]",),
-    "content": (".markdown",),
-    "reasoning": ('[data-testid*="reasoning" i]',),
-    "end": ('button[data-testid="copy-turn-action-button"]', 'button[data-testid="good-response-turn-action-button"]'),
-    "copy": ('button[data-testid="copy-turn-action-button"]',),
-    "busy": (".loading-shimmer", *COMMON_SELECTORS["busy"]),
-    "uploadMenu": ('[data-testid="composer-plus-btn"]', 'button[aria-label="Add files and more"]'),
-    "chip": ('[data-testid*="attachment" i]', r".group\/file-tile", 'button[aria-label*="Remove file" i]'),
-    "picker": (
-        '[data-testid="model-switcher-dropdown-button"]',
-        'button[aria-label="Model selector"]',
-        'button.__composer-pill[aria-haspopup="menu"]',
-    ),
-    "slider": (
-        '[role="menu"] [role="slider"]',
-        '[data-testid="composer-model-picker-slider-simple-view"] [role="slider"]',
-    ),
-    "modelRow": ('[data-testid^="model-switcher-gpt-"]',),
-    "surface": ('button[role="radio"]',),
-    "fastMode": ('[role="menuitemcheckbox"][aria-label*="fast mode" i]',),
-}
 _INSTANT, _THINKING, _PRO = Model("Instant", 1200), Model("Thinking", 1200), Model("Pro", 5400)
-_SLIDER_STOPS = {"Instant": 0, "Thinking": 1, "medium": 1, "high": 2, "xhigh": 3, "Pro": 4}
+_SLIDER_POSITIONS = {"Instant": 0, "Thinking": 1, "medium": 1, "high": 2, "xhigh": 3, "Pro": 4}
 
 
 def choose_model(page: Page, model: Model, effort: str | None) -> bool:
@@ -59,15 +15,14 @@ def choose_model(page: Page, model: Model, effort: str | None) -> bool:
     if not page.find("slider"):
         # The older picker has no efforts.
         return effort is None and page.click("modelRow", rf"\b{model.label}\b")
-    chosen = _slide_to(page, _SLIDER_STOPS[effort or model.label])
+    chosen = _slide_to(page, _SLIDER_POSITIONS[effort or model.label])
     page.press("Escape")
     return chosen
 
 
 def choose_work(page: Page, power: int, *, fast: bool) -> bool:
-    if not (
-        page.click("surface", "^Work$", 5) and wait_for(lambda: is_in_work(page), 5) and page.click("picker", seconds=5)
-    ):
+    switched = wait_for(lambda: page.click("work") or page.click("workByText"), 5)
+    if not (switched and wait_for(lambda: is_in_work(page), 5) and page.click("picker", seconds=5)):
         return False
 
     def has_speed() -> bool:
@@ -79,32 +34,31 @@ def choose_work(page: Page, power: int, *, fast: bool) -> bool:
 
 
 def is_in_work(page: Page) -> bool:
-    return _is_checked(page, "surface", "^Work$")
+    return _is_checked(page, "work") or _is_checked(page, "workByText")
 
 
-def _is_checked(page: Page, name: str, label: str = "") -> bool:
-    control = page.find(name, label)
+def _is_checked(page: Page, name: str) -> bool:
+    control = page.find(name)
     return control is not None and control.checked
 
 
-def _slide_to(page: Page, stop: int) -> bool:
+def _slide_to(page: Page, position: int) -> bool:
+    """The slider is left alone if it ends before `position`, as it does while the account cannot use Pro."""
     slider = wait_for(lambda: page.find("slider"), 5)
-    if slider is None or not (slider.value and slider.value.isdecimal()):
+    if slider is None or slider.value is None or (slider.maximum is not None and position > slider.maximum):
         return False
-    page.do("focus", "slider")
-    for _ in range(abs(stop - int(slider.value))):
-        page.press("ArrowRight" if stop > int(slider.value) else "ArrowLeft")
-    return bool(wait_for(lambda: (moved := page.find("slider")) and moved.value == str(stop), 3))
+    if not page.do("focus", "sliderRow"):
+        page.do("focus", "slider")
+    for _ in range(abs(position - slider.value)):
+        page.press("ArrowRight" if position > slider.value else "ArrowLeft")
+    return bool(wait_for(lambda: (moved := page.find("slider")) and moved.value == position, 3))
 
 
 VENDOR = Vendor(
     site=SITES["chatgpt"],
-    selectors=SELECTORS,
-    models={
-        **dict.fromkeys(("instant", "fast", "gpt-5.3"), _INSTANT),
-        **dict.fromkeys(("thinking", "think", "gpt-5.5-thinking"), _THINKING),
-        **dict.fromkeys(("pro", "gpt-5.5-pro"), _PRO),
-    },
+    models={"instant": _INSTANT, "fast": _INSTANT, "thinking": _THINKING, "think": _THINKING, "pro": _PRO},
+    version_aliases={"gpt-5.3": "instant", "gpt-5.5-thinking": "thinking", "gpt-5.5-pro": "pro"},
+    has_backend=True,
     choose_model=choose_model,
     default_seconds=1200,
     settle_seconds=1.2,

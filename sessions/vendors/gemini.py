@@ -1,40 +1,11 @@
-"""gemini.google.com. Its turns have no ids, so ours is found by its place and its words."""
+"""gemini.google.com. Its messages have no ids, so a prompt is found by its position and its text."""
 
 import re
 
 from moorage.core.sites import SITES
 from moorage.sessions.browser.page import Page, wait_for
-from moorage.sessions.vendors.vendor import COMMON_SELECTORS, Model, Vendor
+from moorage.sessions.vendors.vendor import Model, Vendor
 
-SELECTORS = {
-    **COMMON_SELECTORS,
-    "composer": ("rich-textarea .ql-editor", '[role="textbox"][aria-label*="prompt" i]', 'div[contenteditable="true"]'),
-    "send": ('button.send-button:not([aria-label*="Stop" i])', 'button[aria-label*="Send message" i]'),
-    "stop": ('button[aria-label="Stop response"]',),
-    "turn": ("user-query", "model-response", "[data-response-index]"),
-    "user": ("user-query",),
-    "content": ("message-content", ".markdown", '[class*="response-content"]'),
-    "reasoning": ("model-thoughts",),
-    "end": (".response-footer.complete",),
-    "stopped": (".stopped-draft-message",),
-    "copy": ('button[data-test-id="copy-button"]', 'button[aria-label="Copy"]'),
-    "backdrop": (".cdk-overlay-backdrop-showing",),
-    "uploadMenu": ('button[aria-label="Open upload file menu"]', 'button[aria-label="Upload & tools"]'),
-    "uploadItem": ('[data-test-id="local-images-files-uploader-button"]',),
-    "chip": (
-        "uploader-file-preview",
-        ".file-preview-chip",
-        ".file-preview-container",
-        'button[aria-label^="Remove file"]',
-    ),
-    "picker": ('button[data-test-id="bard-mode-menu-button"]', 'button[aria-label="Open mode picker"]'),
-    "Flash-Lite": ('[data-test-id="bard-mode-option-fast"]',),
-    "Flash": ('[data-test-id="bard-mode-option-thinking"]',),
-    "Pro": ('[data-test-id="bard-mode-option-pro"]',),
-    "tools": ('button[aria-label="Tools"]', "button.toolbox-drawer-button"),
-    "tool": ('[role="menuitemcheckbox"]',),
-    "deepThinkOn": ('button[aria-label*="Deselect Deep think" i]', ".toolbox-drawer-item-deselect-button"),
-}
 _DEEP_THINK = Model("Deep think", 3600)
 _HOLDING_TEXT = re.compile(
     r"generating your response|check back later|(responses )?with Deep Think can take some time|I['’]m on it",
@@ -43,8 +14,8 @@ _HOLDING_TEXT = re.compile(
 _LONGEST_HOLDING_TEXT = 300
 
 
-def is_holding_text(text: str, model: object) -> bool:
-    """What Deep Think shows in place of its answer. A real answer may quote one of the phrases."""
+def is_holding_text(text: str, model: str | None) -> bool:
+    """Whether `text` is what Deep Think shows until its answer is ready. A real answer may quote such a phrase."""
     hits = list(_HOLDING_TEXT.finditer(text)) if len(text) < _LONGEST_HOLDING_TEXT else []
     return len(hits) > 1 or any(
         hit.start() == 0 and (model == "deepthink" or not hit[0].lower().endswith("on it")) for hit in hits
@@ -52,16 +23,31 @@ def is_holding_text(text: str, model: object) -> bool:
 
 
 def choose_model(page: Page, model: Model, effort: str | None) -> bool:
-    if model != _DEEP_THINK:
-        return page.click("picker", seconds=5) and page.click(model.label, seconds=5)
-    if not page.find("deepThinkOn") and page.click("tools", seconds=5):
-        page.click("tool", model.label, seconds=5)
-    return wait_for(lambda: page.find("deepThinkOn"), 3) is not None
+    if model == _DEEP_THINK:
+        return _turn_on_deep_think(page)
+    # A row's id differs between accounts, so it is found by its label, such as "3.7 Flash" or "3.5 Flash-Lite".
+    label = rf"^(Gemini )?[\d. ]*{model.label}\b(?![- ]Lite)"
+    return page.click("picker", seconds=5) and page.click("modelRow", label, seconds=5)
+
+
+def _turn_on_deep_think(page: Page) -> bool:
+    """Depending on the account, it is among the tools, under "More tools", or among the thinking levels."""
+    if page.find("deepThinkOn"):
+        return True
+    for menu, submenu in (("tools", "moreTools"), ("picker", "thinkingLevel")):
+        if page.click(menu, seconds=2) and _click_deep_think(page, submenu):
+            return wait_for(lambda: page.find("deepThinkOn"), 3) is not None
+        page.press("Escape")
+    return False
+
+
+def _click_deep_think(page: Page, submenu: str) -> bool:
+    wait_for(lambda: page.find("deepThink") or page.find(submenu), 3)
+    return page.click("deepThink") or (page.click(submenu) and page.click("deepThink", seconds=3))
 
 
 VENDOR = Vendor(
     site=SITES["gemini"],
-    selectors=SELECTORS,
     models={
         **dict.fromkeys(("flash-lite", "fast"), Model("Flash-Lite", 1200)),
         "flash": Model("Flash", 1200),

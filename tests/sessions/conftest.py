@@ -4,15 +4,17 @@ import pytest
 
 from moorage import Sessions
 from moorage.fixtures.browser import find_chromium
-from moorage.fixtures.chat_markup import CHATGPT, GEMINI, GROK
+from moorage.fixtures.chat_markup import CHATGPT, GEMINI_CURRENT, GROK
 from moorage.fixtures.chat_site import ChatSite
+from moorage.fixtures.chatgpt_markup import CHATGPT_REBUILT
+from moorage.fixtures.chatgpt_whole import WholeChatGPT
 from moorage.fixtures.plain_chromium import PlainChromium
 from moorage.fixtures.sites import serve_sites
 from moorage.sessions.browser.cdp import Browser
 from moorage.sessions.store.file import agent_home
 from moorage.sessions.store.sessions import SessionStore
 
-MARKUPS = {"chatgpt": CHATGPT, "gemini": GEMINI, "grok": GROK}
+MARKUPS = {"chatgpt": CHATGPT_REBUILT, "gemini": GEMINI_CURRENT, "grok": GROK}
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +36,10 @@ def chromium(web, tmp_path_factory):
 
 @pytest.fixture
 def sites(web, chromium, monkeypatch, home):
-    web[1].update({name: ChatSite(markup) for name, markup in MARKUPS.items()})
+    """Today's three sites, by vendor. They answer at once, unless a test gives them a script."""
+    for name, markup in MARKUPS.items():
+        web[1][name] = WholeChatGPT(markup=markup) if name == "chatgpt" else ChatSite(markup)
+        web[1][name].script = lambda _: iter(())
     monkeypatch.setenv("CDP_PORT", str(chromium.port))
     yield dict(web[1])
     monkeypatch.setenv("CDP_PORT", str(chromium.port))
@@ -49,6 +54,25 @@ def sites(web, chromium, monkeypatch, home):
 @pytest.fixture
 def chatgpt(sites):
     return sites["chatgpt"]
+
+
+@pytest.fixture(params=[CHATGPT, CHATGPT_REBUILT], ids=["old page", "new page"])
+def either_page(request, chatgpt):
+    chatgpt.markup = request.param
+    return chatgpt
+
+
+@pytest.fixture
+def old_page(chatgpt):
+    chatgpt.markup = CHATGPT
+    return chatgpt
+
+
+@pytest.fixture
+def page_only(chatgpt):
+    """The routes for reading have moved, so that only the page can give an answer."""
+    chatgpt.routes.reads_fail_with = 404
+    return chatgpt
 
 
 @pytest.fixture

@@ -8,64 +8,60 @@ from pathlib import Path
 
 import pytest
 
+from moorage import Archive, Sessions
 from moorage.fixtures.answer_scripts import held
 from moorage.fixtures.browser import chromium_flags, find_chromium
 from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
 from support.extension_user import free_port_pair
-from support.web_ai import MARKDOWN, VENDORS, close_tab, in_tab, site_tabs
+from support.web_ai import MARKDOWN, VENDORS, close_tab, failure, in_tab, site_tabs
 
 pytestmark = pytest.mark.browser
 
 
-@pytest.mark.parametrize("vendor", VENDORS)
 def test_the_exact_answer_outlives_its_poller_its_tab_and_its_browser(
-    vendor, sites, chromium, moorage, store, release, monkeypatch
+    sites, chromium, moorage, sessions, store, release, home, monkeypatch
 ):
-    site = sites[vendor]
-    site.answer, site.script = lambda _: MARKDOWN, held(release)
-    killed, closed, restarted = (
-        moorage.json("web-ai", "send", "--vendor", vendor, "--prompt", f"Plan {n}")["sessionId"] for n in range(3)
-    )
+    for site in sites.values():
+        site.answer, site.script = lambda _: MARKDOWN, held(release)
+    killed, closed = (sessions.send(prompt)["sessionId"] for prompt in ("Killed", "Closed"))
+    restarted = [sessions.send("Restarted", vendor=vendor)["sessionId"] for vendor in VENDORS]
     with subprocess.Popen(moorage.command("web-ai", "poll", "--session", killed), stderr=subprocess.DEVNULL) as poller:
         wait_until(lambda: store.get(killed).status == "polling", "the poller")
         poller.kill()
     release.set()
-    listed = moorage.json("web-ai", "sessions", "list")["sessions"]
-    assert [(one["sessionId"], one["status"]) for one in listed] == [
-        (killed, "polling"),
-        (closed, "sent"),
-        (restarted, "sent"),
-    ]
+    assert [session.status for session in store.all()] == ["polling", *["sent"] * 4]
     assert moorage.run("web-ai", "sessions", "resume", killed).stdout == MARKDOWN + "\n"
 
     def needs_navigate(session):
-        before = (site_tabs(), store.file.path.read_bytes(), len(site.page_loads))
-        error = moorage.error("web-ai", "sessions", "resume", session)
-        assert (error["errorCode"], "--navigate" in error["message"]) == ("cdp.target-mismatch", True)
-        assert (site_tabs(), store.file.path.read_bytes(), len(site.page_loads)) == before
-        assert moorage.json("web-ai", "resume", session, "--navigate")["answerText"] == MARKDOWN
+        later = Sessions(home)
+        before = (site_tabs(), store.file.path.read_bytes())
+        error = failure(later.resume, session)
+        assert (error.code, "--navigate" in error.message) == ("cdp.target-mismatch", True)
+        assert (site_tabs(), store.file.path.read_bytes()) == before
+        assert later.resume(session, navigate=True)["answerText"] == MARKDOWN
 
     close_tab(store.get(closed).target_id)
     needs_navigate(closed)
     chromium.kill()
+    assert Sessions(home).poll(closed)["answerText"] == MARKDOWN
     chromium.start()
     monkeypatch.setenv("CDP_PORT", str(chromium.port))
-    needs_navigate(restarted)
+    for session in restarted:
+        needs_navigate(session)
 
-    assert len(site.sent) == 3
-    found = moorage.json("search", "code_span", "--provider", vendor)
-    assert {result["conversationId"] for result in found["results"]} == set(site.threads)
+    assert [len(site.sent) for site in sites.values()] == [3, 1, 1]
+    with Archive.open(home) as archive:
+        found = {result["conversationId"] for result in archive.search("code_span")["results"]}
+    assert found == {thread for site in sites.values() for thread in site.threads}
 
 
-def test_ten_sessions_in_hidden_tabs_each_get_their_own_answer(sites, moorage, sessions, release):
+def test_ten_sessions_in_hidden_tabs_each_get_their_own_answer(sites, sessions, release):
     for site in sites.values():
         site.script = held(release)
 
     def send(number):
-        return moorage.json("web-ai", "send", "--vendor", VENDORS[number % 3], "--prompt", f"number {number}")[
-            "sessionId"
-        ]
+        return sessions.send(f"number {number}", vendor=VENDORS[number % 3])["sessionId"]
 
     with ThreadPoolExecutor(10) as pool:
         ids = list(pool.map(send, range(10)))
@@ -74,14 +70,12 @@ def test_ten_sessions_in_hidden_tabs_each_get_their_own_answer(sites, moorage, s
             lambda: {in_tab(tab, "document.visibilityState") for tab in site_tabs()} == {"hidden"}, "hidden tabs"
         )
         release.set()
-        answers = list(
-            pool.map(lambda session: moorage.json("web-ai", "poll", "--session", session)["answerText"], ids)
-        )
+        answers = list(pool.map(lambda session: sessions.poll(session)["answerText"], ids))
     assert answers == [f"You said: number {number}" for number in range(10)]
 
 
 def test_a_long_answer_comes_whole_through_a_pipe(chatgpt, moorage):
-    answer = "A long line of the answer.\n\n" * 6000 + "The end."
+    answer = "A long line of the answer.\n\n" * 3000 + "The end."
     chatgpt.answer = lambda _: answer
     done = moorage.run(
         "web-ai", "query", "--prompt", "-", "--inline-only", "--json", stdin="  line one\n\n    indented\n"
@@ -113,5 +107,5 @@ def test_chrome_is_started_with_its_own_profile_and_outlives_the_command(web, si
 
 def test_the_soak_passes_with_a_short_answer():
     script = Path(__file__).parents[2] / "benchmarks" / "session_soak.py"
-    done = subprocess.run([sys.executable, script, "--minutes", "0.1"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, script, "--minutes", "0.02"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from moorage.fixtures.chatgpt import TEAM, SyntheticChatGPT
+from moorage.fixtures.chatgpt import TEAM
 from moorage.fixtures.chatgpt_records import Chat
-from moorage.fixtures.chatgpt_whole import WholeChatGPT
 from support.commands import wait_until
 from support.web_ai import add_session, failure, site_tabs
 
@@ -23,9 +22,9 @@ def imported(archive, tmp_path):
 
 
 @pytest.fixture
-def site(web, sites):
-    web[1]["chatgpt"] = WholeChatGPT(SyntheticChatGPT([]))
-    return web[1]["chatgpt"]
+def site(page_only):
+    """With a record, the whole chat is archived. These tests are about placing a turn that came from the page."""
+    return page_only
 
 
 @pytest.fixture

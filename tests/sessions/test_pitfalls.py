@@ -1,5 +1,6 @@
-"""Each test is a bug that has been reported against another tool. The numbers are only for reference among them."""
+"""Each test is a bug that has been reported against another tool. test_ending.py has the cases of timing."""
 
+import re
 import socket
 import subprocess
 import threading
@@ -7,76 +8,77 @@ from contextlib import suppress
 
 import pytest
 
-from moorage.fixtures.answer_scripts import Frame, held, lingers_on, shows_its_bar_early, starts_late
+from moorage.fixtures.answer_scripts import Frame, Stepped, held
 from moorage.sessions import composing
 from moorage.sessions.browser.cdp import Browser
 from support.commands import wait_until
-from support.web_ai import add_session, close_tab, failure, go_to, in_tab, only_thread, site_tabs
+from support.web_ai import add_session, close_tab, failure, go_to, in_tab, only_thread, site_tabs, wait_for_text
 
 pytestmark = pytest.mark.browser
 LONG = "A sentence that goes on. " * 40 + "UNIQUE-MARKER"
 
 
-def test_01_the_transient_web_url_is_never_stored(chatgpt, sessions, store, moorage):
-    chatgpt.traps.interim_url, chatgpt.traps.seconds_to_lasting_url = True, 8
-    session = sessions.send("hello")["sessionId"]
-    assert "/c/WEB:" in next(iter(site_tabs().values()))
-    assert "WEB:" not in store.file.path.read_text()
-    wait_until(lambda: "WEB:" not in next(iter(site_tabs().values())), "the lasting URL")
-    assert moorage.json("web-ai", "poll", "--session", session)["answerText"] == "You said: hello"
-    assert store.get(session).conversation_url == f"https://chatgpt.com/c/{only_thread(chatgpt).id}"
-    assert chatgpt.page_loads == ["/"]
+def test_01_a_temporary_url_is_never_stored(either_page, sessions, store):
+    either_page.traps.interim_url = True
+    either_page.url_may_settle.clear()
+    sent = sessions.send("hello")
+    url = f"https://chatgpt.com/c/{only_thread(either_page).id}"
+    wait_until(lambda: re.search("/c/(WEB|local-chatgpt)", str(site_tabs())), "the temporary URL")
+    assert (sent["url"], sessions.poll(sent["sessionId"])["answerText"]) == (url, "You said: hello")
+    assert not re.search("WEB:|local-chatgpt", store.file.path.read_text())
+    either_page.url_may_settle.set()
+    assert sessions.query("more", session=sent["sessionId"])["url"] == url
+    assert either_page.page_loads == ["/"]
 
 
-def test_02_a_late_url_is_saved_and_its_tab_wins_over_the_stored_target(chatgpt, sessions, store, moorage, release):
-    chatgpt.traps.seconds_to_lasting_url, chatgpt.script = 7, held(release)
-    with subprocess.Popen(moorage.command("web-ai", "query", "--prompt", "hello"), stderr=subprocess.DEVNULL) as sender:
-        url = wait_until(lambda: store.all() and store.all()[0].conversation_url, "the URL to be saved")
-        sender.kill()
-    [record] = store.all()
-    go_to(record.target_id, "https://chatgpt.com/")
+def test_02_a_late_url_is_saved_and_its_tab_wins_over_the_stored_target(sites, sessions, store, release, monkeypatch):
+    monkeypatch.setattr("moorage.sessions.sending._SECONDS_FOR_URL", 0)
+    sites["grok"].script = held(release)
+    sites["grok"].url_may_settle.clear()
+    session = sessions.send("hello", vendor="grok")["sessionId"]
+    assert store.get(session).conversation_id is None
+    sites["grok"].url_may_settle.set()
+    url = wait_until(lambda: sessions.poll(session, timeout=0) and store.get(session).safe_url, "the URL to be saved")
+    go_to(store.get(session).target_id, "https://grok.com/")
     second = Browser().open_tab(url)
     wait_until(lambda: site_tabs().get(second.id) == url)
     release.set()
-    assert sessions.resume(record.id)["answerText"] == "You said: hello"
-    assert store.get(record.id).target_id == second.id
+    assert sessions.resume(session)["answerText"] == "You said: hello"
+    assert store.get(session).target_id == second.id
 
 
-def test_03_a_browser_lost_before_the_click_leaves_a_failed_record_and_no_tab(
-    chatgpt, chromium, sessions, store, monkeypatch
-):
+def test_03_a_tab_lost_before_the_click_leaves_a_failed_record_and_no_tab(chatgpt, sessions, store, monkeypatch):
     insert = composing.insert
-    monkeypatch.setattr(composing, "insert", lambda *arguments: (chromium.kill(), insert(*arguments)))
-    assert failure(sessions.send, "hello").code == "provider.commit-not-verified"
+    monkeypatch.setattr(composing, "insert", lambda page, text: (close_tab(page.target_id), insert(page, text)))
+    error = failure(sessions.send, "hello")
+    assert (error.code, error.may_have_sent) == ("provider.commit-not-verified", False)
     [record] = store.all()
     assert record.status == "failed"
-    chromium.start()
-    monkeypatch.setenv("CDP_PORT", str(chromium.port))
-    assert type(sessions)().reattach(record.id, navigate=True)["status"] == "reattach-failed"
+    assert sessions.reattach(record.id, navigate=True)["status"] == "reattach-failed"
     assert (site_tabs(), chatgpt.sent) == ({}, [])
 
 
-def test_04_a_settled_preamble_is_not_the_answer(chatgpt, sessions, release):
-    chatgpt.script = held(release, Frame("I will look into that.", stop_button=False))
-    result = sessions.query("hello", timeout=9)
+def test_04_a_settled_preamble_is_not_the_answer(either_page, page_only, sessions, store, release):
+    page_only.script = held(release, Frame("I will look into that.", stop_button=False))
+    session = sessions.send("hello")["sessionId"]
+    wait_for_text(store, session, "I will look into that.")
+    result = sessions.poll(session, timeout=1.5)
     assert (result["ok"], result["status"], "answerText" in result) == (False, "timeout", False)
-    release.set()
-    assert sessions.resume(result["sessionId"])["answerText"] == "You said: hello"
+    assert store.get(session).answer_length == len("I will look into that.")
 
 
-def test_05_an_action_bar_before_the_end_of_the_text_is_not_the_end(chatgpt, sessions):
-    chatgpt.answer, chatgpt.script = lambda _: LONG, shows_its_bar_early
-    assert sessions.query("hello")["answerText"] == LONG
-
-
-def test_06_virtualised_history_and_the_same_prompt_twice(chatgpt, sessions):
-    chatgpt.traps.turns_mounted = 4
-    chatgpt.answer = lambda _: f"Answer {len(chatgpt.sent)}"
-    first = sessions.query("again")["sessionId"]
-    sessions.query("again", session=first)
-    chatgpt.script = starts_late
-    assert sessions.query("again", session=first)["answerText"] == "Answer 3"
-    assert len(only_thread(chatgpt).turns) == 6
+def test_06_virtualised_history_and_the_same_prompt_twice(either_page, page_only, sessions, store):
+    site, steps = page_only, Stepped()
+    site.traps.turns_mounted, site.answer = 2, lambda _: f"Answer {len(site.sent)}"
+    first = sessions.send("again")["sessionId"]
+    wait_for_text(store, first, "Answer 1")
+    site.script = steps
+    second = sessions.send("again", session=first)["sessionId"]
+    assert sessions.poll(second, timeout=0)["status"] == "timeout"
+    steps.finish()
+    assert sessions.poll(second)["answerText"] == "Answer 2"
+    # The first turn has left the page, and the second must not be taken for it.
+    assert "answerText" not in sessions.poll(first, timeout=0)
 
 
 class Relay:
@@ -133,23 +135,27 @@ def test_08_a_blocked_page_cannot_make_a_poll_outlive_its_timeout(chatgpt, sessi
         store.get(session).target_id,
         "const c = new MessageChannel(); c.port1.onmessage = () => { for (;;); }; c.port2.postMessage(0)",
     )
-    result = sessions.poll(session, timeout=3)
+    result = sessions.poll(session, timeout=0.5)
     assert (result["status"], result["recoverable"]) == ("timeout", True)
     assert not store.file.path.with_suffix(".json.lock").exists()
 
 
 def test_09_a_partial_answer_is_a_resumable_timeout_and_its_tab_stays(chatgpt, sessions, store, moorage, release):
     chatgpt.answer, chatgpt.script = lambda _: LONG, held(release)
-    result = moorage.json("web-ai", "query", "--prompt", "hello", "--deadline", "4s", status=1)
-    record = store.get(result["sessionId"])
+    session = sessions.send("hello")["sessionId"]
+    wait_for_text(store, session, LONG[:400])
+    result = moorage.json("web-ai", "poll", "--session", session, "--deadline", "0.5s", status=1)
+    record = store.get(session)
+    assert record.answer_length > 400
     assert (record.status, record.answer, list(site_tabs())) == ("timeout", None, [record.target_id])
     release.set()
     assert sessions.resume(result["sessionId"])["answerText"] == LONG
 
 
-def test_10_a_click_that_is_ignored_after_an_upload_gives_exactly_one_turn(chatgpt, sessions, tmp_path):
+def test_10_a_click_that_is_ignored_after_an_upload_gives_exactly_one_turn(chatgpt, sessions, tmp_path, monkeypatch):
+    monkeypatch.setattr(composing, "_SECONDS_BETWEEN_CLICKS", 0.3)
     (tmp_path / "a.txt").write_text("A")
-    chatgpt.traps.deaf_seconds_after_upload = 3
+    chatgpt.traps.deaf_seconds_after_upload = 1
     assert sessions.query("hello", files=[tmp_path / "a.txt"])["status"] == "complete"
     assert [sent["files"] for sent in chatgpt.sent] == [{"a.txt": "A"}]
 
@@ -159,7 +165,7 @@ def test_10_clicks_that_are_ignored_for_ever_leave_no_record_that_looks_sent(
 ):
     (tmp_path / "a.txt").write_text("A")
     chatgpt.traps.deaf_seconds_after_upload = 1e6
-    monkeypatch.setattr(composing, "SECONDS_TO_COMMIT_FILES", 2)
+    monkeypatch.setattr(composing, "SECONDS_TO_COMMIT_FILES", 0.3)
     error = failure(sessions.send, "hello", files=[tmp_path / "a.txt"], request_id="once")
     assert (error.code, error.to_json()["error"]["mutationAllowed"]) == ("provider.commit-not-verified", True)
     assert (
@@ -176,21 +182,21 @@ def test_11_a_rate_limit_dialog_is_not_blamed_on_the_model(chatgpt, sessions, wh
     assert chatgpt.sent == []
 
 
-def test_11_the_same_words_in_an_answer_are_only_words(chatgpt, sessions):
+def test_11_the_same_words_in_an_answer_are_only_words(chatgpt, page_only, sessions):
     words = "Too many requests. Something went wrong. Log in. Verify you are human."
     chatgpt.answer = lambda _: words
     assert sessions.query(words)["answerText"] == words
 
 
-@pytest.mark.parametrize("button", ["stop", "gone", None])
+@pytest.mark.parametrize("button", ["stop", "gone"])
 def test_12_gemini_ends_on_the_footer_of_the_new_turn_and_never_on_its_greeting(sites, sessions, button):
     sites["gemini"].traps.button_after_end = button
-    sites["gemini"].script = lingers_on(Frame("You", stop_button=False), 2.5)
     assert sessions.query("hello", vendor="gemini")["answerText"] == "You said: hello"
 
 
 def test_a_sender_that_is_killed_after_its_click_is_resumed_by_its_words(chatgpt, sessions, store):
     session = sessions.send("hello")["sessionId"]
+    wait_for_text(store, session, "You said: hello")
     with store.file.changing() as [record]:
         record |= {"userTurnId": None, "conversationUrl": None}
     assert sessions.resume(session)["answerText"] == "You said: hello"

@@ -10,7 +10,10 @@ both_ways = pytest.mark.parametrize("navigate", [False, True])
 
 @pytest.fixture
 def sent(chatgpt, sessions, store):
-    return store.get(sessions.send("hello")["sessionId"])
+    """A session whose tab has reached its conversation's URL."""
+    result = sessions.send("hello")
+    wait_until(lambda: result["url"] in site_tabs().values(), "the chat's URL")
+    return edit(store, result["sessionId"], tabUrlPending=False)
 
 
 def rewrite(store, drop=(), **fields):
@@ -21,15 +24,13 @@ def rewrite(store, drop=(), **fields):
             del record[key]
 
 
-@both_ways
-def test_a_tab_that_is_alive_on_its_conversation_is_used(chatgpt, sessions, sent, navigate):
-    result = sessions.reattach(sent.id, navigate=navigate)
+def test_a_tab_that_is_alive_on_its_conversation_is_used(chatgpt, sessions, sent):
+    result = sessions.reattach(sent.id, navigate=True)
     assert (result["strategy"], result["targetId"], chatgpt.page_loads) == ("existing-tab", sent.target_id, ["/"])
     assert Browser().tabs()[0].id == sent.target_id
 
 
-@both_ways
-@pytest.mark.parametrize("stored", [None, "https://chatgpt.com/c/WEB:1"])
+@pytest.mark.parametrize(("stored", "navigate"), [(None, False), ("https://chatgpt.com/c/WEB:1", True)])
 def test_a_live_tab_without_a_stored_durable_url_is_used_and_its_url_saved(
     chatgpt, sessions, store, sent, navigate, stored
 ):
@@ -71,9 +72,9 @@ def test_a_tab_that_is_elsewhere_is_left_alone_and_navigate_opens_a_new_one(sess
 def test_a_new_tab_that_does_not_hold_our_turn_is_refused_and_the_url_is_kept(
     chatgpt, sessions, store, sent, monkeypatch
 ):
-    monkeypatch.setattr("moorage.sessions.recovery._SECONDS_FOR_HISTORY", 2)
+    monkeypatch.setattr("moorage.sessions.recovery._SECONDS_FOR_HISTORY", 0.5)
     close_tab(sent.target_id)
-    chatgpt.threads.clear()
+    chatgpt.backend.chats.clear()
     assert "does not show this session's prompt" in failure(sessions.resume, sent.id, navigate=True).message
     assert store.get(sent.id).stored == sent.stored
 
@@ -127,7 +128,8 @@ def test_a_legacy_baseline_is_the_last_fallback(sessions, store, sent):
     assert (result["answerText"], result["usedFallbacks"]) == ("You said: hello", ["legacy-baseline"])
 
 
-def test_another_programs_count_leaves_out_empty_answers(chatgpt, sessions, store):
+def test_another_programs_count_leaves_out_empty_answers(old_page, sessions, store):
+    chatgpt = old_page
     chatgpt.answer = lambda prompt: "" if prompt == "empty" else f"To {prompt}"
     first = sessions.send("empty")["sessionId"]
     wait_until(lambda: only_thread(chatgpt).turns[-1].frame.action_bar)

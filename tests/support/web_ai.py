@@ -1,10 +1,11 @@
 """What the session tests share."""
 
+import json
 from contextlib import closing
 
 import pytest
 
-from moorage import MoorageError
+from moorage import Archive, MoorageError
 from moorage.sessions.browser.cdp import Browser, Connection
 from moorage.sessions.record import Session, new_session
 from support.commands import wait_until
@@ -56,3 +57,14 @@ def edit(store, session_id, **stored):
     with store.editing(session_id) as session:
         session.stored.update(stored)
     return session
+
+
+def wait_for_text(store, session_id, text):
+    """Wait until the session's tab shows `text`, so that a poll is certain to see it."""
+    expression = f"document.body.innerText.includes({json.dumps(text)})"
+    wait_until(lambda: in_tab(store.get(session_id).target_id, expression), f"the page to show {text!r}")
+
+
+def transcript(home, conversation):
+    with Archive.open(home) as archive:
+        return [message["text"] for message in archive.get(conversation)["messages"]]

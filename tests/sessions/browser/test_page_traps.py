@@ -1,122 +1,74 @@
-"""Ways in which a page can look finished before it is, or unfinished after.
+"""Reading and operating pages that are built to mislead. test_ending.py has the cases of timing.
 
-Each synthetic ChatGPT page also has a hidden fallback textarea, an image-only file input, "Stop" labels on dictation
-and read-aloud, a Copy button on user turns and code blocks, and a reasoning panel that stays.
+Each synthetic ChatGPT page also has decoys: a hidden text box or a cached chat, an image-only file input, "Stop" labels
+on other buttons, Copy buttons on prompts and code blocks, and reasoning that stays after the answer.
 """
 
 import pytest
 
-from moorage.fixtures.answer_scripts import Frame, held, lingers_on, rewrites_at_the_same_length, starts_late
-from moorage.sessions import following
+from moorage.fixtures.answer_scripts import Frame, Stepped, held
+from moorage.sessions import composing
+from moorage.sessions.browser.answer_text import markdown_of
+from moorage.sessions.browser.cdp import Browser
+from moorage.sessions.browser.view import anchor_of
+from moorage.sessions.vendors import VENDORS
 from support.commands import wait_until
-from support.web_ai import MARKDOWN, VENDORS, close_tab, edit, failure, only_thread
+from support.web_ai import close_tab, edit, failure, only_thread, wait_for_text
 
 pytestmark = pytest.mark.browser
 FINAL = "You said: hello"
 
 
-@pytest.mark.parametrize(
-    "frame",
-    [
-        pytest.param(Frame("I will think about it.", stop_button=False), id="a settled preamble"),
-        pytest.param(Frame("Y", stop_button=False, action_bar=True), id="a one-letter stub"),
-        pytest.param(Frame("Pro thinking…", stop_button=False, action_bar=True), id="a placeholder"),
-        pytest.param(Frame("You said", action_bar=True), id="the bar beside the stop button"),
-        pytest.param(
-            Frame("You said", stop_button=False, action_bar=True, shimmer=True), id="the bar beside a shimmer"
-        ),
-    ],
-)
-def test_is_not_taken_for_the_answer(chatgpt, sessions, frame):
-    chatgpt.script = lingers_on(frame, 3)
-    assert sessions.query("hello")["answerText"] == FINAL
-
-
-def test_same_length_rewrites_start_the_clock_again(chatgpt, sessions):
-    chatgpt.script = rewrites_at_the_same_length
-    assert sessions.query("hello")["answerText"] == FINAL
-
-
-def test_answer_now_left_at_the_end_is_neither_a_placeholder_nor_part_of_the_answer(chatgpt, sessions):
-    chatgpt.answer, chatgpt.traps.copy_button_dead = lambda _: "It is 42.\n\nAnswer now", True
-    assert sessions.query("hello")["answerText"] == "It is 42."
-
-
-def test_a_real_answer_that_is_just_pro(chatgpt, sessions):
-    chatgpt.answer = lambda _: "Pro"
-    assert sessions.query("Which plan?")["answerText"] == "Pro"
-
-
 @pytest.mark.parametrize("vendor", VENDORS)
-def test_reasoning_that_stays_and_page_furniture_are_left_out_of_the_dom_fallback(sites, sessions, vendor):
-    sites[vendor].answer, sites[vendor].traps.copy_button_dead = lambda _: MARKDOWN, True
-    result = sessions.query("hello", vendor=vendor)
-    assert (result["answerText"], result["answerArtifact"]["capturedBy"]) == (MARKDOWN, "dom-fallback")
+def test_the_view_reports_each_sign_of_an_unfinished_answer(sites, sessions, store, vendor):
+    steps = sites[vendor].script = Stepped()
+    session = store.get(sessions.send("hello", vendor=vendor)["sessionId"])
+
+    def signs(text):
+        wait_for_text(store, session.id, text)
+        with VENDORS[vendor].page(Browser(), session.target_id) as page:
+            view = page.view(anchor_of(session))
+        return view.answer.text.strip(), view.has_stop_button, view.answer.has_end_marker, view.answer.busy
+
+    steps.show(Frame("A preamble", stop_button=False))
+    assert signs("A preamble")[:3] == ("A preamble", False, False)
+    steps.show(Frame("Half", action_bar=True, shimmer=True))
+    assert signs("Half") == ("Half", True, True, True)
+    steps.finish()
+    assert signs(FINAL) == (FINAL, False, True, False)
 
 
-@pytest.mark.parametrize("vendor", VENDORS)
-def test_the_previous_answer_and_its_bar_are_not_ours_and_nor_is_the_next(sites, sessions, moorage, vendor):
-    site = sites[vendor]
-    site.answer = lambda _: f"Answer {len(site.sent)}"
-    first = sessions.send("again", vendor=vendor)["sessionId"]
-    wait_until(lambda: only_thread(site).turns[-1].frame.action_bar)
-    site.script = starts_late
-    assert sessions.query("again", session=first)["answerText"] == "Answer 2"
-    assert sessions.poll(first)["answerText"] == "Answer 1"
-    shown = moorage.json("show", only_thread(site).id)["messages"]
-    assert [message["text"] for message in shown] == ["again", "Answer 1", "again", "Answer 2"]
+def test_status_lines_are_not_part_of_an_answer():
+    assert markdown_of("<p>Thought for 1m 5s</p><p>It is 42.</p><p>Answer now</p>") == "It is 42."
 
 
-def test_virtualised_history_that_keeps_the_count_level(chatgpt, sessions):
-    chatgpt.traps.turns_mounted = 2
-    first = sessions.query("one")["sessionId"]
-    assert sessions.query("two", session=first)["answerText"] == "You said: two"
+def test_history_that_loads_late_is_waited_for(page_only, sessions, store):
+    thread = page_only.send_from_another_device("hello")
+    page_only.wait_for_end(thread)
+    page_only.traps.history_delay_seconds, page_only.answer = 0.7, lambda _: "The second"
+    result = sessions.query("hello", url=f"https://chatgpt.com/c/{thread.id}")
+    assert (result["answerText"], store.get(result["sessionId"]).turns_before.prompts) == ("The second", 1)
 
 
-def test_history_that_loads_late_after_a_reload(chatgpt, sessions, store):
-    first = sessions.send("hello")["sessionId"]
-    close_tab(store.get(first).target_id)
-    chatgpt.traps.history_delay_seconds = 3
-    chatgpt.answer = lambda _: "The second"
-    assert sessions.query("hello", url=store.get(first).conversation_url)["answerText"] == "The second"
-    close_tab(store.all()[-1].target_id)
-    assert sessions.resume(first, navigate=True)["answerText"] == FINAL
-
-
-@pytest.mark.parametrize(
-    "holding", ["I'm on it. Responses with Deep Think can take some time.", "Generating your response…"]
-)
-def test_deep_thinks_holding_text_is_waited_out_but_an_answer_may_quote_it(sites, sessions, holding):
-    sites["gemini"].script = lingers_on(Frame(holding, stop_button=False, action_bar=True), 3)
-    sites["gemini"].answer = lambda _: 'It means "check back later".'
-    assert sessions.query("hello", vendor="gemini")["answerText"] == 'It means "check back later".'
-
-
-def test_a_broken_stream_is_mended_by_one_reload(chatgpt, sessions, release):
-    chatgpt.script = held(release)
+def test_a_broken_stream_is_repaired_by_one_reload(page_only, sessions, store, release):
+    page_only.script = held(release)
     session = sessions.send("hello")["sessionId"]
-    chatgpt.break_stream(only_thread(chatgpt))
-    wait_until(lambda: not only_thread(chatgpt).breaks)
+    wait_until(lambda: sessions.poll(session, timeout=0) and not store.get(session).tab_url_is_pending, "the URL")
+    page_only.break_stream(only_thread(page_only))
+    wait_until(lambda: not only_thread(page_only).breaks)
     release.set()
     assert sessions.poll(session)["answerText"] == FINAL
-    assert (len(chatgpt.page_loads), len(chatgpt.sent)) == (2, 1)
+    assert (len(page_only.page_loads), len(page_only.sent)) == (2, 1)
 
 
-def test_after_sleep_the_tab_is_reloaded_once(chatgpt, sessions, release, monkeypatch):
-    chatgpt.script = held(release)
-    session = sessions.send("hello")["sessionId"]
-    # Now every gap between two looks counts as sleep.
-    monkeypatch.setattr(following, "_SECONDS_ASLEEP", 0)
-    assert sessions.poll(session, timeout=3)["status"] == "timeout"
-    assert len(chatgpt.page_loads) == 2
-
-
-@pytest.mark.parametrize("vendor", VENDORS)
-@pytest.mark.parametrize(("gate", "code"), [("bot-check", "provider.bot-check"), ("login", "provider.login-required")])
+@pytest.mark.parametrize(
+    ("vendor", "gate", "code"),
+    [("chatgpt", "bot-check", "provider.bot-check"), ("gemini", "login", "provider.login-required")],
+)
 def test_a_gate_has_its_own_error(sites, sessions, store, vendor, gate, code):
     sites[vendor].traps.gate = gate
     assert failure(sessions.send, "hello", vendor=vendor).code == code
-    assert [(record.status, record.last_error.code) for record in store.all()] == [("failed", code)]
+    assert [(session.status, session.last_error.code) for session in store.all()] == [("failed", code)]
 
 
 def test_a_composer_alone_does_not_prove_a_login(chatgpt, sessions):
@@ -132,40 +84,41 @@ def test_a_draft_is_replaced_and_the_prompt_is_read_back(sites, sessions, ignore
     assert [sent["prompt"] for sent in sites["grok"].sent] == [prompt]
 
 
-def test_a_later_turn_with_the_same_words_is_not_taken_for_ours_once_that_has_left_the_page(chatgpt, sessions):
-    chatgpt.traps.turns_mounted = 2
-    first = sessions.send("continue")["sessionId"]
-    wait_until(lambda: only_thread(chatgpt).turns[-1].frame.action_bar)
-    sessions.query("continue", session=first)
-    assert sessions.poll(first, timeout=3)["status"] == "timeout"
+def test_without_a_send_button_ctrl_enter_sends_where_enter_only_adds_a_line(chatgpt, sessions, home, monkeypatch):
+    monkeypatch.setattr(composing, "_SECONDS_FOR_SEND_BUTTON", 0)
+    home.mkdir()
+    (home / "selectors.toml").write_text("[chatgpt]\nsend = []")
+    sessions.send("hello")
+    assert [sent["prompt"].strip() for sent in chatgpt.sent] == ["hello"]
 
 
 def test_gemini_finds_our_turn_when_fewer_old_turns_are_loaded(sites, sessions, store):
-    first = sessions.query("one", vendor="gemini")["sessionId"]
-    sessions.query("two", session=first)
-    third = sessions.send("three", session=first)["sessionId"]
+    thread = sites["gemini"].send_from_another_device("one")
+    sites["gemini"].wait_for_end(thread)
+    sites["gemini"].wait_for_end(sites["gemini"].send_from_another_device("two", thread))
+    third = sessions.send("three", url=f"https://gemini.google.com/app/{thread.id}")["sessionId"]
     close_tab(store.get(third).target_id)
     sites["gemini"].traps.turns_mounted = 4
     assert sessions.resume(third, navigate=True)["answerText"] == "You said: three"
 
 
-@pytest.mark.parametrize("vendor", VENDORS)
-def test_a_prompt_that_the_page_shows_as_markdown_is_known_as_ours(sites, sessions, vendor):
-    sites[vendor].traps.prompts_as_markdown, sites[vendor].answer = True, lambda _: "Done"
+def test_a_prompt_that_the_page_shows_as_markdown_is_recognised(sites, sessions):
+    sites["gemini"].traps.prompts_as_markdown, sites["gemini"].answer = True, lambda _: "Done"
     prompt = "Do:\n1. read [this](https://example.com/a)\n2. fix ![it](x.png) &amp; go"
-    assert sessions.query(prompt, vendor=vendor)["answerText"] == "Done"
+    assert sessions.query(prompt, vendor="gemini")["answerText"] == "Done"
 
 
-def test_a_page_that_is_slow_to_acknowledge_an_upload_is_not_clicked_twice(chatgpt, sessions, tmp_path):
+def test_a_page_that_is_slow_to_acknowledge_an_upload_is_not_clicked_twice(sites, sessions, tmp_path, monkeypatch):
+    monkeypatch.setattr(composing, "_SECONDS_BETWEEN_CLICKS", 0.2)
     (tmp_path / "a.txt").write_text("A")
-    chatgpt.traps.seconds_to_acknowledge = 6
-    sessions.send("hello", files=[tmp_path / "a.txt"])
-    assert len(chatgpt.sent) == 1
+    sites["grok"].traps.seconds_to_acknowledge = 1
+    sessions.send("hello", vendor="grok", files=[tmp_path / "a.txt"])
+    assert len(sites["grok"].sent) == 1
 
 
-def test_a_stall_is_noticed_across_short_polls(chatgpt, sessions, store, release):
-    chatgpt.script = held(release)
-    session = sessions.send("hello")["sessionId"]
-    wait_until(lambda: sessions.poll(session, timeout=1) and store.get(session).answer_length)
+def test_a_stall_is_noticed_across_short_polls(sites, sessions, store, release):
+    sites["grok"].script = held(release)
+    session = sessions.send("hello", vendor="grok")["sessionId"]
+    wait_until(lambda: sessions.poll(session, timeout=0) and store.get(session).answer_length)
     edit(store, session, lastGrewAt="2020-01-01T00:00:00.000Z")
-    wait_until(lambda: sessions.poll(session, timeout=1) and len(chatgpt.page_loads) == 2, "the reload")
+    wait_until(lambda: sessions.poll(session, timeout=0) and len(sites["grok"].page_loads) == 2, "the reload")
