@@ -19,9 +19,8 @@ from moorage.importer.providers.widgets import readable
 
 # A citation that lost its invisible characters on the way.
 _BARE_CITATION = re.compile(r" ?(?:file)?cite(?:turn\d++[a-z]++\d++)++")
-_IN_TOOL_OUTPUT = re.compile(
-    r"【[\d:]++†([^【】\n]*+)】| ?\ue200\w*cite(?:\ue202[^\ue200\ue201]*+)?\ue201|(\ue202)|[\ue200-\ue206]"
-)
+_BRACKET_IN_TOOL_OUTPUT = re.compile(r"【[\d:]++†([^【】\n]*+)】")
+_MARKER_IN_TOOL_OUTPUT = re.compile(r" ?\ue200\w*cite(?:\ue202[^\ue200\ue201]*+)?\ue201|(\ue202)|[\ue200-\ue206]")
 _EMAIL_HEADERS = ("recipient", "to", "cc", "bcc", "subject")
 _WORD = re.compile(r"\w+")
 _CITATIONS = frozenset({"†", "oaicite", "contentReference", "Cite", "Citation", "FileCite", "codex-terminal-citation"})
@@ -79,7 +78,8 @@ def resolve_tool_output(text: str) -> str:
     """A tool returns other people's pages and code, so only the site's markers go, and their words stay."""
     if text.isascii():
         return text
-    return _IN_TOOL_OUTPUT.sub(lambda found: " " if found[2] else (found[1] or "").replace("†", " "), text)
+    text = _MARKER_IN_TOOL_OUTPUT.sub(lambda found: " " if found[1] else "", text)
+    return _BRACKET_IN_TOOL_OUTPUT.sub(lambda found: found[1].replace("†", " "), text)
 
 
 def _left_out(source: str, shown: str) -> str:

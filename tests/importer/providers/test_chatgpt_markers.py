@@ -227,6 +227,11 @@ def test_tools_keep_their_code_and_pages(archive):
     assert archive.texts("c", everything=True) == [page, '<Nav title="Home"/> Tides sea.example']
 
 
+def test_marker_inside_a_bracket_of_a_tool_is_removed_too(archive):
+    archive.take(chatgpt("c", node("out", "tool", f"【3†Tides{CITE}】")))
+    assert archive.texts("c", everything=True) == ["Tides"]
+
+
 def test_sources_are_listed_once_each(archive):
     metadata = references({"matched_text": CITE, **PAGE}, {"type": "sources_footnote", "sources": [PAGE]})
     archive.take(chatgpt("c", node("a", "assistant", f"So.{CITE} Yes.{CITE}", metadata=metadata)))
