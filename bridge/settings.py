@@ -101,7 +101,7 @@ def load_settings(home: Home) -> ReceiverSettings:
         message = (
             f"{home.receiver_settings} is damaged. Delete it and pair your browser again; the archive is not affected."
         )
-        raise StorageError("receiver.settings-damaged", message) from None
+        raise StorageError("receiver.memory-damaged", message) from None
 
 
 def save_settings(home: Home, settings: ReceiverSettings) -> None:

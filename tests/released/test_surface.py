@@ -4,6 +4,7 @@ import inspect
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import click
 import pytest
@@ -16,6 +17,8 @@ from moorage.serve import server
 from support.export_files import save
 from support.export_records import chatgpt
 from support.surface import assert_as_promised, key_paths
+
+SOURCE_FOLDERS = ("app", "archive", "bridge", "core", "importer", "sessions")
 
 
 def signature_facts(name, function):
@@ -103,6 +106,13 @@ async def test_http_routes(home, monkeypatch):
 async def test_mcp_tools(home):
     tools = await mcp_server(Home(home), allow_send=True).list_tools()
     assert_as_promised("mcp", (f"{tool.name}: {name}" for tool in tools for name in tool.input_schema["properties"]))
+
+
+def test_error_codes_of_the_first_release_are_still_in_the_source():
+    modules = [path for folder in SOURCE_FOLDERS for path in (Path(__file__).parents[2] / folder).rglob("*.py")]
+    source = "".join(path.read_text("utf-8") for path in modules)
+    codes = Path(__file__).with_name("error-codes.txt").read_text("utf-8").split()
+    assert [code for code in codes if f'"{code}"' not in source] == []
 
 
 def test_sql_views(home):
