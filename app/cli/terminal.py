@@ -22,6 +22,7 @@ from rich.theme import Theme
 from moorage.cli.console import colour_choice
 from moorage.core.errors import InputError
 from moorage.core.sanitising import sanitise
+from moorage.rendering.limits import is_too_slow_to_parse
 from moorage.rendering.maths import add_maths
 from moorage.rendering.parser_rules import allow_unspaced_emphasis, keep_whole_rows
 from moorage.rendering.prompts import Code, split_at_code
@@ -143,7 +144,7 @@ allow_unspaced_emphasis(_PARSER)
 
 def _markdown(text: str, width: int) -> Markdown | None:
     """Return None if rendering would lose some of the text, or take too long."""
-    if len(text) > _MAX_RENDERED_LENGTH:
+    if len(text) > _MAX_RENDERED_LENGTH or is_too_slow_to_parse(text):
         return None
     tokens = _PARSER.parse(text)
     is_too_large = sum(token.nesting == 0 for token in tokens) > _MAX_BLOCKS_AND_CELLS

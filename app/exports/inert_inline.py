@@ -9,6 +9,7 @@ from bisect import bisect_right
 from urllib.parse import quote
 
 from moorage.core.sanitising import one_line
+from moorage.rendering.limits import max_definition_length
 from moorage.rendering.maths import INLINE_MATHS, escape_percentages, formula_of
 
 _WEB = r"(?i:https?://|mailto:)"
@@ -44,8 +45,9 @@ class InlineRewriter:
     """Rewrites the paragraphs and cells of one message."""
 
     def __init__(self, message: str) -> None:
+        limit = max_definition_length(message)
         # Reference links become inline links, because a definition would also apply to the note's other messages.
-        self._urls = {label.casefold(): url for label, url in _LINK_DEFINITION.findall(message)}
+        self._urls = {label.casefold(): url for label, url in _LINK_DEFINITION.findall(message) if len(url) <= limit}
 
     def rewrite_cell(self, text: str) -> str:
         """Rewrite a table cell's content, in which the parser has already unescaped each `|`."""

@@ -13,6 +13,7 @@ from pygments.lexers import get_all_lexers
 
 from moorage.core.sanitising import sanitise
 from moorage.exports.inert_inline import InlineRewriter, inert_tex
+from moorage.rendering.limits import is_too_slow_to_parse
 from moorage.rendering.maths import add_maths
 from moorage.rendering.parser_rules import keep_whole_rows
 
@@ -37,7 +38,10 @@ _CONTAINER_MARKERS = re.compile(r"(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t])*+")
 def inert_markdown(text: str) -> str:
     """Return `text` with its maths between dollar signs. No block is left open, so more Markdown can follow."""
     text = sanitise(text).rstrip("\n") + "\n"
-    tokens = _PARSER.parse(text) if _NEEDS_PARSING.search(text) else []
+    needs_parsing = _NEEDS_PARSING.search(text)
+    if needs_parsing and is_too_slow_to_parse(text):
+        return code_block(text, "text")
+    tokens = _PARSER.parse(text) if needs_parsing else []
     result = "".join(_rewrite_blocks(text, tokens))
     code = _code_in(tokens)
     # Viewers disagree about tables and maths, and that can decide whether the lines after one are code.

@@ -21,9 +21,10 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from moorage.core.sanitising import sanitise
+from moorage.rendering.limits import MAX_MARKDOWN_LENGTH, is_too_slow_to_parse, max_definition_length
 from moorage.rendering.mathml import MATHML_ATTRIBUTES, MATHML_TAGS, mathml
 from moorage.rendering.maths import add_maths
-from moorage.rendering.parser_rules import MAX_MARKDOWN_LENGTH, UrlFinder, allow_unspaced_emphasis, keep_whole_rows
+from moorage.rendering.parser_rules import UrlFinder, allow_unspaced_emphasis, keep_whole_rows
 from moorage.rendering.prompts import Code, split_at_code
 
 _MAX_HIGHLIGHTED_LENGTH = 50_000
@@ -53,7 +54,7 @@ _CLEANER = nh3.Cleaner(
 
 def formatted(text: str, sources: Iterable[str] = ()) -> Markup:
     """Render an answer, with tables, maths and highlighted code. `sources` are the URLs that it cites."""
-    if len(text) > MAX_MARKDOWN_LENGTH:
+    if len(text) > MAX_MARKDOWN_LENGTH or is_too_slow_to_parse(text):
         return plain(text)
     tokens = _MARKDOWN.parse(text, {"sources": set(map(_MARKDOWN.normalizeLink, sources))})
     # The parser drops anything that is nested deeper than its limit.
@@ -113,6 +114,12 @@ def _definition(label: str, url: str, title: str, **_: str) -> str:
     return f'<p>[{label}]: <a href="{url}">{url}</a> {title}</p>\n'
 
 
+def _drop_long_definitions(state: StateCore) -> None:
+    limit = max_definition_length(state.src)
+    definitions = state.env.get("references", {}).items()
+    state.env["references"] = {label: to for label, to in definitions if len(to["href"] + to["title"]) <= limit}
+
+
 def _line_break(state: StateInline, silent: bool) -> bool:
     """`<br>` is the only way to break a line in a table cell, and answers use it."""
     found = _LINE_BREAK.match(state.src, state.pos, state.posMax)
@@ -170,6 +177,7 @@ class _ChatMarkdown(MarkdownIt):
         keep_whole_rows(self)
         allow_unspaced_emphasis(self)
         self.inline.ruler.before("autolink", "line_break", _line_break)
+        self.core.ruler.before("inline", "drop_long_definitions", _drop_long_definitions)
         for rule in (_fit_into_page, _name_sandbox_files, _mark_linked_images, _mark_citations):
             self.core.ruler.push(rule.__name__, rule)
         for kind in ("fence", "code_block"):

@@ -40,7 +40,7 @@ def _adapt_tex(formula: Formula) -> str:
     # The converter would print the ampersands of `aligned`, and Chromium breaks lines only between table rows.
     tex = re.sub(r"(\\(?:begin|end))\{(?:aligned|align)\}", r"\1{align*}", formula.tex)
     tex = re.sub(r"(\\(?:begin|end))\{gather(?:ed|\*)?\}", r"\1{matrix}", tex)
-    if formula.is_display and "\\\\" in re.sub(r"(?s)\\begin.*\\end|\\substack.*", "", tex):
+    if formula.is_display and "\\\\" in re.sub(r"(?s)\\begin(?:.*\\end|.*)|\\substack.*", "", tex):
         tex = rf"\begin{{matrix}}{tex}\end{{matrix}}"
     return escape_percentages(tex)
 

@@ -11,8 +11,6 @@ from markdown_it.token import Token
 
 from moorage.rendering.maths import INLINE_MATHS
 
-# A longer text is shown as it is, because parsing it would keep the reader waiting.
-MAX_MARKDOWN_LENGTH = 200_000
 _PIPE = re.compile(r"(?<!\\)\|")
 _OUTER_PIPES = re.compile(r"^\||(?<!\\)\|$")
 # Answers seldom escape the pipes in `a | b` or \(P(A|B)\).

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from moorage.rendering.parser_rules import MAX_MARKDOWN_LENGTH
+from moorage.rendering.limits import MAX_MARKDOWN_LENGTH, is_too_slow_to_parse
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference", "lheading"])
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -22,7 +22,8 @@ def split_at_code(prompt: str) -> Iterator[str | Code]:
     """Yield the fenced code blocks and the text around them. Text that is blank is skipped."""
     lines = _LINE_END.split(prompt)
     done = 0
-    for token in _PARSER.parse(prompt) if "```" in prompt and len(prompt) <= MAX_MARKDOWN_LENGTH else ():
+    is_parsed = "```" in prompt and len(prompt) <= MAX_MARKDOWN_LENGTH and not is_too_slow_to_parse(prompt)
+    for token in _PARSER.parse(prompt) if is_parsed else ():
         if token.type == "fence" and token.level == 0 and token.map:
             yield from _joined(lines[done : token.map[0]])
             yield Code(token.content, token.info)

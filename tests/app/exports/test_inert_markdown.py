@@ -95,3 +95,10 @@ def test_repeated_openers_take_no_quadratic_time(piece):
     started = time.process_time()
     inert_markdown(piece * 30_000)
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize("text", ["数`a`" * 30_000, "|a|b|\n|-|-|\n|" + "<br>" * 120_000, "!" * 200_000], ids=range(3))
+def test_one_long_line_takes_no_quadratic_time(text):
+    started = time.process_time()
+    inert_markdown(text)
+    assert time.process_time() - started < 2
