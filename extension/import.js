@@ -10,7 +10,6 @@ import { Journal } from "./run/journal.js";
 import { sendExport } from "./run/official-export.js";
 import { Run } from "./run/run.js";
 import { checkAccount } from "./site/account-check.js";
-import { Backend } from "./site/backend.js";
 import { FILE_HOSTS } from "./site/files.js";
 import { SITE, SiteTab } from "./site/tab.js";
 import { clock } from "./store/worker-client.js";
@@ -24,7 +23,10 @@ const courier = new Courier(() => ({ address: field("address").value, code: fiel
  */
 async function askPermission(withFiles) {
   const origins = withFiles ? [`${SITE}*`, FILE_HOSTS] : [`${SITE}*`];
-  if (!(await chrome.permissions.request({ origins }))) throw new Problem("permission_denied");
+  const asking = chrome.permissions.request({ origins });
+  // The chats need only the site. Without access to the file hosts, the run reports the files that it left behind.
+  if (await chrome.permissions.contains({ origins: [`${SITE}*`] })) asking.catch(() => {});
+  else if (!(await asking)) throw new Problem("permission_denied");
 }
 
 /** @param {Journal} journal */
@@ -116,14 +118,10 @@ function wireCheck() {
     [field("check").disabled, byId("check-result").hidden, report.value] = [true, false, "Checking…"];
     try {
       await askPermission(false);
-      // The check reports a rate limit instead of waiting for it to end.
-      const backend = new Backend(tab, clock, new AbortController().signal, () => {
-        backend.otherPacer.nextAt = 0;
-        throw new Problem("unavailable", "(Status 429.)");
-      });
       const browser = /Chrome\/\d+/.exec(navigator.userAgent)?.[0];
       report.value = await checkAccount(
-        backend,
+        tab,
+        clock,
         `moorage extension ${chrome.runtime.getManifest().version}, ${browser}`,
       );
     } catch (error) {
@@ -133,6 +131,16 @@ function wireCheck() {
     field("check").disabled = false;
   });
   byId("check-copy").addEventListener("click", () => navigator.clipboard.writeText(field("check-report").value));
+}
+
+async function wireFilesChoice() {
+  const { withFiles = true } = await chrome.storage.local.get("withFiles");
+  field("files").checked = field("files").defaultChecked = Boolean(withFiles);
+  field("files").addEventListener("change", () => {
+    // The page returns to `defaultChecked` after showing the choice of a resumed run.
+    field("files").defaultChecked = field("files").checked;
+    chrome.storage.local.set({ withFiles: field("files").checked });
+  });
 }
 
 async function wirePairing() {
@@ -155,6 +163,7 @@ async function wirePairing() {
 navigator.locks
   .request("run", { signal: AbortSignal.timeout(2000) }, async () => {
     await wirePairing();
+    await wireFilesChoice();
     wireExport();
     wireCheck();
     const own = await chrome.tabs.getCurrent();

@@ -11,6 +11,7 @@ const ADVICE = {
   workspace_changed: "ChatGPT's account or workspace has changed since this run began. Switch back, then press Resume.",
   tab_unusable: "No ChatGPT tab responded. Open chatgpt.com, check that it loads, then try again.",
   gone: "It was deleted, or this account may not open it.",
+  too_long: "ChatGPT says that it is too long to send. An official export includes it.",
   bad_address: "The receiver address should look like http://127.0.0.1:7733. Copy it from what “moorage serve” prints.",
   code_needed: "Enter the six-digit pairing code that “moorage serve” shows.",
   receiver_down: "The receiver is not running at that address. Start it with “moorage serve”, and check the address.",

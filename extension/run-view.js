@@ -8,6 +8,14 @@ import { byId, counted, element, setCounts, setText, sizeText } from "./dom.js";
 
 const LONG_RUN_CHATS = 200;
 const MINUTE = 60_000;
+const NOTICEABLE_WAIT_MS = 5000;
+/** @type {Record<string, string>} */
+const WHY_SINGLY = {
+  thin: "ChatGPT's faster route gave an incomplete chat",
+  bare: "ChatGPT's faster route gives no messages",
+  missing: "This account does not have ChatGPT's faster route",
+  failing: "ChatGPT's faster route is failing",
+};
 const TITLE = document.title;
 
 /**
@@ -36,13 +44,14 @@ export function showRun(run, ownProblem, busy) {
     problem: problems.length > 0,
     bar: counting && !done,
     shortcut: counting && reader !== null && state.left > LONG_RUN_CHATS && reader.timeLeft > 60 * MINUTE,
+    "files-left": done && filesLeftText(run) !== "",
     failures: state.failed.size + state.gaps.length > 0,
   };
   for (const [id, visible] of Object.entries(shown)) byId(id).hidden = !visible;
   for (const button of byId("controls").querySelectorAll("button")) button.disabled = busy;
   const files = /** @type {HTMLInputElement} */ (byId("files"));
   files.disabled = !shown.start;
-  if (unfinished) files.checked = state.withFiles;
+  files.checked = unfinished ? state.withFiles : files.defaultChecked;
 
   const again = run.tryingAgainAt ? ` Trying again automatically at ${timeOfDay(run.tryingAgainAt)}.` : "";
   setText(byId("problem"), [...new Set(problems.map(({ message }) => message))].join(" ") + again);
@@ -53,6 +62,7 @@ export function showRun(run, ownProblem, busy) {
   setText(byId("status"), mustAccept ? `${status} Now accept the offer in moorage.` : status);
   document.title = `${mustAccept || problems.length ? "(!) " : ""}${TITLE}`;
   setText(byId("pace"), counting ? paceOf(run) : listingOf(run));
+  setText(byId("files-left"), filesLeftText(run));
   setText(byId("delivery"), deliveryText(run.delivery));
   setText(byId("estimate"), reader ? durationText(reader.timeLeft) : "");
   byId("bar").setAttribute("value", String(1 - state.left / (state.listed.size - state.archived.size || 1)));
@@ -96,7 +106,16 @@ function listingOf({ reader }) {
 /** @param {Run} run */
 function paceOf({ state, reader }) {
   if (!reader || !state.left) return "";
-  return `${counted(state.left, "chat")} to go, ${durationText(reader.timeLeft)}. ${slowedText(reader.progress.slowedUntil ?? 0)}`.trim();
+  const { slowedUntil = 0, pacedUntil = 0 } = reader.progress;
+  const why = WHY_SINGLY[reader.batchRouteStatus];
+  const paced = `To keep your own ChatGPT working, the next chat is read at ${timeOfDay(pacedUntil)}.`;
+  return [
+    `${counted(state.left, "chat")} to go, ${durationText(reader.timeLeft)}.`,
+    why && `${why}, so chats are read one at a time.`,
+    slowedText(slowedUntil) || (pacedUntil > Date.now() + NOTICEABLE_WAIT_MS && paced),
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /** @param {number} until */
@@ -111,7 +130,29 @@ function summaryOf({ state }) {
   if (failed.size || gaps.length)
     return `Done, but incomplete: ${counted(imported, "chat")} imported. What is missing is listed below.${raw}`;
   if (!listed.size) return "Done. ChatGPT lists no chats in this account and workspace.";
+  if (!imported && state.filesFetched.size)
+    return `Done: ${counted(state.filesFetched.size, "project file")} imported.`;
   return imported ? `Done: ${counted(imported, "chat")} imported.${raw}` : "Done. Your archive was already up to date.";
+}
+
+/** @param {Run} run */
+function filesLeftText({ state }) {
+  if (!state.withFiles) {
+    const found = state.filesSkipped ? ` The chats that were read have ${counted(state.filesSkipped, "file")}.` : "";
+    return state.listed.size ? `Files were not copied.${found} To copy them, tick the box above and press Start.` : "";
+  }
+  const reasons = Object.entries({
+    gone: "that ChatGPT no longer has",
+    "too-large": "over the limit of 1 GiB",
+    failed: "that failed to download (the next run tries again)",
+    "not-allowed": "for which Chrome needs your permission (press Start and choose Allow)",
+  }).flatMap(([reason, words]) => {
+    const count = [...state.filesMissing.values()].filter((why) => why === reason).length;
+    return count ? `${count.toLocaleString("en")} ${words}` : [];
+  });
+  return reasons.length
+    ? `${counted(state.filesMissing.size, "file")} could not be copied: ${reasons.join("; ")}.`
+    : "";
 }
 
 /** @param {Run} run */
@@ -122,7 +163,7 @@ function countsOf({ state }) {
     fetched: state.fetched.size,
     failed: state.failed.size,
     imported: state.imported,
-    ...(state.withFiles ? { files: state.filesFetched.size, "files unavailable": state.filesMissing } : undefined),
+    ...(state.withFiles ? { files: state.filesFetched.size, "files unavailable": state.filesMissing.size } : undefined),
   };
 }
 

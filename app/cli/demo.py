@@ -84,7 +84,7 @@ def _act_as_the_user(folder: Path, url: str, code: str, panel_url: str, narrate:
         launch(playwright, folder / "profile", sites, folder / "extension") as browser,
     ):
         browser.set_default_timeout(_PATIENCE_MS)
-        allow_hosts(browser, extension_id(), "https://chatgpt.com/*")
+        allow_hosts(browser, extension_id(), "https://chatgpt.com/*", "https://*.oaiusercontent.com/*")
         browser.new_page().goto("https://chatgpt.com/")
         narrate(f"Chromium is signed in to a simulated ChatGPT with {len(site.chats)} chats. Pressing Start.")
         page = browser.new_page()

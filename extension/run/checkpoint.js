@@ -10,13 +10,13 @@
 /**
  * @param {string} receiverId
  * @param {Account} account
- * @param {Listed[]} chats
+ * @param {Pick<Listed, "id" | "update_time">[]} chats
  * @param {boolean} withFiles
  * @returns {Promise<Set<string>>} The ids that are new or changed.
  */
 export async function pastCheckpoint(receiverId, account, chats, withFiles) {
   const checkpoint = await load(keyOf(receiverId, account));
-  const isKnown = (/** @type {Listed} */ { id, update_time }) =>
+  const isKnown = (/** @type {(typeof chats)[number]} */ { id, update_time }) =>
     update_time !== null && checkpoint[id]?.[0] === update_time && (checkpoint[id][1] || !withFiles);
   return new Set(chats.filter((chat) => !isKnown(chat)).map(({ id }) => id));
 }

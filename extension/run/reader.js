@@ -1,30 +1,44 @@
-/** The reading half of a run: list, leave out what is archived, and fetch the rest into batches. */
+/** The reading half of a run: it lists the chats, skips those that are archived, and fetches the rest. */
 
 import { isForbidden, isProblem, isServerFault, Problem } from "../problem.js";
 import { askWhatIsWanted } from "../receiver/connection.js";
 import { Backend } from "../site/backend.js";
+import { BatchRoute, CHATS_PER_REQUEST } from "../site/batch-route.js";
 import { readChat } from "../site/chats.js";
-import { fetchFile } from "../site/files.js";
+import { compareRoutes } from "../site/completeness.js";
+import { filesIn } from "../site/file-references.js";
 import { listEverything } from "../site/listing.js";
 import { secondsOf } from "../site/shapes.js";
-import { FILES_TRIED, hasRoom, PROJECTS } from "../store/bundle-layout.js";
+import { hasRoom, PROJECTS } from "../store/bundle-layout.js";
 import { pastCheckpoint } from "./checkpoint.js";
+import { readDueFiles } from "./file-reader.js";
 
+/** @import { Connection } from "../receiver/connection.js" */
 /** @import { Courier } from "../receiver/courier.js" */
+/** @import { Account } from "../site/backend.js" */
+/** @import { Chat } from "../site/chats.js" */
 /** @import { Listed } from "../site/shapes.js" */
 /** @import { SiteTab } from "../site/tab.js" */
 /** @import { Clock } from "../store/worker-client.js" */
 /** @import { Journal } from "./journal.js" */
 /** @import { Batch } from "./state.js" */
-/** @typedef {{phase: "signing-in" | "listing" | "reading", listed?: number, slowedUntil?: number}} ReadProgress */
+/**
+ * @typedef {object} ReadProgress
+ * @property {"signing-in" | "listing" | "reading"} phase
+ * @property {number} [listed]
+ * @property {number} [slowedUntil] The end of a wait that the site asked for.
+ * @property {number} [pacedUntil] The end of a wait that keeps us below the site's limit.
+ */
 
 const BATCH_CHATS = 100;
 const BATCH_MS = 30 * 60_000;
-// One broken chat is that chat's fault. This many in a row are the site's.
+// One failure means that a chat is broken. This many in a row mean that the site is.
 const FAILURES_IN_A_ROW = 3;
+// The batch route's name among the things that the site has answered with 403.
+const BATCH_ROUTE = "batch route";
 
 /**
- * Whether the open batch should go out before a read that can start at `nextReadAt`.
+ * Whether the open batch should be delivered before a read that can start at `nextReadAt`.
  * @param {Batch} batch
  * @param {number} nextReadAt
  */
@@ -40,6 +54,12 @@ export class Reader {
   #signal;
   #onChange;
   #backend;
+  #batchRoute;
+  /** @type {Set<Listed>} The chats that the batch route did not give in full, and that are still to be read. */
+  #leftOver = new Set();
+  #failuresInARow = 0;
+  /** What the estimate is based on: the chats stored so far, and the time that their files took. */
+  #timed = { chats: 0, fileMs: 0 };
 
   /**
    * @param {Journal} journal
@@ -53,25 +73,34 @@ export class Reader {
     this.#clock = clock;
     this.#signal = signal;
     this.#onChange = onChange;
-    this.#backend = new Backend(tab, clock, signal, async (until, siteSaidSo) => {
-      // What the site asked for holds after a restart too. Our own back-off yields to the user's Resume.
-      if (this.#state.account) {
-        if (siteSaidSo) await journal.record({ type: "told-to-wait", until });
-        await journal.record({ type: "slowed", gap: this.#backend.chatPacer.gap, at: clock.now() });
-      }
+    this.#backend = new Backend(tab, clock, signal, async (until) => {
+      // The wait is recorded, so that it holds after a pause or a restart too.
+      if (this.#state.account) await journal.record({ type: "told-to-wait", until });
+      await this.#saveAllowance();
       await this.#sealIfDue(until);
       this.#report({ ...this.progress, slowedUntil: until });
     });
-    this.#backend.chatPacer.takeOver(this.#state.gap, this.#state.lastRequestAt);
+    this.#batchRoute = new BatchRoute(this.#backend);
   }
 
+  get batchRouteStatus() {
+    return this.#batchRoute.status;
+  }
+
+  /** The milliseconds that the remaining chats will take. The batch route is assumed to work until it does not. */
   get timeLeft() {
-    return this.#backend.chatPacer.estimate(this.#state.left);
+    const { left } = this.#state;
+    const { reads, batches } = this.#backend.pacers;
+    const singly = this.#batchRoute.isUsable ? this.#leftOver.size : left;
+    // A few chats say too little about the others' files.
+    const fileMs = this.#timed.chats < CHATS_PER_REQUEST ? 0 : (left * this.#timed.fileMs) / this.#timed.chats;
+    const forBatches = batches.estimate(Math.ceil((left - singly) / CHATS_PER_REQUEST));
+    return forBatches + reads.estimate(singly) + fileMs;
   }
 
   /**
    * @param {Courier} courier
-   * @param {boolean} withFiles For a new run; a resumed one keeps its choice.
+   * @param {boolean} withFiles For a new run. A resumed one keeps its choice.
    */
   async read(courier, withFiles) {
     this.#report({ phase: "signing-in" });
@@ -81,25 +110,25 @@ export class Reader {
       throw new Problem("workspace_changed");
     }
     if (!pinned) await this.#journal.record({ type: "started", id: crypto.randomUUID(), account, withFiles });
+    await this.#restorePace();
+    const slowedUntil = this.#state.notBefore;
     if (!this.#state.listingDone) {
-      this.#backend.otherPacer.nextAt = this.#state.notBefore;
-      this.#report({ phase: "listing", listed: 0 });
+      this.#report({ phase: "listing", listed: 0, slowedUntil });
       const listing = await listEverything(this.#backend, (listed) => this.#report({ phase: "listing", listed }));
       await this.#journal.record({ type: "listed", ...listing });
     }
     await this.#plan(courier, account);
 
-    this.#backend.chatPacer.nextAt = Math.max(this.#backend.chatPacer.nextAt, this.#state.notBefore);
-    this.#report({ phase: "reading", slowedUntil: this.#backend.chatPacer.nextAt });
-    await this.#fetchFiles();
-    let failuresInARow = 0;
-    for (const chat of this.#state.queue()) {
-      await this.#sealIfDue(this.#backend.chatPacer.nextAt);
-      const failure = await this.#fetch(chat);
-      failuresInARow = failure && failure.code !== "gone" ? failuresInARow + 1 : 0;
-      if (failure && failuresInARow >= FAILURES_IN_A_ROW) throw failure;
-      this.#report({ phase: "reading" });
-    }
+    this.#batchRoute = new BatchRoute(this.#backend);
+    if (this.#state.batchRouteIsThin) this.#batchRoute.status = "thin";
+    this.#leftOver.clear();
+    this.#failuresInARow = 0;
+    this.#report({ phase: "reading", slowedUntil });
+    await this.#readDueFiles();
+    await this.#readInBatches();
+    await this.#readProjectFiles();
+    // Single reads can take hours, so they come last.
+    for (const listed of this.#state.queue()) await this.#readSingly(listed);
   }
 
   get #state() {
@@ -107,14 +136,15 @@ export class Reader {
   }
 
   /**
-   * It is asked anew on each resume, so an official export that was imported meanwhile shortens the run.
+   * Each resume asks again, so an official export that was imported in the meantime shortens the run.
    * @param {Courier} courier
-   * @param {import("../site/backend.js").Account} account
+   * @param {Account} account
    */
   async #plan(courier, account) {
     const { listed, fetched, failed, withFiles } = this.#state;
     const open = [...listed.values()].filter(({ id }) => !fetched.has(id) && !failed.has(id));
-    const { line, paired, receiverId } = await courier.connect();
+    const connection = await courier.connect();
+    const { line, paired, receiverId } = connection;
     try {
       const items = open.map(({ id, update_time }) => ({ id, updatedAt: secondsOf(update_time) }));
       const wanted = await (paired
@@ -123,6 +153,7 @@ export class Reader {
       await this.#journal.record({
         type: "planned",
         archived: open.map(({ id }) => id).filter((id) => !wanted.has(id)),
+        projects: withFiles ? await this.#projectsWithNewFiles(connection, account) : [],
       });
     } finally {
       line.close();
@@ -130,67 +161,164 @@ export class Reader {
   }
 
   /**
-   * @param {Listed} listed
-   * @returns {Promise<Problem | undefined>} What went wrong with this chat alone.
+   * Only the checkpoint knows whether a project has gained a file, and only the receiver whether it has lost one.
+   * @param {Connection} connection
+   * @param {Account} account
    */
-  async #fetch(listed) {
-    const { id } = listed;
-    let chat;
-    try {
-      chat = await readChat(this.#backend, listed);
-    } catch (error) {
-      const forbidden = isForbidden(error);
-      const itsOwn = isProblem(error, "gone", "format_changed") || isServerFault(error);
-      // A 403 stops the run, but the same chat's second one must not stop it for ever.
-      if (forbidden && !this.#state.refused.has(id)) await this.#journal.record({ type: "refused", id });
-      else if (forbidden || itsOwn)
-        return this.#fail(id, forbidden ? new Problem("gone") : /** @type {Problem} */ (error));
-      throw error;
+  async #projectsWithNewFiles({ line, paired, receiverId }, account) {
+    const projects = [...this.#state.projectFiles.keys()].map((id) => ({ id, update_time: this.#state.versionOf(id) }));
+    const changed = await pastCheckpoint(receiverId, account, projects, true);
+    const items = projects.map(({ id }) => ({ id, updatedAt: 0 }));
+    return [...new Set([...changed, ...(paired ? await askWhatIsWanted(line, items, true) : [])])];
+  }
+
+  async #readInBatches() {
+    const route = this.#batchRoute;
+    const queue = this.#state.queue();
+    // The first chat is read by both routes, so a batch of one would save nothing.
+    while (route.isUsable && queue.length > (route.status === "verified" ? 0 : 1)) {
+      await this.#sealIfDue(this.#backend.pacers.batches.nextAt);
+      const group = queue.splice(0, CHATS_PER_REQUEST);
+      const found = await route.read(group).catch((error) => this.#batchRefused(error));
+      for (const listed of group) if (!found.has(listed)) this.#leftOver.add(listed);
+      if (route.status === "unverified") await this.#compareRoutes(found);
+      if (route.status === "thin") break;
+      for (const [listed, chat] of found) await this.#store(listed, chat);
+      this.#report({ phase: "reading" });
     }
-    // The projects' names go with the first chat, so that a run with nothing new sends nothing.
-    while (this.#state.projects.length) {
-      await this.#journal.record({
-        type: "project",
-        piece: await this.#journal.spool(PROJECTS, JSON.stringify(this.#state.projects[0])),
-      });
-    }
-    const fileIds = this.#state.withFiles ? chat.fileIds.filter((fileId) => !this.#state.filesFetched.has(fileId)) : [];
-    const piece = await this.#journal.spool(chat.member, chat.text);
-    await this.#journal.record({ type: "chat", piece, id, fileIds, at: this.#clock.now() });
-    await this.#fetchFiles();
-    return undefined;
+    this.#onChange();
   }
 
   /**
-   * @param {string} id
-   * @param {Problem} problem
+   * A 403 stops the run. If it comes again after the user has resumed, this account may not use the route at all.
+   * @param {unknown} error
+   * @returns {Promise<Map<Listed, Required<Chat>>>}
    */
-  async #fail(id, problem) {
-    await this.#journal.record({ type: "failed", id, reason: problem.message });
-    return problem;
+  async #batchRefused(error) {
+    if (!isForbidden(error) || (await this.#isFirstRefusal(BATCH_ROUTE))) throw error;
+    this.#batchRoute.status = "missing";
+    return new Map();
   }
 
-  async #fetchFiles() {
-    const due = this.#state.filesDue;
-    const chat = due && this.#state.listed.get(due.id);
-    if (!due || !chat) return;
-    while (due.fileIds.length) {
-      const [fileId] = due.fileIds;
-      const file = await fetchFile(this.#backend, fileId, chat, this.#signal);
-      if (file.bytes) {
-        if (!hasRoom(this.#state.open.pieces, file.bytes.length)) await this.#journal.seal();
-        await this.#journal.record({
-          type: "file",
-          piece: await this.#journal.spool(`${fileId}.dat`, file.bytes),
-          name: file.name,
-        });
-      } else {
-        await this.#journal.record({ type: "file-missing", passing: file.passing });
+  /**
+   * Reads the longest of these chats by the single route too, and the next one if that settles nothing.
+   * Each chat that is read this way is stored, and removed from `found`.
+   * @param {Map<Listed, Required<Chat>>} found
+   */
+  async #compareRoutes(found) {
+    const longestFirst = [...found].sort(([, one], [, other]) => other.messages.length - one.messages.length);
+    for (const [listed, fromBatch] of longestFirst) {
+      found.delete(listed);
+      const fromSingle = await this.#readSingly(listed);
+      const result = fromSingle?.record && compareRoutes(fromBatch.record, fromSingle.record);
+      if (result === "same" || result === "thin") {
+        this.#batchRoute.status = result === "same" ? "verified" : "thin";
+        if (result === "thin") await this.#journal.record({ type: "batch-route-thin" });
+        return;
       }
-      this.#onChange();
     }
-    const row = JSON.stringify({ conversation_id: due.allTried ? due.id : null, names: due.names });
-    await this.#journal.record({ type: "files-done", piece: await this.#journal.spool(FILES_TRIED, row) });
+  }
+
+  /**
+   * Stores the chat and returns it, or records why it could not be read.
+   * @param {Listed} listed
+   */
+  async #readSingly(listed) {
+    const { nextAt } = this.#backend.pacers.reads;
+    await this.#sealIfDue(nextAt);
+    this.#report({ ...this.progress, pacedUntil: nextAt });
+    const chat = await readChat(this.#backend, listed)
+      .finally(() => this.#saveAllowance())
+      .catch((error) => this.#fail(listed.id, error));
+    this.#leftOver.delete(listed);
+    if (chat) {
+      this.#failuresInARow = 0;
+      await this.#store(listed, chat);
+    }
+    this.#report({ phase: "reading" });
+    return chat;
+  }
+
+  /**
+   * Records a failure that concerns only this chat, and throws any other.
+   * @param {string} id
+   * @param {unknown} error
+   */
+  async #fail(id, error) {
+    // A 403 stops the run, but a chat that always gets one must not stop it every time.
+    if (isForbidden(error) && (await this.#isFirstRefusal(id))) throw error;
+    const problem = /** @type {Problem} */ (isForbidden(error) ? new Problem("gone") : error);
+    const isExpected = isProblem(problem, "gone", "too_long");
+    if (!isExpected && !isServerFault(error) && !isProblem(error, "format_changed")) throw error;
+    await this.#journal.record({ type: "failed", id, reason: problem.message });
+    this.#failuresInARow = isExpected ? 0 : this.#failuresInARow + 1;
+    if (this.#failuresInARow >= FAILURES_IN_A_ROW && this.#state.left) throw error;
+    return undefined;
+  }
+
+  /** @param {string} id */
+  async #isFirstRefusal(id) {
+    if (this.#state.refused.has(id)) return false;
+    await this.#journal.record({ type: "refused", id });
+    return true;
+  }
+
+  /**
+   * @param {Listed} listed
+   * @param {Chat} chat
+   */
+  async #store({ id }, { member, text, messages }) {
+    await this.#sealIfDue(this.#clock.now());
+    await this.#storeProjects();
+    const { fileIds, sandboxFiles } = filesIn(id, messages);
+    const files = this.#state.withFiles
+      ? { fileIds: fileIds.filter((fileId) => !this.#state.filesFetched.has(fileId)), sandboxFiles }
+      : { fileIds: [], filesSkipped: fileIds.length };
+    const piece = await this.#journal.spool(member, text);
+    await this.#journal.record({ type: "chat", piece, id, ...files, at: this.#clock.now() });
+    const startedAt = this.#clock.now();
+    await this.#readDueFiles();
+    this.#timed.fileMs += this.#clock.now() - startedAt;
+    this.#timed.chats++;
+  }
+
+  /** The list of projects is sent only along with something new, so that a run with nothing new sends nothing. */
+  async #storeProjects() {
+    while (this.#state.projects.length) {
+      const piece = await this.#journal.spool(PROJECTS, JSON.stringify(this.#state.projects[0]));
+      await this.#journal.record({ type: "project", piece });
+    }
+  }
+
+  async #readProjectFiles() {
+    for (const id of [...this.#state.projectsDue]) {
+      await this.#storeProjects();
+      await this.#journal.record({ type: "project-files", id });
+      await this.#readDueFiles();
+    }
+  }
+
+  #readDueFiles() {
+    return readDueFiles(this.#journal, this.#backend, this.#signal, this.#onChange);
+  }
+
+  /** The site's limit outlasts a run, so what we have used of it is kept for each user. */
+  get #allowanceKey() {
+    return `read allowance ${this.#state.account?.userId}`;
+  }
+
+  async #saveAllowance() {
+    if (this.#state.account)
+      await chrome.storage.local.set({ [this.#allowanceKey]: this.#backend.pacers.reads.fullAt });
+  }
+
+  async #restorePace() {
+    const { reads, batches, lists, files } = this.#backend.pacers;
+    const { notBefore, gap, lastRequestAt } = this.#state;
+    for (const pacer of [reads, batches, lists, files]) pacer.holdUntil(notBefore);
+    const { [this.#allowanceKey]: fullAt } = await chrome.storage.local.get(this.#allowanceKey);
+    if (typeof fullAt === "number") reads.fullAt = fullAt;
+    else if (gap) reads.usedUpAt(lastRequestAt);
   }
 
   /** @param {number} nextReadAt */

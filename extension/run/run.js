@@ -109,11 +109,10 @@ export class Run {
     const reader = new Reader(this.#journal, this.#tab, this.#clock, signal, () => this.#changed());
     do {
       this.readProblem = this.tryingAgainAt = null;
-      const { listingDone, left, filesDue } = this.state;
       this.reader = reader;
       try {
         try {
-          if (!listingDone || left || filesDue) await reader.read(this.#courier, withFiles);
+          if (!this.state.allRead) await reader.read(this.#courier, withFiles);
         } finally {
           this.reader = null;
           if (this.#mayDeliver && this.state.open.pieces.length && !this.state.filesDue) await this.#journal.seal();
@@ -149,7 +148,7 @@ export class Run {
 
   /** @param {AbortSignal} signal */
   async #deliverOldest(signal) {
-    const { account, listed, sealed } = this.state;
+    const { account, sealed } = this.state;
     const [{ number, offer, finished }] = sealed;
     const file = await this.#journal.bundle(number);
     const { imported, receiverId } = await this.#courier
@@ -162,7 +161,7 @@ export class Run {
           await this.#journal.record({ type: "offer-ended", offerId: crypto.randomUUID() });
         throw error;
       });
-    const entries = finished.map(({ id, withFiles }) => [id, [listed.get(id)?.update_time ?? null, withFiles]]);
+    const entries = finished.map(({ id, withFiles }) => [id, [this.state.versionOf(id), withFiles]]);
     if (account) await advanceCheckpoint(receiverId, account, Object.fromEntries(entries));
     await this.#journal.record({ type: "imported", unread: imported.counts?.failed ?? 0 });
     await this.#journal.tidy();

@@ -1,21 +1,29 @@
 /** The state of a run. Only events change it, so replaying the journal restores it. */
 
+import { filesOfProject } from "../site/file-references.js";
 import { secondsOf } from "../site/shapes.js";
 
 /** @import { Account } from "../site/backend.js" */
+/** @import { SandboxFile } from "../site/file-references.js" */
+/** @import { WhyMissing } from "../site/files.js" */
 /** @import { Listed } from "../site/shapes.js" */
 /** @import { Offer } from "../receiver/sender.js" */
 /** @import { Piece } from "../store/bundle-layout.js" */
 /**
+ * A journal may come from an earlier version, which lacks the optional fields. Only version 0.1 wrote "slowed".
  * @typedef {{type: "started", id: string, account: Account, withFiles: boolean}
  *   | {type: "listed", chats: Listed[], projects: object[], gaps: string[]}
- *   | {type: "planned", archived: string[]}
+ *   | {type: "planned", archived: string[], projects?: string[]}
  *   | {type: "told-to-wait", until: number}
  *   | {type: "slowed", gap: number, at: number}
+ *   | {type: "batch-route-thin"}
  *   | {type: "project", piece: Piece}
- *   | {type: "chat", piece: Piece, id: string, fileIds: string[], at: number}
+ *   | {type: "project-files", id: string}
+ *   | {type: "chat", piece: Piece, id: string, fileIds: string[], at: number,
+ *      sandboxFiles?: Record<string, SandboxFile>, filesSkipped?: number}
+ *   | {type: "file-link", piece: Piece}
  *   | {type: "file", piece: Piece, name: string}
- *   | {type: "file-missing", passing: boolean}
+ *   | {type: "file-missing", passing: boolean, why?: WhyMissing}
  *   | {type: "files-done", piece?: Piece}
  *   | {type: "failed", id: string, reason: string}
  *   | {type: "refused", id: string}
@@ -23,6 +31,13 @@ import { secondsOf } from "../site/shapes.js";
  *   | {type: "sealed", offer: Offer}
  *   | {type: "offer-ended", offerId: string}
  *   | {type: "imported", unread: number}} RunEvent
+ *
+ * @typedef {object} FilesDue The files of one chat or project that are still to be fetched.
+ * @property {string} id
+ * @property {string[]} fileIds
+ * @property {Record<string, SandboxFile>} sandboxFiles
+ * @property {Record<string, string>} names
+ * @property {boolean} allTried False if a file failed in a way that is worth another try.
  *
  * @typedef {object} Batch
  * @property {number} number
@@ -46,6 +61,13 @@ export class RunState {
   gaps = [];
   /** @type {object[]} Those not yet put into a batch. */
   projects = [];
+  /** @type {Map<string, string[]>} The ids of each project's own files, for the projects that have any. */
+  projectFiles = new Map();
+  /** @type {Set<string>} The projects whose files this run has yet to fetch. */
+  projectsDue = new Set();
+  /** @type {Set<string>} */
+  #projectsDone = new Set();
+  batchRouteIsThin = false;
   /** @type {Set<string>} */
   archived = new Set();
   /** @type {Set<string>} */
@@ -54,15 +76,18 @@ export class RunState {
   failed = new Map();
   /** @type {Set<string>} Chats that were refused although the session was good. */
   refused = new Set();
-  /** @type {{id: string, fileIds: string[], names: Record<string, string>, allTried: boolean} | null} */
+  /** @type {FilesDue | null} */
   filesDue = null;
   /** @type {Set<string>} */
   filesFetched = new Set();
-  filesMissing = 0;
+  /** @type {Map<string, WhyMissing>} */
+  filesMissing = new Map();
+  /** The number of files in the fetched chats, in a run that does not fetch files. */
+  filesSkipped = 0;
   imported = 0;
   unread = 0;
   notBefore = 0;
-  /** The pace that reading has found, for the next Resume. */
+  /** The pace that version 0.1 had found, if it started this run. */
   gap = 0;
   lastRequestAt = 0;
   open = newBatch(1);
@@ -80,8 +105,20 @@ export class RunState {
     return this.listed.size - this.archived.size - this.fetched.size - this.failed.size;
   }
 
+  get allRead() {
+    return this.listingDone && !this.left && !this.filesDue && !this.projectsDue.size;
+  }
+
+  /**
+   * What the checkpoint compares to see whether a chat or a project's list of files has changed.
+   * @param {string} id
+   */
+  versionOf(id) {
+    return this.projectFiles.get(id)?.join() ?? this.listed.get(id)?.update_time ?? null;
+  }
+
   get finished() {
-    return this.listingDone && !this.left && !this.filesDue && !this.open.pieces.length && !this.sealed.length;
+    return this.allRead && !this.open.pieces.length && !this.sealed.length;
   }
 
   /** @param {RunEvent} event */
@@ -96,10 +133,17 @@ export class RunState {
         const age = (/** @type {Listed} */ chat) => secondsOf(chat.update_time ?? chat.create_time) ?? 0;
         this.listed = new Map(chats.sort((one, other) => age(other) - age(one)).map((chat) => [chat.id, chat]));
         Object.assign(this, { listingDone: true, projects: [...event.projects], gaps: event.gaps });
+        for (const { id, fileIds } of event.projects.map(filesOfProject)) {
+          if (fileIds.length) this.projectFiles.set(id, fileIds);
+        }
         break;
       }
       case "planned":
         this.archived = new Set(event.archived);
+        this.projectsDue = new Set(event.projects?.filter((id) => !this.#projectsDone.has(id)));
+        break;
+      case "batch-route-thin":
+        this.batchRouteIsThin = true;
         break;
       case "told-to-wait":
         this.notBefore = event.until;
@@ -110,13 +154,18 @@ export class RunState {
       case "project":
         this.projects.shift();
         break;
+      case "project-files":
+        this.filesDue = newFilesDue(event.id, this.projectFiles.get(event.id) ?? []);
+        this.projectsDue.delete(event.id);
+        this.#projectsDone.add(event.id);
+        break;
       case "chat":
         this.fetched.add(event.id);
         this.lastRequestAt = event.at;
         this.open.records++;
         this.open.openedAt ??= event.at;
-        if (event.fileIds.length)
-          this.filesDue = { id: event.id, fileIds: [...event.fileIds], names: {}, allTried: true };
+        this.filesSkipped += event.filesSkipped ?? 0;
+        if (event.fileIds.length) this.filesDue = newFilesDue(event.id, event.fileIds, event.sandboxFiles);
         else this.open.finished.push({ id: event.id, withFiles: this.withFiles });
         break;
       case "file":
@@ -156,10 +205,11 @@ export class RunState {
     if (event.type === "file") {
       due.names[fileId] = event.name;
       this.filesFetched.add(fileId);
+      this.filesMissing.delete(fileId);
       this.open.files++;
     } else if (event.type === "file-missing") {
       due.allTried &&= !event.passing;
-      this.filesMissing++;
+      this.filesMissing.set(fileId, event.why ?? (event.passing ? "failed" : "gone"));
       this.open.missingFiles++;
     } else {
       this.open.finished.push({ id: due.id, withFiles: due.allTried });
@@ -174,4 +224,14 @@ export class RunState {
  */
 function newBatch(number) {
   return { number, pieces: [], records: 0, finished: [], files: 0, missingFiles: 0, openedAt: null };
+}
+
+/**
+ * @param {string} id
+ * @param {string[]} fileIds
+ * @param {FilesDue["sandboxFiles"]} sandboxFiles
+ * @returns {FilesDue}
+ */
+function newFilesDue(id, fileIds, sandboxFiles = {}) {
+  return { id, fileIds: [...fileIds], sandboxFiles, names: {}, allTried: true };
 }

@@ -1,13 +1,14 @@
-/** Requests to ChatGPT's backend for one pinned account, with every kind of refusal told apart. */
+/** Requests to ChatGPT's backend for one account. Each kind of refusal gets its own handling. */
 
 import { Problem } from "../problem.js";
-import { Pacer } from "./pacer.js";
+import { LIMITS, Pacer } from "./pacer.js";
 import { changed, objectIn } from "./shapes.js";
 
 /** @import { Answer, Job } from "./in-tab.js" */
 /** @import { SiteTab } from "./tab.js" */
 /** @import { Clock } from "../store/worker-client.js" */
 /** @typedef {{userId: string, workspaceId: string, name: string}} Account */
+/** @typedef {keyof typeof LIMITS} Pace */
 
 const RETRY_WAITS_MS = [500, 2000];
 const MOST_REFUSALS_IN_A_ROW = 8;
@@ -25,20 +26,20 @@ export class Backend {
    * @param {SiteTab} tab
    * @param {Clock} clock
    * @param {AbortSignal} signal
-   * @param {(until: number, siteSaidSo: boolean) => Promise<void> | void} onRefusal
+   * @param {(until: number, status: number) => Promise<void> | void} onRefusal
    */
   constructor(tab, clock, signal, onRefusal) {
     this.#tab = tab;
     this.#clock = clock;
     this.#signal = signal;
     this.#onRefusal = onRefusal;
-    // The site limits chats apart from lists and files.
-    this.chatPacer = new Pacer(clock);
-    this.otherPacer = new Pacer(clock);
+    const pacers = Object.entries(LIMITS).map(([pace, limit]) => [pace, new Pacer(clock, limit)]);
+    /** @type {Record<Pace, Pacer>} The site limits each kind of request separately. */
+    this.pacers = Object.fromEntries(pacers);
   }
 
   /**
-   * Finds who is signed in and which workspace is selected, and holds all later requests to that.
+   * Finds who is signed in and which workspace is selected, and ties all later requests to them.
    * @returns {Promise<Account>}
    */
   async signIn() {
@@ -58,7 +59,7 @@ export class Backend {
     return { userId, workspaceId: account.account_id, name };
   }
 
-  /** Reads the session again, and gives whether that brought a new token. */
+  /** Reads the session again, and returns whether it has a new token. */
   async renew() {
     return (await this.#session()).renewed;
   }
@@ -68,19 +69,42 @@ export class Backend {
    * @param {string} what
    */
   async json(path, what) {
-    const answer = await this.get(path, this.otherPacer);
+    const answer = await this.get(path, "lists");
     if (answer.status !== 200) throw changed(`${what} gave status ${answer.status}`);
     return objectIn(answer.text, what);
   }
 
   /**
-   * Gives any answer that is about the thing asked for, such as 200 or 404, and throws for all others.
+   * Returns any answer that is about the requested thing, such as 200 or 404, and throws for all others.
    * @param {string} path
-   * @param {Pacer} pacer
-   * @returns {Promise<Answer>}
+   * @param {Pace} pace
    */
-  get(path, pacer) {
-    return this.#request({ kind: "get", path }, pacer);
+  get(path, pace) {
+    return this.#request({ kind: "text", path }, pace);
+  }
+
+  /**
+   * Like `get`, but it does not repeat the request after a server error, since the caller splits the batch instead.
+   * @param {string[]} ids
+   */
+  batch(ids) {
+    const body = JSON.stringify({ conversation_ids: ids });
+    return this.#request({ kind: "text", path: "/backend-api/conversations/batch", body }, "batches", []);
+  }
+
+  /**
+   * Makes the next request of this kind wait, because the site asked for that.
+   * @param {Pace} pace
+   * @param {Pick<Answer, "status" | "retryAfter">} refusal
+   */
+  async slowDown(pace, { status, retryAfter }) {
+    const pacer = this.pacers[pace];
+    pacer.refused(retryAfter);
+    // Both routes to a chat wait, so that one is never used to get round a refusal on the other.
+    if (pace === "reads" || pace === "batches") {
+      for (const either of [this.pacers.reads, this.pacers.batches]) either.holdUntil(pacer.nextAt);
+    }
+    await this.#onRefusal(pacer.nextAt, status);
   }
 
   /**
@@ -88,7 +112,7 @@ export class Backend {
    * @returns {Promise<Uint8Array | null>}
    */
   async bytes(path) {
-    const { status, size = 0 } = await this.#request({ kind: "bytes", path }, this.otherPacer);
+    const { status, size = 0 } = await this.#request({ kind: "bytes", path }, "files");
     if (status !== 200) return null;
     const bytes = new Uint8Array(size);
     for (let offset = 0; offset < size;) {
@@ -100,18 +124,19 @@ export class Backend {
   }
 
   async #session() {
-    const { session, status } = await this.#request({ kind: "session" }, this.otherPacer);
+    const { session, status } = await this.#request({ kind: "session" }, "session");
     if (!session?.userId) throw changed(session ? "the session names no user" : `the session gave status ${status}`);
     return session;
   }
 
   /**
-   * @param {Pick<Job, "kind" | "path">} task
-   * @param {Pacer} pacer
+   * @param {Pick<Job, "kind" | "path" | "body">} task
+   * @param {Pace} pace
+   * @param {number[]} retryWaits The milliseconds to wait before each repeat after a server error.
    * @returns {Promise<Answer>}
    */
-  async #request(task, pacer) {
-    const retryWaits = [...RETRY_WAITS_MS];
+  async #request(task, pace, retryWaits = [...RETRY_WAITS_MS]) {
+    const pacer = this.pacers[pace];
     let mayRenew = task.kind !== "session";
     for (;;) {
       await pacer.turn(this.#signal);
@@ -121,26 +146,25 @@ export class Backend {
       if (outcome === "signed-out") throw new Problem("session_expired");
       // A file's link is signed and short-lived, so its refusal says nothing about the session.
       if (task.kind === "bytes" && (status === 401 || status === 403)) return answer;
-      // A challenge is a page where data was asked for. It does not mean that the session has expired.
+      // A bot check answers with a page instead of data. It does not mean that the session has expired.
       if (status === 403 && answer.isPage) throw new Problem("bot_check", "", status);
       if (status === 401 || status === 403) {
         if (!mayRenew) throw new Problem("session_expired", "", status);
         mayRenew = false;
         await this.renew();
       } else if (status === 429) {
-        const siteSaidSo = pacer.refused(answer.retryAfter);
-        await this.#onRefusal(pacer.nextAt, siteSaidSo);
+        await this.slowDown(pace, answer);
         if (pacer.refusalsInARow >= MOST_REFUSALS_IN_A_ROW) throw new Problem("unavailable", "(Status 429.)", status);
       } else if (status === 0 || status >= 500) {
+        if (answer.retryAfter) await this.slowDown(pace, answer);
         const wait = retryWaits.shift();
         if (wait === undefined && status === 0 && task.kind !== "session") {
-          // If the session can still be read, the fault lies with this one thing, and must not stop the rest.
+          // If the session can still be read, only this request is broken, and it must not stop the run.
           await this.renew();
           throw new Problem("unavailable", "(Its answer broke off.)", BAD_GATEWAY);
         }
         if (wait === undefined)
           throw new Problem("unavailable", status ? `(Status ${status}.)` : "Check your connection.", status);
-        if (answer.retryAfter) pacer.refused(answer.retryAfter);
         await this.#clock.sleep(wait, this.#signal);
       } else {
         pacer.granted();

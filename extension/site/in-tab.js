@@ -5,10 +5,11 @@
 
 /**
  * @typedef {object} Job
- * @property {string} id A job that is asked for again is joined, not repeated.
- * @property {"session" | "get" | "bytes" | "slice" | "ping"} kind
+ * @property {string} id A second call with the same id waits for the first and sends no request.
+ * @property {"session" | "text" | "bytes" | "slice" | "ping"} kind
  * @property {number} expires A tab that thaws must not run jobs that were given up long ago.
  * @property {string} [path]
+ * @property {string} [body] JSON, which makes the request a POST.
  * @property {number} [offset]
  * @property {{userId: string, cookie: string, accountId: string}} [pinned]
  *
@@ -36,12 +37,14 @@ export async function inTab(job) {
   /**
    * @param {string} path
    * @param {Record<string, string>} headers
+   * @param {string} [body]
    * @returns {Promise<[Answer, Uint8Array]>}
    */
-  async function request(path, headers) {
+  async function request(path, headers, body) {
     const url = new URL(path, location.origin);
     if (url.origin !== location.origin) throw new Error("The token goes to no other host.");
-    const response = await fetch(url, { headers, cache: "no-store" });
+    const post = body && { method: "POST", body, headers: { ...headers, "Content-Type": "application/json" } };
+    const response = await fetch(url, { headers, cache: "no-store", ...post });
     const bytes = new Uint8Array(await response.arrayBuffer());
     const isPage = /html/.test(response.headers.get("content-type") ?? "");
     return [
@@ -63,7 +66,7 @@ export async function inTab(job) {
   }
 
   /** @returns {Promise<Answer>} */
-  async function carryOut() {
+  async function runJob() {
     if (job.kind === "session") return readSession();
     if (job.kind === "slice") {
       if (!state.bytes) return { outcome: "answered", status: 0 };
@@ -81,11 +84,14 @@ export async function inTab(job) {
       return { outcome: "switched", status: 0 };
     }
     const workspace = job.pinned?.accountId ? { "Chatgpt-Account-Id": job.pinned.accountId } : undefined;
-    const [answer, bytes] = await request(job.path ?? "", { Authorization: `Bearer ${state.token}`, ...workspace });
+    const headers = { Authorization: `Bearer ${state.token}`, ...workspace };
+    const [answer, bytes] = await request(job.path ?? "", headers, job.body);
+    // A result has to fit into one of Chrome's messages. A batch that might not is asked for again in halves.
+    if (job.body && bytes.length > 20 * 1024 * 1024) return { ...answer, status: 413 };
     state.bytes = job.kind === "bytes" ? bytes : undefined;
     if (job.kind === "bytes") return { ...answer, size: bytes.length };
     try {
-      // Text crosses to the extension unchanged, and a parsed object would not. This decoder changes nothing.
+      // Text reaches the extension unchanged, but a parsed object would not. These options keep every byte.
       return { ...answer, text: new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes) };
     } catch {
       return answer;
@@ -96,7 +102,7 @@ export async function inTab(job) {
   if (state.jobId === job.id && state.answer) return state.answer;
   if (Date.now() > job.expires) return { outcome: "not-here", status: 0 };
   state.jobId = job.id;
-  // A throw would reach the extension as a bare null.
-  state.answer = carryOut().catch(() => ({ outcome: "answered", status: 0 }));
+  // An exception would reach the extension only as null.
+  state.answer = runJob().catch(() => ({ outcome: "answered", status: 0 }));
   return state.answer;
 }

@@ -8,7 +8,7 @@ import { changed, cursorIn, listedIn, projectsIn } from "./shapes.js";
 /** @typedef {{chats: Listed[], projects: object[], gaps: string[]}} Listing `gaps` says what could not be listed. */
 
 const PAGE = 100;
-// Pages overlap, so that a chat that is deleted meanwhile cannot pull another one into the crack between two.
+// Pages overlap, because a deletion during the listing moves later chats up, and one could be skipped.
 const OVERLAP = 10;
 
 /**
@@ -30,10 +30,10 @@ export async function listEverything(backend, onProgress) {
   };
 
   /**
-   * A part that keeps failing costs only what is left of it, and is named in the closing account.
+   * If one list keeps failing, the run continues without the rest of it, and the summary says so.
    * @param {string} name
    * @param {() => Promise<void>} walk
-   * @param {boolean} [essential] Without any of this part, there is no run.
+   * @param {boolean} [essential] The run stops if this list gives nothing at all.
    */
   async function part(name, walk, essential = false) {
     try {
@@ -62,7 +62,7 @@ export async function listEverything(backend, onProgress) {
 }
 
 /**
- * `total` is no count, and the list is in order of update, so it shifts while it is read.
+ * `total` is not the number of chats. The list is sorted by update time, so it can shift while it is read.
  * @param {Pick<Backend, "json" | "renew">} backend
  * @param {string} filter
  * @param {(items: Listed[]) => void} add
@@ -75,7 +75,7 @@ async function walkByOffset(backend, filter, add) {
   async function read(offset) {
     const route = `/backend-api/conversations?offset=${offset}&limit=${PAGE}&order=updated${filter}`;
     let page = await backend.json(route, "the list of chats");
-    // Without a good token, the list is not refused but empty.
+    // Without a valid token, the site returns an empty list instead of an error.
     if (listedIn(page).length === 0 && (await backend.renew())) page = await backend.json(route, "the list of chats");
     const items = listedIn(page);
     const unchanged = items.filter((item) => seen.get(item.id) === item.update_time).length;
@@ -83,23 +83,23 @@ async function walkByOffset(backend, filter, add) {
     add(items);
     const size = Math.min(PAGE, page.limit || PAGE);
     const step = size - Math.min(OVERLAP, size >> 1);
-    return { step, last: items.length < size, joins: unchanged > 0, news: items.length - unchanged };
+    return { step, last: items.length < size, overlaps: unchanged > 0, newItems: items.length - unchanged };
   }
 
   let pages = 0;
   for (let offset = 0, stale = 0; ; pages++) {
-    const { step, last, joins, news } = await read(offset);
-    stale = news ? 0 : stale + 1;
+    const { step, last, overlaps, newItems } = await read(offset);
+    stale = newItems ? 0 : stale + 1;
     // Stepping back rereads pages, but only a list that ignores the offset can be stale for longer than it is long.
     if (stale > 2 * (seen.size / step + 2)) throw changed("the list of chats repeats itself");
-    if (offset > 0 && !joins) offset = Math.max(0, offset - step);
+    if (offset > 0 && !overlaps) offset = Math.max(0, offset - step);
     else if (last) break;
     else offset += step;
   }
-  // A chat that was touched meanwhile has moved to the head.
+  // A chat that changed during the listing has moved to the top, so the first pages are read again.
   for (let offset = 0; pages > 0;) {
-    const { step, last, joins } = await read(offset);
-    if (joins || last) break;
+    const { step, last, overlaps } = await read(offset);
+    if (overlaps || last) break;
     offset += step;
   }
 }

@@ -1,107 +1,128 @@
-/**
- * Keeps requests within what the site allows. It reads like a token bucket there: about 200 chats at once, then about
- * one a minute. Pushing on gets the account locked out for hours, the user's own ChatGPT included.
- */
+/** Spaces out one kind of request: it waits after a refusal, slows down if refusals repeat, and speeds up again. */
 
 /** @import { Clock } from "../store/worker-client.js" */
+/**
+ * @typedef {object} Limit
+ * @property {number} backOffMs The first wait after a refusal that names no time.
+ * @property {number} typicalMs How long a request is assumed to take until one has been timed.
+ * @property {number} [burst] Where the site's limit is known, we allow ourselves this many requests at once,
+ * @property {number} [refillMs] and then one in this time.
+ */
 
 const MINUTE = 60_000;
-const KNOWN_BURST = 200;
-// Slower than the refill, so that the bucket gains a little for the user's own use.
+// We go this much slower than the site's refill, so that the user's own ChatGPT has requests to spare.
 const MARGIN = 1.15;
-const KNOWN_GAP = MINUTE * MARGIN;
 const LONGEST_GAP = 5 * MINUTE;
-const FIRST_BACK_OFF = 3 * MINUTE;
 const LONGEST_BACK_OFF = 30 * MINUTE;
+const SUCCESSES_BEFORE_RECOVERY = 10;
+const RECOVERY = 0.8;
+const SHORTEST_GAP = 10;
+
+/** @satisfies {Record<string, Limit>} */
+export const LIMITS = {
+  session: { backOffMs: MINUTE, typicalMs: 500 },
+  lists: { backOffMs: MINUTE, typicalMs: 3000 },
+  files: { backOffMs: MINUTE, typicalMs: 500 },
+  batches: { backOffMs: 3 * MINUTE, typicalMs: 4500 },
+  // The site allows about 200 chats at once, then one a minute. Beyond that, the user cannot open a chat either.
+  reads: { backOffMs: 3 * MINUTE, typicalMs: 1000, burst: 150, refillMs: MINUTE * MARGIN },
+};
 
 export class Pacer {
-  /** No request goes out before this time. */
-  nextAt = 0;
   refusalsInARow = 0;
+  /** The time at which our own allowance is back to a full burst. It is saved between runs. */
+  fullAt = 0;
   #clock;
+  #limit;
+  #notBefore = 0;
   #gap = 0;
+  #patience = SUCCESSES_BEFORE_RECOVERY;
   #startedAt = 0;
   #busyMs = 0;
   #granted = 0;
   /** @type {{at: number, granted: number} | null} */
   #lastRefusal = null;
 
-  /** @param {Clock} clock */
-  constructor(clock) {
+  /**
+   * @param {Clock} clock
+   * @param {Limit} limit
+   */
+  constructor(clock, limit) {
     this.#clock = clock;
+    this.#limit = { burst: 1, refillMs: 0, ...limit };
   }
 
-  /** Milliseconds from one request to the next; 0 until the site has shown its limit. */
-  get gap() {
-    return this.#gap;
+  /** No request goes out before this time. */
+  get nextAt() {
+    const { burst, refillMs } = this.#limit;
+    // The upper bound matters if the computer's clock was set back.
+    return Math.max(this.#notBefore, Math.min(this.fullAt - (burst - 1) * refillMs, this.#clock.now() + refillMs));
+  }
+
+  /** @param {number} time */
+  holdUntil(time) {
+    this.#notBefore = Math.max(this.#notBefore, time);
   }
 
   /**
-   * Goes on at the pace that an earlier pacer had found.
-   * @param {number} gap
-   * @param {number} lastRequestAt
+   * Notes that the site's limit was used up at that time.
+   * @param {number} time
    */
-  takeOver(gap, lastRequestAt) {
-    this.#gap = gap;
-    this.nextAt = lastRequestAt + gap;
+  usedUpAt(time) {
+    this.fullAt = time + this.#limit.burst * this.#limit.refillMs;
   }
 
   /** @param {AbortSignal} [signal] */
   async turn(signal) {
-    await this.#clock.sleep(this.nextAt - this.#clock.now(), signal);
+    const { nextAt } = this;
+    await this.#clock.sleep(nextAt - this.#clock.now(), signal);
     this.#startedAt = this.#clock.now();
-    // A bucket that may have run over, as while the computer slept, would seem to refill more slowly than it does.
-    if (this.#startedAt - this.nextAt > KNOWN_BURST * (this.#gap || KNOWN_GAP)) this.#lastRefusal = null;
+    const { burst, refillMs } = this.#limit;
+    this.fullAt = Math.min(Math.max(this.fullAt, this.#startedAt) + refillMs, this.#startedAt + burst * refillMs);
+    // A long idle time, such as the computer's sleep, would make the site's rate look lower than it is.
+    if (this.#startedAt - nextAt > LONGEST_GAP) this.#lastRefusal = null;
   }
 
   granted() {
     this.#granted++;
     this.#busyMs += this.#clock.now() - this.#startedAt;
     this.refusalsInARow = 0;
-    this.nextAt = this.#oldestUnusedTurn(this.#startedAt) + this.#gap;
+    if (this.#granted - (this.#lastRefusal?.granted ?? 0) > this.#patience) {
+      this.#gap = this.#gap > SHORTEST_GAP ? this.#gap * RECOVERY : 0;
+    }
+    this.holdUntil(this.#startedAt + this.#gap);
   }
 
-  /**
-   * @param {string} [retryAfter] The header: seconds, or a date.
-   * @returns {boolean} Whether the site said how long to wait.
-   */
+  /** @param {string} [retryAfter] The header, which holds seconds or a date. */
   refused(retryAfter = "") {
     const now = this.#clock.now();
     const asked = /^\s*\d+(\.\d+)?\s*$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - now;
-    const doubling = 2 ** this.refusalsInARow++;
-    const since = this.#granted - (this.#lastRefusal?.granted ?? this.#granted);
-    if (Number.isNaN(asked)) {
-      this.#gap = Math.max(KNOWN_GAP, this.#gap * (since ? MARGIN : 1));
-      this.nextAt = now + Math.min(LONGEST_BACK_OFF, FIRST_BACK_OFF * doubling);
-    } else {
-      // The bucket was empty at both refusals, so what was granted between them is what it gained.
-      if (this.#lastRefusal && since) this.#gap = (MARGIN * (now - this.#lastRefusal.at)) / since;
-      this.nextAt = now + Math.max(asked, Math.min(LONGEST_BACK_OFF, 250 * doubling));
+    const backOff = (Number.isNaN(asked) ? this.#limit.backOffMs : 250) * 2 ** this.refusalsInARow++;
+    this.holdUntil(now + Math.max(asked || 0, Math.min(LONGEST_BACK_OFF, backOff)));
+
+    const last = this.#lastRefusal;
+    if (last && this.#granted > last.granted) {
+      // The limit was used up at both refusals, so the requests between them show the site's rate.
+      const between = this.#granted - last.granted;
+      this.#gap = Math.min(LONGEST_GAP, (MARGIN * (now - last.at)) / between);
+      // Speeding up led to this refusal, so the next attempt comes later.
+      if (between > this.#patience) this.#patience *= 2;
     }
-    this.#gap = Math.min(LONGEST_GAP, this.#gap);
+    // Unless the site shows that it refills much faster, this is the limit that we know.
+    if (Number.isNaN(asked) || this.#gap > this.#limit.refillMs / 2) this.usedUpAt(now);
     this.#lastRefusal = { at: now, granted: this.#granted };
-    return !Number.isNaN(asked);
   }
 
   /**
-   * Milliseconds for that many more requests. Until the site has shown its limit, the known one is assumed.
+   * The milliseconds that this many more requests will take at the current pace.
    * @param {number} requests
    */
   estimate(requests) {
-    const each = this.#granted ? this.#busyMs / this.#granted : 1000;
+    if (!requests) return 0;
+    const { burst, refillMs, typicalMs } = this.#limit;
     const now = this.#clock.now();
-    const wait = Math.max(0, this.nextAt - now);
-    if (this.#gap || this.#granted > 1.5 * KNOWN_BURST)
-      return Math.max(wait + requests * each, this.#oldestUnusedTurn(now) - now + requests * this.#gap);
-    const quick = this.#lastRefusal ? 0 : Math.min(requests, Math.max(0, KNOWN_BURST - this.#granted));
-    return wait + quick * each + (requests - quick) * KNOWN_GAP;
-  }
-
-  /**
-   * The bucket fills during a pause, so the turns that were left out are made up, as many as it holds.
-   * @param {number} now
-   */
-  #oldestUnusedTurn(now) {
-    return Math.max(this.nextAt, now - KNOWN_BURST * this.#gap);
+    const each = Math.max(this.#gap, this.#granted ? this.#busyMs / this.#granted : typicalMs);
+    const forAllowance = Math.max(0, this.fullAt - now) + (requests - burst) * refillMs;
+    return Math.max(Math.max(0, this.nextAt - now) + requests * each, forAllowance);
   }
 }

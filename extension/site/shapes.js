@@ -11,22 +11,37 @@ import { Problem } from "../problem.js";
  * @property {string | null} gizmo_id
  */
 
-const FILE_POINTER = /^(?:[a-z-]+:\/\/)?(.+)$/;
-
 /**
  * @param {string | undefined} text
  * @param {string} what
  * @returns {Record<string, any>}
  */
 export function objectIn(text, what) {
-  let value;
-  try {
-    value = JSON.parse(withoutBom(text ?? ""));
-  } catch {
-    throw changed(`${what} is not JSON`);
-  }
+  const value = parse(text ?? "", what);
   if (!isObject(value)) throw changed(`${what} is not an object`);
   return value;
+}
+
+/**
+ * The objects in a JSON array, each with its text exactly as it stands there.
+ * @param {string} text
+ * @param {string} what
+ * @returns {{record: Record<string, any>, text: string}[]}
+ */
+export function recordsIn(text, what) {
+  const records = parse(text, what);
+  if (!Array.isArray(records) || !records.every(isObject)) throw changed(`${what} is not a list of records`);
+  // The text is known to be valid, so counting the braces outside strings finds each object.
+  const found = [];
+  for (let at = 0, start = 0, depth = 0, inString = false; at < text.length; at++) {
+    const character = text[at];
+    if (character === "\\") at++;
+    else if (character === '"') inString = !inString;
+    else if (inString) continue;
+    else if (character === "{" && depth++ === 0) start = at;
+    else if (character === "}" && --depth === 0) found.push(text.slice(start, at + 1));
+  }
+  return found.map((own, index) => ({ record: records[index], text: own }));
 }
 
 /** @param {string} text */
@@ -53,7 +68,7 @@ export function listedIn(page) {
  */
 export function cursorIn(page) {
   const cursor = page.cursor ?? "";
-  if (typeof cursor !== "string" && typeof cursor !== "number") throw changed("a cursor is no text");
+  if (typeof cursor !== "string" && typeof cursor !== "number") throw changed("a cursor is not text");
   return String(cursor) || null;
 }
 
@@ -70,13 +85,25 @@ export function projectsIn(page) {
   });
 }
 
+/** @param {Record<string, any>} record */
+export function hasMapping(record) {
+  return isObject(record.mapping) && Object.values(record.mapping).every(isObject);
+}
+
+/**
+ * @param {Record<string, any>} record
+ * @returns {any[]}
+ */
+export function messagesIn(record) {
+  return Object.values(record.mapping).flatMap((node) => node.message ?? []);
+}
+
 /**
  * @param {Record<string, any>} record
  * @param {string} id
  */
 export function checkRecord(record, id) {
-  if (!isObject(record.mapping) || !Object.values(record.mapping).every(isObject))
-    throw changed("a chat has no mapping");
+  if (!hasMapping(record)) throw changed("a chat has no mapping");
   if ((record.conversation_id ?? record.id) !== id) throw changed("a chat came back without its id");
 }
 
@@ -106,28 +133,29 @@ export function secondsOf(time) {
   return Number.isNaN(milliseconds) ? null : milliseconds / 1000;
 }
 
-/**
- * The ids of the uploads, generated images, plots and voice clips that these messages point at.
- * @param {any[]} messages
- * @returns {string[]}
- */
-export function fileIdsIn(messages) {
-  const list = (/** @type {unknown} */ value) => (Array.isArray(value) ? value : []);
-  const pointers = messages.flatMap((message) => [
-    ...list(message?.content?.parts).flatMap((part) => [part?.asset_pointer, part?.audio_asset_pointer?.asset_pointer]),
-    ...list(message?.metadata?.attachments).map((attachment) => attachment?.id),
-    ...list(message?.metadata?.aggregate_result?.messages).map((output) => output?.image_url),
-  ]);
-  return [
-    ...new Set(
-      pointers.flatMap((pointer) => (typeof pointer === "string" ? (FILE_POINTER.exec(pointer)?.[1] ?? []) : [])),
-    ),
-  ];
-}
-
 /** @param {string} how */
 export function changed(how) {
   return new Problem("format_changed", `(${how[0].toUpperCase()}${how.slice(1)}.)`);
+}
+
+/**
+ * @param {unknown} value
+ * @returns {any[]}
+ */
+export function arrayOrEmpty(value) {
+  return Array.isArray(value) ? value : [];
+}
+
+/**
+ * @param {string} text
+ * @param {string} what
+ */
+function parse(text, what) {
+  try {
+    return JSON.parse(withoutBom(text));
+  } catch {
+    throw changed(`${what} is not JSON`);
+  }
 }
 
 /** @param {unknown} value */

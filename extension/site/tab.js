@@ -1,4 +1,4 @@
-/** Runs jobs in a ChatGPT tab, whatever becomes of it: it may navigate, freeze, be discarded or be closed. */
+/** Runs jobs in a ChatGPT tab, which may navigate, freeze, be discarded or be closed. */
 
 import { Problem } from "../problem.js";
 import { inTab } from "./in-tab.js";
@@ -10,7 +10,7 @@ export const SITE = "https://chatgpt.com/";
 const LOOK_AGAIN_MS = 3000;
 const PING_MS = 8000;
 const LOAD_MS = 30_000;
-// Deep pages of the list have been seen to take over 20 s, and to stall for good.
+// Deep pages of the list have been seen to take over 20 s, or never to finish.
 const LONGEST_JOB_MS = 90_000;
 const LONGEST_DOWNLOAD_MS = 10 * 60_000;
 const MOST_RESTARTS = 5;
@@ -20,7 +20,7 @@ export class SiteTab {
   #clock;
   /** @type {number | undefined} */
   #current;
-  /** @type {number | undefined} The tab that we opened, which is ours to close. The user's are never changed. */
+  /** @type {number | undefined} The tab that we opened and may close. The user's own tabs are never changed. */
   #own;
   /** @type {Set<number | undefined>} */
   #unresponsive = new Set();
@@ -57,7 +57,7 @@ export class SiteTab {
   }
 
   /**
-   * A call into a tab that navigates or freezes never settles, so a slow job is told from a lost one by asking.
+   * A call into a tab that navigates or freezes never settles, so we ping the tab to tell a slow job from a lost one.
    * @param {number} tabId
    * @param {Job} job
    * @param {AbortSignal} signal

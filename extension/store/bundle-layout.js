@@ -10,6 +10,7 @@ import { zipBlocks } from "./zip.js";
 export const RECORDS = "conversations.json";
 export const PAGINATED = "moorage/paginated-v1.json";
 export const PROJECTS = "moorage/projects-v1.json";
+export const LIBRARY = "moorage/library_files.json";
 export const FILES_TRIED = "moorage/files-tried-v1.json";
 // Small enough for any bundle to stay under the 4 GiB limit, and under the 65,535 members of a plain ZIP.
 const MAX_BYTES = 1024 ** 3;

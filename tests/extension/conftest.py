@@ -59,11 +59,12 @@ def user(playwright, tmp_path, site, home, request):
 
 
 class Hold:
-    """Keeps the site's answer to the next request for one chat back."""
+    """Holds back the site's answer to the next request for one chat. For that, the site has no batch route."""
 
     def __init__(self, site, chat):
         self._reached, self._released = threading.Event(), threading.Event()
         self._chat = chat
+        site.traps.batch.gives = 404
         site.on_request = self._on_request
 
     def wait(self):

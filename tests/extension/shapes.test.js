@@ -5,10 +5,10 @@ import {
   checkRecord,
   cursorIn,
   earlierPageOf,
-  fileIdsIn,
   listedIn,
   objectIn,
   projectsIn,
+  recordsIn,
   secondsOf,
 } from "../../extension/site/shapes.js";
 
@@ -16,6 +16,9 @@ const refused = {
   "a page where JSON was due": () => objectIn("<html>", "it"),
   "a body that is not UTF-8": () => objectIn(undefined, "it"),
   "an array where an object was due": () => objectIn("[]", "it"),
+  "a batch that is an object": () => recordsIn("{}", "it"),
+  "a batch with a null in it": () => recordsIn("[{},null]", "it"),
+  "a batch that is cut off": () => recordsIn("[{},{", "it"),
   "a list without items": () => listedIn({ conversations: [] }),
   "a list whose items are null": () => listedIn({ items: null, total: 0 }),
   "an item without an id": () => listedIn({ items: [{ uuid: "a" }] }),
@@ -59,19 +62,16 @@ test("a time without a zone is UTC", () => {
   assert.deepEqual([null, "yesterday"].map(secondsOf), [null, null]);
 });
 
-test("files are found in parts, uploads, voice and plots, each once", () => {
-  const parts = [
-    "text",
-    { asset_pointer: "sediment://file_1" },
-    { audio_asset_pointer: { asset_pointer: "sediment://file_2" } },
+test("each record of a batch keeps its own text", () => {
+  const texts = [
+    String.raw`{"a": 1.0, "b": "}\"{\\", "c": [{}, {"d": "\u00e9 é 😀"}]}`,
+    "{ }",
+    '{"big":1180591620717411303424}',
   ];
-  const metadata = {
-    attachments: [{ id: "file_1" }],
-    aggregate_result: { messages: [{ image_url: "file-service://file-3" }] },
-  };
-  assert.deepEqual(fileIdsIn([null, { content: { parts }, metadata }, { content: { parts: 7 } }]), [
-    "file_1",
-    "file_2",
-    "file-3",
-  ]);
+  const found = recordsIn(`\uFEFF[\r\n  ${texts.join(" ,\n")}]\n`, "it");
+  assert.deepEqual(
+    found,
+    texts.map((text) => ({ text, record: JSON.parse(text) })),
+  );
+  assert.deepEqual(recordsIn("[]", "it"), []);
 });

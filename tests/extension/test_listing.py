@@ -5,7 +5,7 @@ import pytest
 from moorage import Archive
 from moorage.fixtures.chatgpt import TEAM
 from support.commands import PATIENCE
-from support.extension_user import numbered_chats, raw_records
+from support.extension_user import batch_reads, numbered_chats, raw_records
 
 pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 
@@ -17,7 +17,7 @@ def select_workspace(user, workspace):
 def test_total_is_not_trusted_and_the_newest_come_first_in_batches_of_100(user, site, add, serve):
     chats = add(*numbered_chats(230))
     assert user.run(serve)["imported"] == 230
-    assert list(site.reads) == [chat.id for chat in reversed(chats)]
+    assert [chat_id for ids in batch_reads(site) for chat_id in ids] == [chat.id for chat in reversed(chats)]
     assert [event["report"]["conversations"]["new"] for event in serve.of_kind("imported")] == [100, 100, 30]
     assert len(serve.of_kind("offer")) == 1
 
@@ -37,7 +37,7 @@ def test_pitfall_16_every_page_of_every_project_is_read_once(user, site, add, se
     *_, last_project = site.projects
     chats = add(*numbered_chats(53, project=last_project), *numbered_chats(1, first=60))
     assert user.run(serve)["listed"] == 54
-    assert site.reads == dict.fromkeys((chat.id for chat in chats), 1)
+    assert sorted(chat_id for ids in batch_reads(site) for chat_id in ids) == sorted(chat.id for chat in chats)
     with Archive.open(home) as archive:
         assert archive.conversations(project="Project 6")["total"] == 53
 
@@ -70,7 +70,7 @@ def test_pitfall_14_a_failing_deep_page_keeps_the_rest_and_is_reported(user, sit
     user.press("Retry failed")
     assert user.finish(serve)["imported"] == 205
     assert user.text("status") == "Done: 205 chats imported."
-    assert set(site.reads.values()) == {1}
+    assert sum(map(len, batch_reads(site))) == 205
 
 
 def test_a_list_that_stalls_is_given_up_and_reported(user, site, add, serve):

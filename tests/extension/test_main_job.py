@@ -9,7 +9,7 @@ from moorage.bridge.extension_files import SOURCE
 from moorage.fixtures.chatgpt_history import lifelike_site
 from moorage.fixtures.chatgpt_records import Chat
 from support.commands import wait_until
-from support.extension_user import numbered_chats, raw_records
+from support.extension_user import HOSTS, batch_reads, numbered_chats, raw_records, single_reads
 from support.go_between import GoBetween
 
 pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
@@ -31,7 +31,7 @@ def test_start_accept_in_the_panel_and_find_every_chat(user, site, serve, home):
     granted = "async () => (await chrome.permissions.getAll()).origins"
     assert user.page.evaluate(granted) == []
     user.start(serve)
-    assert user.page.evaluate(granted) == ["https://chatgpt.com/*"]
+    assert sorted(user.page.evaluate(granted)) == sorted(HOSTS)
 
     panel = user.context.new_page()
     panel.goto(serve.panel_url)
@@ -118,7 +118,7 @@ def test_the_checkpoint_waits_for_a_complete_import(user, site, add, serve, moor
     moorage.run("offers", "accept", serve.wait_for("offer", 2)["offerId"], "--account", "personal")
     user.page.locator("#status", has_text="Done: 3 chats").wait_for()
     assert "checkpoint" in user.stored()
-    assert set(site.reads.values()) == {1}
+    assert len(batch_reads(site)) == 1
 
 
 def test_another_receiver_has_a_checkpoint_of_its_own(user, site, add, serve, start_serve, moorage, tmp_path):
@@ -171,7 +171,7 @@ def test_a_claude_export_is_sent_and_another_file_is_not(user, serve, tmp_path, 
 @pytest.mark.fresh_install
 def test_the_token_is_in_no_storage_bundle_log_or_receiver_traffic(user, site, add, serve, home, tmp_path):
     add(*numbered_chats(3))
-    site.on_request = lambda request: len(site.reads) == 1 and len(site.tokens) == 1 and site.expire_token()
+    site.on_request = lambda request: site.reads and len(site.tokens) == 1 and site.expire_token()
     with GoBetween(serve) as between:
         user.start(between)
         serve.wait_for("offer")
@@ -212,13 +212,17 @@ def test_check_my_account_reports_shapes_and_nothing_private(user, site, add):
     site.traps.record_shape_changed.add(chats[3].id)
     user.press("Check my account")
     report = wait_until(lambda: "chat 3" in (text := user.page.locator("#check-report").input_value()) and text)
-    assert sum(site.reads.values()) == 3
+    assert len(single_reads(site)) == 3
     for expected in (
         "session and workspace: ok",
         "chat 1: ok",
         "roles: assistant user",
         "chat 2: format_changed",
         "turns",
+        "batch route: ok",
+        "record 1: the same as by the single route",
+        "record 2: left out",
+        "ten chats at a time",
     ):
         assert expected in report
     private = [site.user_id, "example.com", "question", "answer4", "Chat ", *(chat.id for chat in chats)]

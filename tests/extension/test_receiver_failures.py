@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.commands import wait_until
-from support.extension_user import free_port_pair, numbered_chats
+from support.extension_user import batch_reads, free_port_pair, numbered_chats
 from support.go_between import HELLO, GoBetween
 
 pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
@@ -108,4 +108,4 @@ def test_an_unpaired_run_reconnects_by_itself_and_asks_only_for_the_new_code(use
     user.enter(second)
     user.press("Resume")
     assert user.finish(second)["imported"] == 2
-    assert set(site.reads.values()) == {1}
+    assert len(batch_reads(site)) == 1

@@ -3,7 +3,7 @@ import pytest
 from moorage import Archive
 from moorage.fixtures.chatgpt import Bucket
 from moorage.fixtures.chatgpt_records import Chat
-from support.extension_user import numbered_chats, raw_records
+from support.extension_user import batch_reads, numbered_chats, raw_records
 
 pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 
@@ -33,10 +33,15 @@ def test_a_site_that_refuses_from_the_start_is_never_an_empty_history(user, site
 def test_a_token_that_expires_is_renewed(user, site, add, serve, silently):
     chats = add(*numbered_chats(3))
     site.traps.expiry_is_silent = silently
-    expire_at = ["/backend-api/conversations", f"/backend-api/conversation/{chats[1].id}"]
+    expire_at = [
+        "/backend-api/conversations",
+        "/backend-api/conversations/batch",
+        f"/backend-api/conversation/{chats[1].id}",
+    ]
+    site.traps.batch.leaves_out = {chats[1].id}
     site.on_request = lambda request: expire_at[:1] == [request.path] and expire_at.pop(0) and site.expire_token()
     assert user.run(serve)["imported"] == 3
-    assert len(site.tokens) == 3
+    assert len(site.tokens) == 4
 
 
 @pytest.mark.parametrize(("trap", "code"), [("signed_out", "session_expired"), ("bot_check", "bot_check")])
@@ -100,6 +105,7 @@ def test_a_chat_that_is_always_forbidden_stops_the_run_only_once(user, site, add
 
 def test_pitfall_13_a_429_without_retry_after_backs_off_for_minutes_and_its_pace_is_kept(user, site, add, serve):
     add(*numbered_chats(88))
+    site.traps.batch.gives = 404
     site.traps.bucket = Bucket(capacity=3, per_second=1e-6, sends_retry_after=False)
     user.start(serve)
     user.page.locator("#pace", has_text="asked us to slow down").wait_for()
@@ -111,11 +117,12 @@ def test_pitfall_13_a_429_without_retry_after_backs_off_for_minutes_and_its_pace
     user.page.reload()
     user.enter(serve)
     user.press("Resume")
-    user.page.locator("#pace", has_text="85 chats to go, about 2 hours").wait_for()
+    user.page.locator("#pace", has_text="asked us to slow down").wait_for()
     user.press("Pause")
     assert sum("/conversation/" in request.path for request in site.requests) == 4
+    assert len(batch_reads(site)) == 1
 
-    user.page.evaluate("() => { const real = Date.now; Date.now = () => real() + 2 * 3600_000; }")
+    user.skip_time(2 * 3600)
     user.press("Resume")
     assert user.finish(serve)["imported"] == 88
     assert set(site.reads.values()) == {1}
@@ -123,6 +130,7 @@ def test_pitfall_13_a_429_without_retry_after_backs_off_for_minutes_and_its_pace
 
 def test_a_long_retry_after_delivers_what_is_read_and_holds_across_a_reload(user, site, add, serve):
     add(*numbered_chats(3))
+    site.traps.batch.gives = 404
     site.traps.bucket = Bucket(capacity=2, per_second=1 / 3600)
     user.start(serve)
     user.wait(serve, lambda: user.counts().get("imported") == 2, "the first two")
@@ -138,14 +146,21 @@ def test_the_shortcut_is_offered_before_the_first_read_of_a_long_run(user, add, 
     user.start(serve)
     held.wait()
     assert user.page.locator("#shortcut").is_visible()
-    assert user.text("estimate") == "about 15 hours"
+    assert user.text("estimate") == "about 16 hours"
 
 
-def test_pitfall_17_a_long_chat_is_read_in_pages_or_not_at_all(user, site, add, serve, home):
+def test_a_workspace_that_has_only_the_paged_route_is_read(user, site, add, serve):
+    add(*numbered_chats(3))
+    site.traps.batch.gives, site.traps.only_pages = 404, True
+    assert user.run(serve)["imported"] == 3
+
+
+@pytest.mark.parametrize("status", [500, 413])
+def test_pitfall_17_a_long_chat_is_read_in_pages_or_not_at_all(user, site, add, serve, home, status):
     [chat] = add(Chat("Very long", 1.7e9))
     for turn in range(5):
         chat.user(f"question {turn}").assistant(f"answer {turn}")
-    site.traps.chat_status[chat.id] = 500
+    site.traps.chat_status[chat.id] = status
     site.traps.earlier_pages_fail = True
     assert user.run(serve)["failed"] == 1
     assert raw_records(home) == {}

@@ -16,7 +16,7 @@ from moorage.core.version import VERSION
 from moorage.fixtures.browser import allow_hosts, launch
 from moorage.fixtures.sites import serve_sites
 from support.commands import PATIENCE
-from support.extension_user import numbered_chats, raw_records
+from support.extension_user import HOSTS, numbered_chats, raw_records
 
 RELEASING = Path(__file__).resolve().parents[2] / "docs" / "releasing.md"
 FILE_NAME = re.compile(rb'"([\w./-]+\.(?:css|html|js|png|svg))"')
@@ -89,7 +89,7 @@ def test_unzipped_it_imports_and_is_remembered_under_another_id(
         worker = browser.service_workers[0] if browser.service_workers else browser.wait_for_event("serviceworker")
         store_id = worker.url.split("/")[2]
         assert store_id != extension_id()
-        allow_hosts(browser, store_id, "https://chatgpt.com/*")
+        allow_hosts(browser, store_id, *HOSTS)
         browser.pages[0].goto("https://chatgpt.com/")
         page, panel = browser.new_page(), browser.new_page()
         page.goto(f"chrome-extension://{store_id}/import.html")

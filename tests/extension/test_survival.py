@@ -8,7 +8,7 @@ from websockets.sync.client import connect
 from moorage.fixtures.chatgpt import Bucket
 from moorage.fixtures.chatgpt_records import Chat
 from support.commands import wait_until
-from support.extension_user import PAGE_URL, free_port_pair, numbered_chats, raw_records
+from support.extension_user import PAGE_URL, free_port_pair, numbered_chats, raw_records, single_reads
 
 pytestmark = pytest.mark.browser
 
@@ -45,11 +45,14 @@ def on_the_page(user, expression):
 
 
 @pytest.mark.timeout(900)
-def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_killed_receiver(
+def test_2000_chats_survive_an_unreliable_batch_route_a_closed_page_a_killed_browser_and_a_killed_receiver(
     user, site, add, start_serve, home
 ):
     chats = add(*numbered_chats(2000))
-    site.traps.bucket = SureBucket(capacity=120, per_second=25)
+    site.traps.bucket = single_limit = Bucket(capacity=200, per_second=1 / 60)
+    site.traps.other_buckets["conversations/batch"] = batch_limit = SureBucket(capacity=120, per_second=25)
+    site.traps.batch.leaves_out = {chat.id for chat in chats[::50]}
+    site.traps.batch.breaks_on = {chats[1234].id}
     port = free_port_pair()
     serve = start_serve(port)
 
@@ -75,9 +78,12 @@ def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_ki
     serve = start_serve(port)
     assert user.finish(serve, seconds=300)["fetched"] + user.counts()["already archived"] == 2000
 
-    assert site.traps.bucket.refusals
+    assert batch_limit.refusals
+    # Each of the three starts compares one chat by both routes.
+    assert len(single_reads(site)) <= 40 + 1 + 3 + 2, "at most one read is repeated at the close, and one at the kill"
+    assert single_limit.tokens > 150
     assert raw_records(home) == {chat.id: [site.served[chat.id]] for chat in chats}
-    assert site.reads.total() - 2000 <= 2, "only a read in flight at the close and at the kill is repeated"
+    assert site.reads.total() - 2000 <= 3 + 2 * 10, "only the batch in flight at the close and at the kill is repeated"
 
     site.reads.clear()
     user.press("Start")
@@ -87,7 +93,7 @@ def test_2000_chats_survive_a_rate_limit_a_closed_page_a_killed_browser_and_a_ki
     changed = [chats[number].user("One more thing") for number in (0, 999, 1999)]
     user.press("Start")
     assert user.finish(serve)["imported"] == 3
-    assert site.reads == {chat.id: 1 for chat in changed}
+    assert set(site.reads) == {chat.id for chat in changed}
 
 
 def test_a_hidden_page_keeps_its_pace(user, site, add, hold, serve):

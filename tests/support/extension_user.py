@@ -36,6 +36,19 @@ def numbered_chats(count, first=0, **settings):
     ]
 
 
+def single_reads(site):
+    """The ids of the chats that were asked for by the single route, in order."""
+    paths = (request.path.split("/") for request in site.requests)
+    return [parts[3] for parts in paths if len(parts) == 4 and parts[2] == "conversation"]
+
+
+def batch_reads(site):
+    """The ids in each request to the batch route."""
+    return [
+        json.loads(request.body)["conversation_ids"] for request in site.requests if request.path.endswith("/batch")
+    ]
+
+
 def free_port_pair():
     """For a receiver that must come back on the same port. It is below the range that the system hands out."""
     while True:
@@ -114,7 +127,7 @@ class User:
         self.page.get_by_label("Receiver address").fill(receiver.url)
         self.page.get_by_label("Pairing code").fill(receiver.code)
 
-    def start(self, receiver, files=False):
+    def start(self, receiver, files=True):
         self.enter(receiver)
         self.page.get_by_label("Also fetch uploaded files").set_checked(files)
         self.press("Start")
@@ -140,9 +153,13 @@ class User:
         assert counts["imported"] == counts["fetched"]
         return counts
 
-    def run(self, serve, files=False, remember=False):
+    def run(self, serve, files=True, remember=False):
         self.start(serve, files)
         return self.finish(serve, remember)
+
+    def skip_time(self, seconds):
+        """Moves the page's clock forward. A wait that has already begun ends only with Pause and Resume."""
+        self.page.evaluate("(ms) => { const earlier = Date.now; Date.now = () => earlier() + ms; }", seconds * 1000)
 
     def wait_for_problem(self):
         return wait_until(self.problem, "a problem")
