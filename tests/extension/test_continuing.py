@@ -26,7 +26,6 @@ def test_a_continued_chat_shows_its_new_turn_exactly_once_after_the_next_sync(ad
         Chat("Other", 1.6e9).user("Hello.").assistant("Hello to you."),
     )
     assert user.run(serve, remember=True)["fetched"] == 2
-    site.reads.clear()
 
     result = moorage.json("continue", chat.id[:8], "--prompt", "And a dinghy?")
     assert (result["status"], result["answerText"], result["warnings"]) == ("complete", "You said: And a dinghy?", [])
@@ -35,11 +34,17 @@ def test_a_continued_chat_shows_its_new_turn_exactly_once_after_the_next_sync(ad
 
     user.page.bring_to_front()
     user.press("Start")
+    assert user.finish(serve)["already archived"] == 2
+
+    chat.user("And a kayak?").assistant("Sorrel.")
+    transcript += ["And a kayak?", "Sorrel."]
+    site.reads.clear()
+    user.press("Start")
     assert user.finish(serve)["fetched"] == 1
     assert (site.reads[chat.id], site.reads[other.id]) == (1, 0)
     with Archive.open(home) as archive:
         shown = archive.get(chat.id)["messages"]
-        assert ([message["text"] for message in shown], shown[-1]["model"]) == (transcript, "gpt-5")
+        assert ([message["text"] for message in shown], shown[3]["model"]) == (transcript, "gpt-6")
         everything = [message["text"] for message in archive.get(chat.id, everything=True)["messages"]]
         assert sorted(everything) == sorted([*transcript, "Pistachio.", "Weighing it up"])
         assert (archive.stats()["conversations"], archive.verify()["ok"]) == (2, True)
