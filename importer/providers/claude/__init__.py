@@ -23,7 +23,7 @@ PROVIDER = Provider(
         Format("claude-project", projects.is_project, projects.read_project),
         Format("claude-memory", projects.is_memory, projects.read_memory),
     ),
-    typical_keys=("chat_messages",),
+    typical_keys=("chat_messages", "contentBlocks"),
     conversation_files=re.compile(r"(^|/)conversations\.json$"),
     side_files=(SideFile(re.compile(r"(^|/)(users|login_history)\.json$")),),
     diagnose=_diagnose,

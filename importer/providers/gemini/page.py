@@ -51,15 +51,16 @@ def split_into_cells(blocks: Iterable[bytes]) -> Iterator[Item]:
 
 def as_json_entry(cell: bytes) -> JsonObject:
     """The entry in the shape that it has in Takeout's JSON, so that one reader serves both."""
-    _, *pieces = _COLUMN.split(cell.decode(errors="replace").replace("\r\n", "\n").replace("\0", "\ufffd"))
+    _, *pieces = _COLUMN.split(re.sub(r"\r\n?", "\n", cell.decode(errors="replace")).replace("\0", "\ufffd"))
     columns = list(zip(pieces[::2], pieces[1::2], strict=True))
     header, body, *_ = [content for _, content in columns] + [""] * (2 - len(columns))
     caption = "".join(content for classes, content in columns if "caption" in classes)
     previews = "".join(content for classes, content in columns if "text-right" in classes)
     title, *lines = _LINE_BREAK.split(body.rstrip().removesuffix("</div>"))
-    time_at = next((at for at, line in enumerate(lines) if looks_like_a_time(_text(line))), len(lines))
-    moment, unknown_zone = read_local_time(_text("".join(lines[time_at : time_at + 1])))
-    answer = "<br>".join(lines[time_at + 1 :]).strip()
+    time_at = next((at for at, line in enumerate(lines) if looks_like_a_time(_start(line))), len(lines))
+    time_and_answer = "<br>".join(lines[time_at:])
+    moment, unknown_zone = read_local_time(_start(time_and_answer))
+    answer = "".join(time_and_answer.partition("<")[1:]).removeprefix("<br>").strip()
     return {
         FROM_PAGE: True,
         UNKNOWN_ZONE: unknown_zone,
@@ -83,6 +84,11 @@ def _products(caption: str) -> list[str]:
 def _note(line: str) -> JsonObject:
     files = [unquote(address) for address in _addresses(line) if "://" not in address]
     return {"name": _text(line), "url": files[0]} if files else {"name": _text(line)}
+
+
+def _start(markup: str) -> str:
+    """The text before the first tag."""
+    return html.unescape(markup.partition("<")[0]).strip()
 
 
 def _text(markup: str) -> str:

@@ -353,3 +353,9 @@ def test_a_page_that_a_browser_saved_with_additions_is_whole(archive):
 
 def test_a_croatian_month_is_not_taken_for_the_polish_one():
     assert read_local_time("2. lis 2026. 13:26:27 CEST")[0] is None
+
+
+def test_a_page_with_other_line_ends_and_no_break_before_the_answer(archive):
+    page = takeout_page(takeout_cell("Prompted One\rtwo", "<p>Yes.</p>", chat=FIG)).replace(b"UTC<br>", b"UTC")
+    archive.take_file(page, "MyActivity.html")
+    assert archive.texts(FIG) == ["One\ntwo", "Yes."]
