@@ -32,7 +32,7 @@ def store_file_texts(store: Store, conversation: Conversation) -> None:
         content = text.encode()
         sha256 = hashlib.sha256(content).hexdigest()
         if not file_store.find_intact(store, sha256):
-            file_store.register(store.db, file_store.store(store.home, [content], is_text=True))
+            file_store.register(store, [file_store.store(store.home, [content], is_text=True)])
         note(store.db, asset_id, "sha256", sha256)
         note(store.db, asset_id, "in_record", "")
 
@@ -88,6 +88,35 @@ def has_bytes(db: sqlite3.Connection, asset_id: str) -> bool:
 
 def count_without_bytes(db: sqlite3.Connection) -> int:
     return int(db.execute(f"SELECT count(DISTINCT asset_id) FROM attachments a WHERE NOT {HAS_BYTES}").fetchone()[0])
+
+
+def erase(db: sqlite3.Connection, asset_ids: Iterable[str]) -> list[str]:
+    """Returns the SHA-256 of each file that no other asset has, and that is therefore no longer listed."""
+    listed, their_facts = (json.dumps(list(asset_ids)),), "asset_id IN (SELECT value FROM json_each(?))"
+    files = db.execute(
+        f"SELECT DISTINCT value FROM asset_facts WHERE {their_facts} AND fact = 'sha256'", listed
+    ).fetchall()
+    db.execute(f"DELETE FROM asset_facts WHERE {their_facts}", listed)
+    in_use = "SELECT 1 FROM asset_facts WHERE value = ? AND fact = 'sha256'"
+    unused = [sha256 for (sha256,) in files if not db.execute(in_use, (sha256,)).fetchone()]
+    db.executemany("DELETE FROM files WHERE sha256 = ?", [(sha256,) for sha256 in unused])
+    return unused
+
+
+def name_of_file(db: sqlite3.Connection, sha256: str) -> str:
+    """What to call stored bytes in a message."""
+    query = """SELECT coalesce(a.name, named.value, f.asset_id) FROM asset_facts f
+               LEFT JOIN attachments a USING (asset_id)
+               LEFT JOIN asset_facts named ON named.asset_id = f.asset_id AND named.fact IN ('name', 'member_name')
+               WHERE f.fact = 'sha256' AND f.value = ?"""
+    return next((str(name) for (name,) in db.execute(query, (sha256,))), sha256)
+
+
+def drop_facts_without_file(db: sqlite3.Connection) -> None:
+    """An asset whose file has gone also counts as untried, so that the extension fetches it again."""
+    without_file = "FROM asset_facts WHERE fact = 'sha256' AND value NOT IN (SELECT sha256 FROM files)"
+    db.execute(f"DELETE FROM asset_facts WHERE fact = 'tried' AND asset_id IN (SELECT asset_id {without_file})")
+    db.execute(f"DELETE {without_file}")
 
 
 def split_by_availability(db: sqlite3.Connection, row_ids: Iterable[int]) -> tuple[set[str], set[str]]:

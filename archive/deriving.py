@@ -4,9 +4,10 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
-from moorage.archive import aliases, assets, conversation_rows, records, runs, tombstones
+from moorage.archive import aliases, assets, conversation_rows, record_bodies, records, runs, saved_merges, tombstones
 from moorage.archive.continued_answers import join_continued_answers
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
@@ -69,6 +70,7 @@ class Deriver:
         if row_id := conversation_rows.find(self._db, *key):
             self.remove(row_id, conversation_rows.load(self._db, row_id))
         runs.remove_labels(self._db, key)
+        saved_merges.delete(self._db, key)
         self.derived.pop(key, None)
 
     def schedule(self, key: Key) -> None:
@@ -82,7 +84,7 @@ class Deriver:
     def retry(self, digest: bytes) -> bool:
         """Try a record that held no readable conversation when it was stored. Returns whether it has one now."""
         try:
-            version = self._readers.parse(records.read(self._db, digest), None)
+            version = self._readers.parse(record_bodies.read(self._db, digest), None)
         except UnreadableError:
             return False
         if tombstones.excludes(self._db, version):
@@ -102,13 +104,18 @@ class Deriver:
         self.derive_scheduled()
         self._index.flush()
 
+    def tidy_index(self) -> None:
+        self._index.merge_segments()
+
     def _merge(self, key: Key) -> Merge:
         """Read the conversation's versions, and reclassify those that the current reader takes for something else."""
         self._scheduled.pop(key, None)
-        merge, refused = Merge(), []
-        for digest, format_name in records.list_versions(self._db, key):
+        formats, reader = dict(records.list_versions(self._db, key)), self._readers.reader_stamp(key.provider)
+        merge, unread = saved_merges.load(self._db, key, reader, set(formats))
+        refused = []
+        for digest, read in self._readings({digest: name for digest, name in formats.items() if digest in unread}):
             try:
-                version = self._read(digest, format_name)
+                version = read()
             except NoConversationError:
                 records.reclassify(self._db, digest, "side", key, None)
             except UnreadableError:
@@ -119,14 +126,22 @@ class Deriver:
                     runs.copy_labels(self._db, key, home)
                     continue
                 merge.add(digest, version)
-                if format_name is None:
+                if formats[digest] is None:
                     records.reclassify(self._db, digest, "version", key, version.format)
         if refused:
             self._keep_earlier_reading(key, merge, refused)
+        else:
+            saved_merges.save(self._db, key, reader, merge)
+        record_bodies.store_as_differences(self._db, key)
         return merge
 
-    def _read(self, digest: bytes, format_name: str | None) -> Conversation:
-        return self._added.pop(digest, None) or self._readers.parse(records.read(self._db, digest), format_name)
+    def _readings(self, formats: dict[bytes, str | None]) -> Iterator[tuple[bytes, Callable[[], Conversation]]]:
+        """Each digest, with a function that returns its conversation or raises `UnreadableError`."""
+        added = [digest for digest in formats if digest in self._added]
+        stored = [records.StoredVersion(*one) for one in formats.items() if one[0] not in self._added]
+        yield from ((digest, partial(self._added.pop, digest)) for digest in added)
+        for (digest, format_name), raw in records.read_versions(self._db, stored):
+            yield digest, partial(self._readers.parse, raw, format_name)
 
     def _home_of(self, version: Conversation) -> Key:
         key, outranked = aliases.claim(self._db, version)
@@ -183,6 +198,7 @@ def deriving(store: Store, earlier: Callable[[Key], Conversation | None] | None 
     with transaction(store.db):
         yield deriver
         deriver.finish()
+    deriver.tidy_index()
 
 
 def prepare_alone(version: Conversation) -> Prepared:

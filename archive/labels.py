@@ -3,7 +3,7 @@
 import sqlite3
 from typing import TypedDict
 
-from moorage.archive.database import transaction
+from moorage.archive.database import Database, transaction
 from moorage.core.errors import InputError, NotFoundError
 
 
@@ -26,7 +26,7 @@ def all_labels(db: sqlite3.Connection) -> list[Label]:
     return [Label(label=label, conversations=count) for label, count in rows]
 
 
-def replace(db: sqlite3.Connection, old: str, new: str | None, *, merge: bool) -> Relabelled:
+def replace(db: Database, old: str, new: str | None, *, merge: bool) -> Relabelled:
     """With `new=None` the label is removed. A merge cannot be undone, so it has to be asked for."""
     with transaction(db):
         counts = {one["label"]: one["conversations"] for one in all_labels(db)}

@@ -35,7 +35,7 @@ class _Union:
             same = next((at for at, (_, other) in enumerate(copies) if _reading(other) == reading), None)
             if same is None:
                 copies.append((rank, message))
-            elif rank > copies[same][0]:
+            elif rank >= copies[same][0]:
                 copies[same] = (rank, message)
 
     def result(self) -> tuple[bytes, Conversation]:

@@ -63,8 +63,7 @@ CREATE TABLE forgotten (
 ) WITHOUT ROWID
 """
 
-# The index is given tokens that tokens.py has prepared. Its segments are merged only when 32 of a size have gathered,
-# which takes a fifth off the time that indexing needs.
+# The index is given tokens that tokens.py has prepared.
 _DERIVED_TABLES = """
 CREATE TABLE conversations (
     id INTEGER PRIMARY KEY,
@@ -254,16 +253,47 @@ def m004_coverage(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
+# A mirror is an index of all of a table's columns. With it, SQLite's own check notices a changed row.
+# IndexWriter merges the index's segments in short steps, so SQLite no longer has to do it in the middle of an import.
+_SMALL_VERSIONS = """
+ALTER TABLE records ADD COLUMN base BLOB;
+CREATE INDEX records_by_base ON records (base) WHERE base IS NOT NULL;
+CREATE TABLE spare_bodies (
+    digest BLOB NOT NULL UNIQUE,
+    base BLOB,
+    body BLOB NOT NULL
+);
+CREATE TABLE saved_merges (
+    provider TEXT NOT NULL,
+    conversation_id TEXT NOT NULL,
+    state BLOB NOT NULL,
+    UNIQUE (provider, conversation_id)
+);
+CREATE INDEX accounts_mirror ON accounts (account, conversation_id, provider);
+CREATE INDEX asset_facts_mirror ON asset_facts (value, fact, asset_id);
+CREATE INDEX asset_links_mirror ON asset_links (asset_id, conversation_id, provider, message_id);
+CREATE INDEX forgotten_mirror ON forgotten (conversation_digest, digest, provider);
+INSERT INTO search (search, rank) VALUES ('crisismerge', 1000)
+"""
+
+
+def m005_small_versions(db: sqlite3.Connection) -> None:
+    for statement in _SMALL_VERSIONS.split(";"):
+        db.execute(statement)
+
+
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     m001_first_schema,
     m002_reader_versions,
     m003_aliases,
     m004_coverage,
+    m005_small_versions,
 ]
 PRIMARY_TABLES = (
     "runs",
     "run_warnings",
     "records",
+    "spare_bodies",
     "accounts",
     "files",
     "asset_facts",
@@ -273,3 +303,4 @@ PRIMARY_TABLES = (
     "listed_chats",
     "backups",
 )
+MIRRORED_TABLES = ("accounts", "asset_facts", "asset_links", "forgotten")

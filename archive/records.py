@@ -1,15 +1,13 @@
 """Raw records: every distinct one is kept byte for byte, compressed, with the id of the import that added it."""
 
-import hashlib
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-import zstandard
-
+from moorage.archive import record_bodies
 from moorage.archive.model import Key
-from moorage.core.errors import StorageError
+from moorage.archive.record_bodies import DamagedRecordError
 
 # A version of a conversation; other data from an export; or bytes that could not be understood.
 Status = Literal["version", "side", "unreadable"]
@@ -34,44 +32,21 @@ class StoredVersion(NamedTuple):
     format: str | None
 
 
-class DamagedRecordError(StorageError):
-    def __init__(self, digest: bytes) -> None:
-        message = (
-            f"Raw record {digest.hex()[:16]} is damaged. Import the export that it came from again, "
-            "or restore a backup: either one repairs it."
-        )
-        super().__init__("archive.record-damaged", message)
-
-
-def digest_of(raw: bytes) -> bytes:
-    return hashlib.sha256(raw).digest()
-
-
-def compress(raw: bytes) -> bytes:
-    # The default level takes twice as long, and saves 2%.
-    return zstandard.compress(raw, 1)
-
-
-def expand(digest: bytes, body: bytes) -> bytes:
-    """The record's bytes, checked against its digest."""
-    try:
-        raw = zstandard.decompress(body)
-        if digest_of(raw) == digest:
-            return raw
-    except (zstandard.ZstdError, MemoryError):
-        pass
-    raise DamagedRecordError(digest)
-
-
 def insert(db: sqlite3.Connection, record: RawRecord) -> None:
     """Add a record. If it is already stored, it keeps its source and run, and the rest is replaced."""
     db.execute(
         f"""INSERT INTO records ({", ".join(RawRecord._fields)}, body_crc) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (digest) DO UPDATE SET
             status = excluded.status, provider = excluded.provider, conversation_id = excluded.conversation_id,
-            format = excluded.format, body_crc = excluded.body_crc, body = excluded.body""",
+            format = excluded.format, body_crc = excluded.body_crc, body = excluded.body, base = NULL""",
         (*record, zlib.crc32(record.body)),
     )
+    db.execute("UPDATE spare_bodies SET base = NULL, body = ? WHERE digest = ?", (record.body, record.digest))
+
+
+def delete(db: sqlite3.Connection, digests: set[bytes]) -> None:
+    record_bodies.release(db, digests)
+    db.executemany("DELETE FROM records WHERE digest = ?", [(digest,) for digest in digests])
 
 
 def reclassify(db: sqlite3.Connection, digest: bytes, status: Status, key: Key, format_name: str | None) -> None:
@@ -83,17 +58,14 @@ def reclassify(db: sqlite3.Connection, digest: bytes, status: Status, key: Key, 
 
 
 def intact_version(db: sqlite3.Connection, digest: bytes) -> tuple[int, Key, str] | None:
-    """The row id, key and kind of the conversation, if this record is stored as a version of it and is undamaged.
-
-    The body's checksum detects damage at a fifth of the cost of decompressing it.
-    """
+    """The row id, key and kind of the conversation, if this record is stored as a version of it and is undamaged."""
     row = db.execute(
-        """SELECT c.id, c.provider, c.conversation_id, c.kind, r.body_crc, CAST(r.body AS BLOB) AS body
+        """SELECT c.id, c.provider, c.conversation_id, c.kind
            FROM records r JOIN conversations c USING (conversation_id, provider)
            WHERE r.digest = ? AND r.status = 'version'""",
         (digest,),
     ).fetchone()
-    if row is None or zlib.crc32(row["body"] or b"") != row["body_crc"]:
+    if row is None or not record_bodies.is_intact(db, digest):
         return None
     return row["id"], Key(row["provider"], row["conversation_id"]), row["kind"]
 
@@ -108,24 +80,35 @@ def list_versions(db: sqlite3.Connection, key: Key) -> list[StoredVersion]:
 
 def versions(db: sqlite3.Connection, key: Key) -> Iterator[tuple[StoredVersion, bytes]]:
     """Each version of a conversation with its bytes."""
-    return ((version, read(db, version.digest)) for version in list_versions(db, key))
+    return read_versions(db, list_versions(db, key))
 
 
-def read(db: sqlite3.Connection, digest: bytes) -> bytes:
-    row = db.execute("SELECT body FROM records WHERE digest = ?", (digest,)).fetchone()
-    if row is None:
-        raise DamagedRecordError(digest)
-    return expand(digest, row[0])
+def read_versions(db: sqlite3.Connection, listed: Iterable[StoredVersion]) -> Iterator[tuple[StoredVersion, bytes]]:
+    """The order may differ from that of `listed`."""
+    formats = dict(listed)
+    for digest, raw in record_bodies.read_many(db, formats):
+        if raw is None:
+            raise DamagedRecordError(digest)
+        yield StoredVersion(digest, formats[digest]), raw
 
 
-def load(db: sqlite3.Connection, digest: bytes) -> RawRecord:
-    query = f"SELECT {', '.join(RawRecord._fields)} FROM records WHERE digest = ?"
-    return RawRecord(*db.execute(query, (digest,)).fetchone())
+def details(db: sqlite3.Connection, digest: bytes) -> RawRecord:
+    """A stored record without its body."""
+    query = f"SELECT {', '.join(RawRecord._fields[:-1])}, x'' FROM records WHERE digest = ?"
+    return RawRecord._make(db.execute(query, (digest,)).fetchone())
 
 
 def newest(db: sqlite3.Connection, row_id: int) -> StoredVersion:
     query = "SELECT digest, format FROM conversations c JOIN records ON digest = newest_record WHERE c.id = ?"
     return StoredVersion(*db.execute(query, (row_id,)).fetchone())
+
+
+def all_digests(db: sqlite3.Connection) -> list[bytes]:
+    return [row[0] for row in db.execute("SELECT digest FROM records ORDER BY rowid")]
+
+
+def contains(db: sqlite3.Connection, digest: bytes) -> bool:
+    return db.execute("SELECT 1 FROM records WHERE digest = ?", (digest,)).fetchone() is not None
 
 
 def other_than_versions(db: sqlite3.Connection) -> list[bytes]:

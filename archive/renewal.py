@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from moorage.archive import records
+from moorage.archive import record_bodies, records
 from moorage.archive.database import transaction
 from moorage.archive.deriving import Deriver, deriving
 from moorage.archive.model import Key
@@ -54,10 +54,10 @@ def current_stamps(store: Store) -> dict[str, str]:
 def _renew_conversation(key: Key, deriver: Deriver) -> None:
     # A damaged record leaves the old rows in place. `verify` reports it, and repairing it derives them again.
     if deriver.is_outdated(key):
-        with suppress(records.DamagedRecordError):
+        with suppress(record_bodies.DamagedRecordError):
             deriver.derive(key)
 
 
 def _retry_record(digest: bytes, deriver: Deriver) -> None:
-    with suppress(records.DamagedRecordError):
+    with suppress(record_bodies.DamagedRecordError):
         deriver.retry(digest)

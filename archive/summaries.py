@@ -1,6 +1,10 @@
 """Lists conversations, and gives their summaries and messages in the shapes of views.py."""
 
+import json
 import sqlite3
+import sys
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from moorage.archive import assets, conversation_rows
@@ -10,6 +14,8 @@ from moorage.archive.store import Store
 from moorage.archive.views import ConversationView, Listing, MessageView, Summary
 from moorage.core.sites import SITES
 from moorage.core.times import iso_time
+
+_BATCH_SIZE = 1000
 
 
 def matching_keys(db: sqlite3.Connection, filters: Filters) -> dict[int, Key]:
@@ -26,6 +32,26 @@ def listing(db: sqlite3.Connection, filters: Filters, limit: int | None, offset:
     page = {"limit": total if limit is None else min(limit, total), "offset": min(offset, total)}
     query = f"SELECT id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST} LIMIT :limit OFFSET :offset"
     return {"total": total, "conversations": [summary(db, row_id) for (row_id,) in db.execute(query, values | page)]}
+
+
+def in_batches(store: Store, filters: Filters, limit: int | None, offset: int) -> Iterator[Summary]:
+    """No snapshot is held between batches, so a slow reader such as a pager never holds up `forget`.
+
+    Row ids change with `reindex`, so each batch is found by its keys, which are kept packed.
+    """
+    db, (where, values) = store.db, filters.where()
+    query = f"SELECT provider, conversation_id FROM conversations c WHERE {where} ORDER BY {NEWEST_FIRST}"
+    with store.reading():
+        rows = db.execute(query, values)
+        start = min(offset, sys.maxsize)
+        page = islice(map(tuple, rows), start, None if limit is None else min(start + limit, sys.maxsize))
+        batches = [json.dumps(batch) for batch in iter(lambda: list(islice(page, _BATCH_SIZE)), [])]
+        rows.close()
+    for batch in batches:
+        with store.reading():
+            row_ids = (conversation_rows.find(db, *key) for key in json.loads(batch))
+            found = [summary(db, row_id) for row_id in row_ids if row_id is not None]
+        yield from found
 
 
 def summary(db: sqlite3.Connection, row_id: int) -> Summary:

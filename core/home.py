@@ -21,6 +21,8 @@ class Home:
         self.root = expanded_path(chosen)
         self.database = self.root / "archive.sqlite3"
         self.archive_lock = self.root / "archive.lock"
+        self.writers_lock = self.root / "writers.lock"
+        self.about = self.root / "about-this-folder.txt"
         self.files = self.root / "files"
         self.selectors = self.root / "selectors.toml"
         self.scratch = self.root / "scratch"

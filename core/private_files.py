@@ -116,14 +116,18 @@ def _remove_free_lock(draft_path: Path) -> None:
                 lock.unlink()
 
 
-def publish(file: IO[bytes], draft_path: Path, target: Path) -> None:
-    """Put a draft in place: `target` is then the old file or the whole new one, whatever happens."""
+def publish(file: IO[bytes], draft_path: Path, target: Path, *, sync_entry: bool = True) -> None:
+    """Put a draft in place: `target` is then the old file or the whole new one, whatever happens.
+
+    A caller that writes many files passes `sync_entry=False`, and calls `sync_folder` once for each folder.
+    """
     file.flush()
     os.fsync(file.fileno())
     file.close()
     make_folder(target.parent)
     draft_path.replace(target)
-    sync_folder(target.parent)
+    if sync_entry:
+        sync_folder(target.parent)
 
 
 def write_atomically(target: Path, content: bytes) -> None:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple, TypedDict
 
-from moorage.archive import records
+from moorage.archive import record_bodies, records
 from moorage.archive.model import Conversation, NoConversationError, Notice, UnreadableError
 from moorage.archive.store import Store
 from moorage.core.progress import Progress
@@ -66,7 +66,7 @@ def audit_archive(store: Store, progress: Progress) -> FormatReport:
     in_records: Counter[Oddity] = Counter()
     listed = records.conversation_records(store.db)
     for done, stored in enumerate(listed, 1):
-        format_name, found = _check_stored(records.read(store.db, stored.digest), stored.format)
+        format_name, found = _check_stored(record_bodies.read(store.db, stored.digest), stored.format)
         checked[format_name] += 1
         counts.update(found)
         in_records.update(set(found))

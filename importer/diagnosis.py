@@ -2,7 +2,7 @@
 
 import re
 
-from moorage.archive.upkeep import backup
+from moorage.archive.upkeep import backup_file
 from moorage.importer.entries import LOOKS_LIKE_A_RECORD
 from moorage.importer.members import should_hold_conversations
 from moorage.importer.providers import PROVIDERS
@@ -56,7 +56,7 @@ def what_they_are(members: list[Member], label: str) -> str:
     if expected := next((member for member in members if should_hold_conversations(member.path)), None):
         return what_it_is(expected)
     for member in members:
-        if member.name == backup.MANIFEST:
+        if member.name == backup_file.MANIFEST:
             return f"{label} is a moorage backup. Use `moorage restore` for it."
         is_text = member.name.lower().endswith((".html", ".json"))
         if is_text and (known := _known_mistake(member, member.head().decode(errors="replace"))):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from moorage.archive import records
+from moorage.archive import record_bodies, records
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.deriving import prepare_alone
 from moorage.archive.model import Conversation, Key, NoConversationError, Notice, UnreadableError
@@ -151,7 +151,7 @@ def _classify(known_records: KnownRecords, item: Item, number: int) -> Entry:
         return Unreadable(item, number, reason, False, None, found[1].decode() if found else None)
     if item.key is not None:
         return SideData(item.raw if item.raw.strip(b"[]{} \t\r\n") else b"", None)
-    digest = records.digest_of(item.raw)
+    digest = record_bodies.digest_of(item.raw)
     if stored := known_records.find(digest):
         return stored
     value = known = None
@@ -174,4 +174,4 @@ def _classify(known_records: KnownRecords, item: Item, number: int) -> Entry:
     notices += known_records.spot_check.check(value, len(item.raw), conversation)
     is_alone = not conversation.entry and not known_records.has_versions(conversation.key)
     alone = prepare_alone(conversation) if is_alone else None
-    return Version(digest, len(item.raw), records.compress(item.raw), conversation, notices, alone)
+    return Version(digest, len(item.raw), record_bodies.compress(item.raw), conversation, notices, alone)

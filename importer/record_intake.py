@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
-from moorage.archive import assets, records, runs, tombstones
+from moorage.archive import assets, record_bodies, records, runs, tombstones
 from moorage.archive.deriving import Change, Derived, Deriver, deriving
 from moorage.archive.model import Conversation, Key, Notice
 from moorage.archive.store import Store
@@ -128,10 +128,12 @@ class RecordIntake:
         """Store bytes that are not a conversation, inside a transaction. Returns False if they were forgotten."""
         if tombstones.mentions_forgotten(self._db, raw, provider, conversation_id):
             return False
-        digest = records.digest_of(raw)
+        digest = record_bodies.digest_of(raw)
         if raw and not records.version_of(self._db, digest):
             origin = (provider, conversation_id, source, self._tally.report["runId"])
-            records.insert(self._db, records.RawRecord(digest, status, *origin, len(raw), None, records.compress(raw)))
+            records.insert(
+                self._db, records.RawRecord(digest, status, *origin, len(raw), None, record_bodies.compress(raw))
+            )
             self._tally.report["otherRecords"] += status == "side"
         return True
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from moorage.archive import assets
-from moorage.archive.database import open_database, storage_errors, transaction
+from moorage.archive.database import Database, storage_errors, transaction
 from moorage.archive.renewal import renew
 from moorage.archive.store import Store
 from moorage.archive.views import Method, RunReport, Source
@@ -99,7 +99,7 @@ class _Import:
         for recovery in self._contents.recovered:
             self._tally.warn("container-recovered", recovery)
         # Conversations come first, because they decide which files are wanted and which were forgotten.
-        with closing(open_database(self._store.home)) as reader, self._intake.adding():
+        with closing(Database(self._store.home.database, self._store.home)) as reader, self._intake.adding():
             known = KnownRecords(reader)
             self._read_each(members.may_hold_conversations, lambda member, _: self._read_conversations(known, member))
         if not self._intake.saw_conversations and not any(map(self._side.as_attachment, self._unread)):
@@ -172,7 +172,10 @@ class _Import:
 
         side.link_by_path(given)
         self._read_each(before_files, read_side_file)
-        self._read_each(side.as_attachment, store_attachment)
+        try:
+            self._read_each(side.as_attachment, store_attachment)
+        finally:
+            side.register_attachments()
         self._read_each(members.as_side_file, read_side_file)
         self._read_each(members.as_manifest, check_manifest)
 

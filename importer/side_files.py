@@ -23,6 +23,8 @@ from moorage.importer.reading.json_stream import read_items
 from moorage.importer.record_intake import RecordIntake
 from moorage.importer.report import Tally
 
+# Each commit syncs the database and the folders, so files are committed in batches.
+_BATCH_FILES, _BATCH_BYTES = 2000, 256 * 1024**2
 _GET_THE_REST = "If the export has more parts, import those. Otherwise download it again."
 
 
@@ -33,6 +35,8 @@ class SideFiles:
         self._db = store.db
         self._tally = tally
         self._intake = intake
+        self._unregistered: list[tuple[ExportedFile, file_store.StoredFile]] = []
+        self._unregistered_bytes = 0
 
     def read(self, member: Member, provider: str, side_file: SideFile) -> None:
         """Each row is stored as a record of its own, so that `forget` can erase the rows about one conversation."""
@@ -72,12 +76,23 @@ class SideFiles:
             if shutil.disk_usage(home.root).free < size:
                 raise disk_full(home.root)
             stored = file_store.store(home, blocks())
+        self._unregistered.append((file, stored))
+        self._unregistered_bytes += stored.size
+        if len(self._unregistered) >= _BATCH_FILES or self._unregistered_bytes >= _BATCH_BYTES:
+            self.register_attachments()
+
+    def register_attachments(self) -> None:
+        """Commit the files that were written since the last call."""
+        batch, self._unregistered, self._unregistered_bytes = self._unregistered, [], 0
+        if not batch:
+            return
         with transaction(self._db):
-            file_store.register(self._db, stored)
-            assets.note(self._db, file.asset_id, "sha256", stored.sha256)
-            if file.name:
-                assets.note(self._db, file.asset_id, "member_name", file.name)
-        self.stored_assets.add(file.asset_id)
+            file_store.register(self._store, [stored for _, stored in batch])
+            for file, stored in batch:
+                assets.note(self._db, file.asset_id, "sha256", stored.sha256)
+                if file.name:
+                    assets.note(self._db, file.asset_id, "member_name", file.name)
+        self.stored_assets.update(file.asset_id for file, _ in batch)
 
     def check_manifest(self, member: Member, manifest: Manifest, given: list[Member]) -> None:
         """Look for the listed members in all of the input, because an export can come in several parts."""

@@ -5,17 +5,21 @@ A method that writes imports its module when it is called, so that a search does
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from moorage.api.opening import open_store
+from moorage.api.opening import load_readers, open_store
 from moorage.archive import conversation_rows, lookup, overview, runs, summaries, tombstones
-from moorage.archive.database import storage_errors
+from moorage.archive.database import OnWait, storage_errors, transaction
+from moorage.archive.database_file import DatabaseMissingError, new_database
 from moorage.archive.filters import FilterArguments, Filters, check_choice
 from moorage.archive.model import ROLES, Key
 from moorage.archive.overview import Activity, FilterValues
 from moorage.archive.search import ranking
 from moorage.archive.search.ranking import Sort
+from moorage.archive.store import Store
 from moorage.archive.views import ConversationView, Listing, RunReport, SearchResults, Stats, Summary
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, NotFoundError
@@ -41,19 +45,47 @@ StrPath = str | os.PathLike[str]
 class Archive:
     """One home's archive. Use it from one thread, and close it, or use it in a `with` block."""
 
-    def __init__(self, home: StrPath | None = None, *, progress: Progress = no_progress) -> None:
-        self._store = open_store(Home(home), progress)
+    def __init__(
+        self,
+        home: StrPath | None = None,
+        *,
+        progress: Progress = no_progress,
+        on_wait: OnWait | None = None,
+        start_again: bool = False,
+    ) -> None:
+        self._home = Home(home)
+        self._open = partial(open_store, self._home, progress, on_wait, start_again=start_again)
+        self._opened: Store | None = None
+        # `restore` can replace a lost database. Every other method raises this error when it is called.
+        with suppress(DatabaseMissingError):
+            self._opened = self._open()
 
     @classmethod
-    def open(cls, home: StrPath | None = None, *, progress: Progress = no_progress) -> Self:
+    def open(
+        cls,
+        home: StrPath | None = None,
+        *,
+        progress: Progress = no_progress,
+        on_wait: OnWait | None = None,
+        start_again: bool = False,
+    ) -> Self:
         """Open or create the archive in `home`, else in `MOORAGE_HOME`, else in the user's data folder.
 
-        After an update of moorage, stored records may first be read again. `progress` follows that work.
+        After an update of moorage, stored records may first be read again. `progress` follows that work. `on_wait` is
+        given a sentence when a method has to wait for another program. If the home has lost its database,
+        `start_again` creates an empty one.
         """
-        return cls(home, progress=progress)
+        return cls(home, progress=progress, on_wait=on_wait, start_again=start_again)
+
+    @property
+    def _store(self) -> Store:
+        if self._opened is None:
+            self._opened = self._open()
+        return self._opened
 
     def close(self) -> None:
-        self._store.close()
+        if self._opened:
+            self._opened.close()
 
     def __enter__(self) -> Self:
         return self
@@ -135,10 +167,18 @@ class Archive:
         with self._store.reading():
             return summaries.listing(self._store.db, Filters(**filters), limit, offset)
 
+    def summaries(
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[FilterArguments]
+    ) -> Iterator[Summary]:
+        """What `conversations` lists, a thousand in memory at a time."""
+        _check_paging(limit, offset)
+        return summaries.in_batches(self._store, Filters(**filters), limit, offset)
+
     def iterate(self, *, everything: bool = False, **filters: Unpack[FilterArguments]) -> Iterator[ConversationView]:
         """Each conversation with its messages, newest first, one in memory at a time."""
-        listed = self.conversations(**filters)["conversations"]
-        return self._views([Key(one["provider"], one["conversationId"]) for one in listed], everything)
+        with self._store.reading():
+            keys = summaries.matching_keys(self._store.db, Filters(**filters))
+        return self._views(list(keys.values()), everything)
 
     def __iter__(self) -> Iterator[ConversationView]:
         return self.iterate()
@@ -213,19 +253,25 @@ class Archive:
 
         return reindex(self._store, progress)
 
-    def backup(self, path: StrPath, progress: Progress = no_progress) -> "BackedUp":
-        """Write the whole archive to one verified file."""
+    def backup(self, path: StrPath, progress: Progress = no_progress, *, replace: bool = False) -> "BackedUp":
+        """Write the whole archive to one verified file. Damage in the archive does not stop it: see `problems`.
+
+        An earlier backup that holds something which the archive does not is replaced only with `replace`.
+        """
         from moorage.archive.upkeep.backup import back_up
 
         with storage_errors(self._store.home):
-            return back_up(self._store, Path(path).absolute(), progress)
+            return back_up(self._store, Path(path).absolute(), progress, replace=replace)
 
     def restore(self, path: StrPath, progress: Progress = no_progress) -> "Restored":
-        """Merge a backup into the archive."""
+        """Merge a backup into the archive. This also works if the home has lost its database."""
         from moorage.archive.upkeep.restore import restore
 
-        with storage_errors(self._store.home):
-            return restore(self._store, Path(path), progress)
+        with storage_errors(self._home):
+            with suppress(DatabaseMissingError):
+                return restore(self._store, Path(path), progress)
+            with new_database(self._home) as db:
+                return restore(Store(self._home, db, load_readers), Path(path), progress)
 
     def export(
         self,
@@ -269,7 +315,7 @@ class Archive:
 
     def allow_again(self, conversation: str) -> None:
         """Let later imports bring back a forgotten conversation, named by its full id or URL."""
-        with self._store.writing():
+        with self._store.writing(), transaction(self._store.db):
             if not tombstones.remove(self._store.db, *lookup.split_reference(_text(conversation))):
                 message = f"{conversation!r} was never forgotten. Give the full id or the URL, not a prefix."
                 raise NotFoundError("conversation.not-found", message)

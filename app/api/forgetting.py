@@ -10,7 +10,7 @@ from moorage.archive import records, summaries, tombstones
 from moorage.archive.database import storage_errors
 from moorage.archive.model import Key
 from moorage.archive.store import Store
-from moorage.archive.upkeep.forget import Forgotten, forget, rows_to_forget
+from moorage.archive.upkeep.forget import Forgotten, forget, rows_to_forget, stopping_half_way
 from moorage.core.errors import StorageError
 from moorage.core.progress import Progress
 from moorage.core.sanitising import encodable
@@ -33,8 +33,9 @@ def forget_everywhere(store: Store, references: list[str], progress: Progress) -
         # This comes first, because once a session is pruned, only its archived turn ties it to the conversation.
         erasing.erase_artifacts(sessions, session_ids)
         forgotten = forget(store, references, progress)
-        discard_stages(store.home)
-        forgotten["sessions"] = erasing.erase_sessions(sessions, is_forgotten, archive_id)
+        with stopping_half_way(store):
+            discard_stages(store.home)
+            forgotten["sessions"] = erasing.erase_sessions(sessions, is_forgotten, archive_id)
         forgotten["mayRemain"] += erasing.what_may_remain(sessions, [key.conversation_id for key in keys])
     return forgotten
 

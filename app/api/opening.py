@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from moorage.archive.database import open_database, storage_errors
+from moorage.archive.database import OnWait, storage_errors
+from moorage.archive.database_file import open_database
 from moorage.archive.model import Readers
 from moorage.archive.store import Store
 from moorage.core.errors import StorageError
@@ -10,9 +11,11 @@ from moorage.core.home import Home
 from moorage.core.progress import Progress, no_progress
 
 
-def open_store(home: Home, progress: Progress = no_progress) -> Store:
+def open_store(
+    home: Home, progress: Progress = no_progress, on_wait: OnWait | None = None, *, start_again: bool = False
+) -> Store:
     """If a reader has improved since the archive was last used, its conversations are first derived again."""
-    store = Store(home, open_database(home), _load_readers)
+    store = Store(home, open_database(home, on_wait, start_again=start_again), load_readers)
     try:
         # On a full disk or with damaged rows, the older rows must stay readable, and `reindex` must be able to start.
         with suppress(StorageError), storage_errors(home):
@@ -26,7 +29,7 @@ def open_store(home: Home, progress: Progress = no_progress) -> Store:
     return store
 
 
-def _load_readers() -> Readers:
+def load_readers() -> Readers:
     from moorage.importer import providers
 
     return providers

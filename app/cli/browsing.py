@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,18 +12,19 @@ import click
 from moorage.archive.model import ROLES
 from moorage.archive.search.ranking import SORTS
 from moorage.cli.completion import complete_conversation
-from moorage.cli.console import Command, emit, home, open_archive, tell, text, wants_json
+from moorage.cli.console import Command, colour_choice, emit, home, open_archive, tell, text, wants_json
 from moorage.cli.filter_options import filter_options, given
 from moorage.core.quantities import counted, size_text
-from moorage.core.sanitising import one_line, sanitise
+from moorage.core.sanitising import as_json, one_line, sanitise
 from moorage.rendering.transcript import conversation_pieces, plain_lines
 
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
     from moorage.archive.document_history import VersionSummary
-    from moorage.archive.views import Listing, SearchResults, Stats, Summary
+    from moorage.archive.views import SearchResults, Stats, Summary
 
 _COUNT = click.IntRange(min=0)
+_LINES_PER_WRITE = 200
 
 
 @click.command("list", cls=Command)
@@ -32,9 +34,12 @@ _COUNT = click.IntRange(min=0)
 def list_(**options: Any) -> None:
     """List conversations, newest first."""
     with open_archive() as archive:
-        listing = archive.conversations(**given(options))
-        emit(listing, _listing_lines)
-        if not listing["total"]:
+        total = archive.conversations(**given(options | {"limit": 0}))["total"]
+        write = _listing_json if wants_json() else _listing_lines
+        lines = write(archive.summaries(**given(options)), total)
+        while batch := list(islice(lines, _LINES_PER_WRITE)):
+            click.echo("\n".join(batch), color=colour_choice())
+        if not total:
             _point_out_if_empty(archive)
 
 
@@ -165,9 +170,21 @@ def _marked(text: str, matches: Sequence[tuple[int, int]], *, bold: bool | None 
     return "".join(pieces) + click.style(sanitise(text[at:]), bold=bold)
 
 
-def _listing_lines(listing: "Listing") -> Iterator[str]:
-    yield from map(summary_line, listing["conversations"])
-    yield _count_line(len(listing["conversations"]), listing["total"])
+def _listing_lines(summaries: Iterator["Summary"], total: int) -> Iterator[str]:
+    shown = 0
+    for summary in summaries:
+        shown += 1
+        yield summary_line(summary)
+    yield _count_line(shown, total)
+
+
+def _listing_json(summaries: Iterator["Summary"], total: int) -> Iterator[str]:
+    """A `Listing`, written as it is read."""
+    lines = f'{{\n  "total": {total},\n  "conversations": ['
+    for number, summary in enumerate(summaries):
+        yield f"{lines}," if number else lines
+        lines = "    " + as_json(summary, indent=2).replace("\n", "\n    ")
+    yield f"{lines}\n  ]\n}}"
 
 
 def _version_lines(versions: "list[VersionSummary]") -> Iterator[str]:

@@ -76,11 +76,11 @@ def wants_json() -> bool:
     return "moorage.json" in click.get_current_context().meta
 
 
-def open_archive() -> "Archive":
+def open_archive(*, start_again: bool = False) -> "Archive":
     from moorage.api.archive import Archive
 
     with progress_bar("Updating the archive for this version of moorage") as progress:
-        return Archive.open(home().root, progress=progress)
+        return Archive.open(home().root, progress=progress, on_wait=tell, start_again=start_again)
 
 
 def colour_choice() -> bool | None:

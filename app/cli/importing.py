@@ -19,7 +19,8 @@ _WARNINGS_SHOWN = 10
 @click.command("import", cls=Command)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option("--account", type=text, metavar="LABEL", help="A name for the account, such as personal or work.")
-def import_(paths: tuple[str, ...], account: str | None) -> int:
+@click.option("--start-again", is_flag=True, help="If this home has lost its database, begin with an empty one.")
+def import_(paths: tuple[str, ...], account: str | None, start_again: bool) -> int:
     """Import exports: files, ZIPs or folders.
 
     The provider is detected from the content. An import never deletes anything, so you can import exports in any
@@ -27,7 +28,7 @@ def import_(paths: tuple[str, ...], account: str | None) -> int:
     """
     # An import makes millions of short-lived objects and no cycles, so frequent collections would find nothing.
     gc.set_threshold(100_000)
-    with open_archive() as archive, progress_bar("Importing") as progress:
+    with open_archive(start_again=start_again) as archive, progress_bar("Importing") as progress:
         report = archive.import_paths(*paths, account=account, progress=progress)
     emit(report, report_lines)
     if not wants_json():

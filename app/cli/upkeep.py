@@ -8,13 +8,14 @@ import click
 
 from moorage.cli.browsing import summary_line
 from moorage.cli.completion import complete_conversation
-from moorage.cli.console import Command, colour_choice, emit, open_archive, progress_bar, text
+from moorage.cli.console import DONE_IN_PART, Command, colour_choice, emit, open_archive, progress_bar, tell, text
 from moorage.cli.importing import outcomes_text
 from moorage.core.errors import InputError
 from moorage.core.quantities import counted, size_text
 from moorage.core.sanitising import sanitise
 
 if TYPE_CHECKING:
+    from moorage.archive.upkeep.backup import BackedUp
     from moorage.archive.upkeep.forget import Forgotten
     from moorage.archive.upkeep.verify import Verdict
 
@@ -46,15 +47,17 @@ def reindex() -> None:
 
 @click.command(cls=Command)
 @click.argument("path", type=click.Path(readable=False))
-def backup(path: str) -> None:
+@click.option("--replace", is_flag=True, help="Replace an earlier backup even if it holds what the archive does not.")
+def backup(path: str, replace: bool) -> int:
     """Write the whole archive to one verified file.
 
-    An earlier backup at PATH is replaced only once the new one has been read back and checked.
+    An earlier backup at PATH is replaced only once the new one has been read back and checked, and only if nothing in
+    it would be lost. Exit status 3 means that the backup was made, but part of the archive is damaged.
     """
     with open_archive() as archive, progress_bar("Backing up") as progress:
-        result = archive.backup(path, progress)
-    contents = f"{counted(result['conversations'], 'conversation')} and {counted(result['files'], 'file')}"
-    emit(result, lambda _: [sanitise(f"Backed up {contents} to {result['path']} ({size_text(result['bytes'])}).")])
+        result = archive.backup(path, progress, replace=replace)
+    emit(result, _backup_lines)
+    return 0 if result["ok"] else DONE_IN_PART
 
 
 @click.command(cls=Command)
@@ -89,8 +92,12 @@ def forget(conversations: tuple[str, ...], yes: bool, undo: bool) -> None:
             click.echo(f"Erase {counted(len(to_delete), 'conversation')} permanently? [y/N] ", nl=False, err=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 raise InputError("forget.not-confirmed", "Nothing was erased. Answer y, or pass --yes.")
-        with progress_bar("Erasing") as progress:
-            result = archive.forget(*conversations, progress=progress)
+        try:
+            with progress_bar("Erasing") as progress:
+                result = archive.forget(*conversations, progress=progress)
+        except KeyboardInterrupt:
+            tell("Erasing did not finish, so the text may still be on disk.")
+            raise
     emit(result, _forgotten_lines)
 
 
@@ -104,6 +111,14 @@ def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
         f"{counted(verdict['conversations'], 'conversation')} and the index"
     )
     yield f"Checked {checked}: {'all is intact' if verdict['ok'] else counted(len(verdict['problems']), 'problem')}."
+
+
+def _backup_lines(result: "BackedUp") -> Iterator[str]:
+    yield from (sanitise(problem["message"]) for problem in result["problems"])
+    yield from (sanitise(f"Note: {warning['message']}") for warning in result["warnings"])
+    contents = f"{counted(result['conversations'], 'conversation')} and {counted(result['files'], 'file')}"
+    damage = f", with {counted(len(result['problems']), 'problem')}" if result["problems"] else ""
+    yield sanitise(f"Backed up {contents} to {result['path']} ({size_text(result['bytes'])}){damage}.")
 
 
 def _forgotten_lines(result: "Forgotten") -> Iterator[str]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, NamedTuple
 
-from moorage.archive import conversation_rows, records
+from moorage.archive import conversation_rows, record_bodies, records
 from moorage.archive.model import Key, UnreadableError
 from moorage.archive.store import Store
 from moorage.exports.report import Exported
@@ -41,7 +41,7 @@ def _load(store: Store, row_id: int) -> _Original | None:
     # Any record from the provider counts as newer than ours, so there is none.
     if newest.format == _OUR_OWN_FORMAT:
         return None
-    raw, lacks_messages = records.read(store.db, newest.digest), False
+    raw, lacks_messages = record_bodies.read(store.db, newest.digest), False
     with suppress(UnreadableError):
         version, merged = store.readers.parse(raw, newest.format), conversation_rows.load(store.db, row_id)
         if version.entry:

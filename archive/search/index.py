@@ -6,18 +6,28 @@ returns is therefore part of the archive's format: change it only with a migrati
 
 import sqlite3
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, Self
 
+from moorage.archive.database import Database, transaction
 from moorage.archive.filters import NEWEST_FIRST, Filters
 from moorage.archive.model import ROLES, Conversation, Message
 from moorage.archive.search.query import Query, expression
 from moorage.archive.search.tokens import BETWEEN_MESSAGES, tokenizable
+from moorage.core.errors import StorageError
 
 _COLUMNS = "title, user, assistant, tool, system"
 # The weights of those columns. BM25 discounts a match by the length of the whole conversation, so the title needs
 # this much weight to count in a long one.
 _RELEVANCE = "bm25(search, 500.0, 2.0, 1.0, 0.3, 0.3)"
+_SIGNS_OF_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_MISMATCH")
+# FTS5 drops the detail from an I/O error.
+_FAILED_WRITES = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_IOERR_WRITE", "SQLITE_CANTOPEN")
 _BACKLOG_CHARACTERS = 8_000_000
+# More segments make a search slower, and fewer make an import slower.
+_MOST_SEGMENTS = 32
+_PAGES_PER_MERGE_STEP = 2000
+# An index page holds about this many characters of text. Merging has to write each page a few times.
+_CHARACTERS_PER_MERGED_PAGE = 1500
 
 
 def column_of(message: Message) -> str:
@@ -68,25 +78,53 @@ class IndexWriter:
     compete with other threads for the GIL.
     """
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: Database) -> None:
         self._db = db
         self._characters = 0
+        self._removed_characters = 0
         if not db.execute("SELECT 1 FROM pragma_database_list WHERE name = 'backlog'").fetchall():
-            db.execute("ATTACH ':memory:' AS backlog")
-            db.execute(f"CREATE TABLE backlog.index_rows (command, id, {_COLUMNS}, UNIQUE (id, command DESC))")
+            with db.turn():
+                db.execute("ATTACH ':memory:' AS backlog")
+                db.execute(f"CREATE TABLE backlog.index_rows (command, id, {_COLUMNS}, UNIQUE (id, command DESC))")
 
     def add(self, row_id: int, columns: tuple[str, ...]) -> None:
         self._queue(None, row_id, columns)
 
     def remove(self, row_id: int, stored: Conversation) -> None:
         if not self._db.execute("DELETE FROM backlog.index_rows WHERE id = ? AND command IS NULL", (row_id,)).rowcount:
-            self._queue("delete", row_id, index_columns(stored))
+            columns = index_columns(stored)
+            self._removed_characters += sum(map(len, columns))
+            self._queue("delete", row_id, columns)
 
     def flush(self) -> None:
         rows = "SELECT * FROM backlog.index_rows ORDER BY id, command DESC"
         self._db.execute(f"INSERT INTO search (search, rowid, {_COLUMNS}) {rows}")
         self._db.execute("DELETE FROM backlog.index_rows")
         self._characters = 0
+
+    def merge_segments(self) -> None:
+        """Call this after the commit. Each step is a transaction, so that it can reuse the pages that the last freed.
+
+        A replaced conversation leaves its old words in the index, so some merging follows, in proportion to its size.
+        """
+        if pages := min(self._removed_characters // _CHARACTERS_PER_MERGED_PAGE, _PAGES_PER_MERGE_STEP):
+            self._merge_step(pages)
+        while self._count_segments() > _MOST_SEGMENTS and self._merge_step(_PAGES_PER_MERGE_STEP):
+            pass
+
+    def _merge_step(self, pages: int) -> bool:
+        """Returns whether there was anything to merge."""
+        changes = self._db.total_changes
+        with transaction(self._db):
+            self._db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", (pages,))
+        return self._db.total_changes - changes > 1
+
+    def _count_segments(self) -> int:
+        query = """WITH RECURSIVE segments (id) AS (
+                       SELECT min(segid) FROM search_idx
+                       UNION ALL SELECT (SELECT min(segid) FROM search_idx WHERE segid > id) FROM segments WHERE id
+                   ) SELECT count(id) FROM segments"""
+        return int(self._db.execute(query).fetchone()[0])
 
     def _queue(self, command: Literal["delete"] | None, row_id: int, columns: tuple[str, ...]) -> None:
         self._db.execute("INSERT INTO backlog.index_rows VALUES (?, ?, ?, ?, ?, ?, ?)", (command, row_id, *columns))
@@ -96,32 +134,68 @@ class IndexWriter:
 
 
 class IndexCheck:
-    """The index holds no text to compare with, so this builds a second one. Use it in a transaction that rolls back."""
+    """Checks the index with a temporary database, so that it also works on a read-only archive.
+
+    The index holds no text to compare with, so a second one is built from the messages.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        definition = db.execute("SELECT sql FROM sqlite_master WHERE name = 'search'").fetchone()[0]
-        db.execute(definition.replace("search", "temp.expected", 1))
-        db.execute("INSERT INTO expected (expected, rank) VALUES ('hashsize', 33554432)")
+        self._definition = db.execute("SELECT sql FROM sqlite_master WHERE name = 'search'").fetchone()[0]
+        # SQLite deletes a database with an empty name, even after a kill.
+        self._temporary = sqlite3.connect("", isolation_level=None)
+        self._temporary.execute("PRAGMA journal_mode = OFF")
+
+    def __enter__(self) -> Self:
+        self._temporary.execute(self._definition.replace("search", "expected", 1))
+        self._temporary.execute("INSERT INTO expected (expected, rank) VALUES ('hashsize', 33554432)")
+        self._temporary.execute("BEGIN")
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._temporary.close()
+        if getattr(error, "sqlite_errorname", "") in _FAILED_WRITES:
+            message = (
+                "The temporary folder is full or cannot be written, so the search index was not checked. "
+                "Free some space there, or set TMPDIR (TMP on Windows) to another folder."
+            )
+            raise StorageError("disk.full", message, retry_hint="free-space") from error
 
     def expect(self, row_id: int, conversation: Conversation) -> None:
         values = (row_id, *index_columns(conversation))
-        self._db.execute(f"INSERT INTO expected (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", values)
+        self._temporary.execute(f"INSERT INTO expected (rowid, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def passes(self) -> bool:
-        db = self._db
-        db.execute("CREATE VIRTUAL TABLE temp.actual_terms USING fts5vocab (main, search, col)")
-        db.execute("CREATE VIRTUAL TABLE temp.expected_terms USING fts5vocab (temp, expected, col)")
+        temporary = self._temporary
+        temporary.execute("COMMIT")
         try:
-            for tables in (("actual_terms", "expected_terms"), ("search_docsize", "expected_docsize")):
-                actual, expected = (map(tuple, db.execute(f"SELECT * FROM {table}")) for table in tables)
+            self._copy_the_index()
+            # Only FTS5's own check looks at the tree through which a search finds a word. It needs write access.
+            temporary.execute("INSERT INTO actual (actual) VALUES ('integrity-check')")
+            for name in ("actual", "expected"):
+                temporary.execute(f"CREATE VIRTUAL TABLE {name}_terms USING fts5vocab ({name}, col)")
+            for part in ("terms", "docsize"):
+                actual, expected = (
+                    temporary.execute(f"SELECT * FROM {name}_{part}") for name in ("actual", "expected")
+                )
                 if any(one != other for one, other in zip_longest(actual, expected)):
                     return False
         except sqlite3.DatabaseError as error:
-            if "CORRUPT" not in getattr(error, "sqlite_errorname", "CORRUPT"):
+            if not getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_SIGNS_OF_DAMAGE):
                 raise
             return False
         return True
+
+    def _copy_the_index(self) -> None:
+        self._temporary.execute(self._definition.replace("search", "actual", 1))
+        self._temporary.execute("BEGIN")
+        for part in ("config", "data", "idx", "docsize"):
+            rows = self._db.execute(f"SELECT * FROM search_{part}")
+            self._temporary.execute(f"DELETE FROM actual_{part}")
+            self._temporary.executemany(
+                f"INSERT INTO actual_{part} VALUES ({', '.join('?' * len(rows.description))})", rows
+            )
+        self._temporary.execute("COMMIT")
 
 
 def scrub(db: sqlite3.Connection) -> None:

@@ -4,17 +4,30 @@ import json
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import TypedDict
 
-from moorage.archive import aliases, assets, conversation_rows, listings, lookup, records, tombstones
+from moorage.archive import (
+    aliases,
+    assets,
+    conversation_rows,
+    database,
+    file_store,
+    listings,
+    lookup,
+    record_bodies,
+    records,
+    saved_merges,
+    tombstones,
+)
+from moorage.archive.database import Database, storage_errors
 from moorage.archive.deriving import deriving
 from moorage.archive.model import Conversation, UnreadableError
 from moorage.archive.search import index
 from moorage.archive.store import Store
-from moorage.core.errors import NotFoundError, StorageError
-from moorage.core.home import Home
+from moorage.core.errors import MoorageError, NotFoundError, StorageError
+from moorage.core.private_files import draft
 from moorage.core.progress import Progress
 from moorage.core.quantities import counted
 
@@ -61,10 +74,10 @@ def forget(store: Store, references: list[str], progress: Progress) -> Forgotten
                 tombstones.add(db, conversation.key, [_as_typed(named[row_id])])
             for conversation in stored.values():
                 _erase_primary_rows(store, conversation)
-            db.execute("DELETE FROM files WHERE sha256 NOT IN (SELECT value FROM asset_facts WHERE fact = 'sha256')")
             copies = _branched_copies(db, list(stored.values()))
-        files = _delete_unused_files(db, store.home)
-        _scrub(db, store.home, progress)
+        with stopping_half_way(store):
+            files = _delete_forgotten_files(store)
+            _scrub(store, progress)
     return {
         "ok": True,
         "conversations": len(stored),
@@ -73,8 +86,23 @@ def forget(store: Store, references: list[str], progress: Progress) -> Forgotten
         "files": files,
         "sessions": 0,
         "branchedCopies": copies,
-        "mayRemain": list(_what_may_remain(db, copies)),
+        "mayRemain": list(_what_may_remain(store, copies)),
     }
+
+
+@contextmanager
+def stopping_half_way(store: Store) -> Iterator[None]:
+    """For the steps after the commit. If one fails, the conversations look erased although traces remain."""
+    try:
+        with storage_errors(store.home):
+            yield
+    except MoorageError as error:
+        error.message = (
+            "Erasing stopped half-way: the conversations have left the archive, but traces of them are still on disk "
+            f"until you run the same command again. {error.message}"
+        )
+        error.args = (error.message,)
+        raise
 
 
 def _as_typed(reference: str) -> str:
@@ -82,25 +110,33 @@ def _as_typed(reference: str) -> str:
     return f"typed {reference}"
 
 
+def _as_file(sha256: str) -> str:
+    """If `forget` is killed, only this shows which of the unlisted files it still has to delete."""
+    return f"file {sha256}"
+
+
 def _erase_primary_rows(store: Store, conversation: Conversation) -> None:
     db, asset_ids = store.db, conversation.asset_ids()
     raw_versions = []
-    # A damaged record must not prevent erasing its conversation.
-    with suppress(StorageError):
-        for version, raw in records.versions(db, conversation.key):
+    formats = dict(records.list_versions(db, conversation.key))
+    for digest, raw in record_bodies.read_many(db, formats):
+        # A damaged record must not prevent erasing its conversation.
+        if raw is not None:
             raw_versions.append(raw)
             with suppress(UnreadableError):
-                asset_ids |= store.readers.parse(raw, version.format).asset_ids()
+                asset_ids |= store.readers.parse(raw, formats[digest]).asset_ids()
     asset_ids = assets.unattached(db, asset_ids)
     message_ids = tombstones.distinctive_ids(" ".join(message.id for message in conversation.messages).encode())
     tombstones.add(db, conversation.key, [*asset_ids, *message_ids, *aliases.remove(db, conversation.key)])
     strays = _stray_records(db, raw_versions)
     tombstones.add(db, conversation.key, (digest.hex() for digest in strays))
 
-    db.executemany("DELETE FROM records WHERE digest = ?", [(digest,) for digest in strays])
-    db.executemany("DELETE FROM asset_facts WHERE asset_id = ?", [(asset_id,) for asset_id in asset_ids])
+    own = db.execute("SELECT digest FROM records WHERE provider = ? AND conversation_id = ?", conversation.key)
+    records.delete(db, {*strays, *(digest for (digest,) in own)})
+    saved_merges.delete(db, conversation.key)
+    tombstones.add(db, conversation.key, map(_as_file, assets.erase(db, asset_ids)))
     key = (conversation.id, conversation.provider)
-    for table in ("records", "accounts", "asset_links"):
+    for table in ("accounts", "asset_links"):
         db.execute(f"DELETE FROM {table} WHERE conversation_id = ? AND provider = ?", key)
     listings.erase(db, conversation.key)
     db.execute("DELETE FROM run_warnings WHERE conversation_id = ?", (conversation.id,))
@@ -109,12 +145,10 @@ def _erase_primary_rows(store: Store, conversation: Conversation) -> None:
 def _stray_records(db: sqlite3.Connection, raw_versions: list[bytes]) -> list[bytes]:
     """Side data and broken records that are about what was forgotten, such as its cut-off copy or its canvas."""
     strays = []
-    for row in db.execute(
-        "SELECT digest, provider, conversation_id, source, body FROM records WHERE status != 'version'"
-    ):
+    for row in db.execute("SELECT digest, provider, conversation_id, source FROM records WHERE status != 'version'"):
         raw = b""
         with suppress(StorageError):
-            raw = records.expand(row["digest"], row["body"])
+            raw = record_bodies.read(db, row["digest"])
         canvas_id = PurePosixPath(row["source"]).stem.encode() if "textdocs/" in row["source"] else None
         is_canvas = canvas_id and any(canvas_id in version for version in raw_versions)
         is_start = len(raw) > _SHORTEST_DISTINCTIVE_START and any(version.startswith(raw) for version in raw_versions)
@@ -149,37 +183,39 @@ def _branched_copies(db: sqlite3.Connection, erased: list[Conversation]) -> list
     return sorted(copies)
 
 
-def _delete_unused_files(db: sqlite3.Connection, home: Home) -> int:
-    used = {home.files / path for (path,) in db.execute("SELECT path FROM files")}
-    unused = [path for path in home.files.glob("*/*") if path not in used]
-    for path in unused:
+def _delete_forgotten_files(store: Store) -> int:
+    """Other unlisted files stay: after the loss of a database, they may be the last copies."""
+    forgotten = [path for path in file_store.unlisted(store) if tombstones.contains(store.db, _as_file(path.stem))]
+    for path in forgotten:
         path.unlink()
-    if home.scratch.exists():
-        shutil.rmtree(home.scratch)
-    return len(unused)
+    if store.home.scratch.exists():
+        shutil.rmtree(store.home.scratch)
+    return len(forgotten)
 
 
-def _scrub(db: sqlite3.Connection, home: Home, progress: Progress) -> None:
+def _scrub(store: Store, progress: Progress) -> None:
     """Deleted text remains in index segments, in free pages and in the write-ahead log."""
-    progress(1, 4)
-    index.scrub(db)
-    progress(2, 4)
-    db.execute("VACUUM")
-    progress(3, 4)
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        message = (
-            f"Another program is reading {home.database}, so its log still holds the erased text. "
-            "Close that program and run this command again."
-        )
-        raise StorageError("archive.busy", message, retry_hint="wait-and-retry")
+    db = store.db
+    with db.turn():
+        progress(1, 4)
+        index.scrub(db)
+        progress(2, 4)
+        # A plain VACUUM would put a copy of the whole archive in the system's temporary folder.
+        with draft(store.home.scratch) as (_, path):
+            db.execute("VACUUM INTO ?", (str(path),))
+            with closing(Database(path)) as compact:
+                compact.backup(db)
+        progress(3, 4)
+        db.repeat_while_busy("PRAGMA wal_checkpoint(TRUNCATE)", database.WAIT_FOR_LOCK_SECONDS)
 
 
-def _what_may_remain(db: sqlite3.Connection, copies: list[str]) -> Iterator[str]:
+def _what_may_remain(store: Store, copies: list[str]) -> Iterator[str]:
+    db = store.db
     if copies:
         yield f"Branched copies, which share its messages: {', '.join(copies)}. Forget them too."
     if unreadable := _count(db, "records WHERE status = 'unreadable'"):
         yield f"{counted(unreadable, 'unreadable raw record')} that could not be tied to any conversation."
-    if unclaimed := _count(db, _UNCLAIMED_FILES):
+    if unclaimed := _count(db, _UNCLAIMED_FILES) + len(file_store.unlisted(store)):
         yield f"{counted(unclaimed, 'stored file')} that no conversation points at."
     yield "Other conversations and memories that quote it."
     yield "The names of imported files, which `moorage runs` shows."

@@ -35,15 +35,16 @@ def reindex(store: Store, progress: Progress) -> Reindexed:
         return None
 
     with store.writing(exclusive=True), primary_copy(store, store.home.scratch) as copy:
-        _refuse_to_drop_a_last_copy(store, set(records.conversation_keys(copy.db)))
         with deriving(copy, earlier) as deriver:
             recovered = sum(map(deriver.retry, records.other_than_versions(copy.db)))
             keys = records.conversation_keys(copy.db)
+            _refuse_to_drop_a_last_copy(store, set(keys))
             for done, key in enumerate(keys, 1):
                 deriver.derive(key)
                 progress(done, len(keys))
             copy.db.executemany("INSERT INTO readers VALUES (?, ?)", current_stamps(store).items())
-        copy.db.backup(store.db)
+        with store.db.turn():
+            copy.db.backup(store.db)
         unreadable = store.db.execute("SELECT count(*) FROM records WHERE status = 'unreadable'").fetchone()[0]
     return {"ok": True, "conversations": len(deriver.derived), "recovered": recovered, "unreadableRecords": unreadable}
 

@@ -1,12 +1,13 @@
 """Checks that everything stored is intact, and that the derived rows and the index follow from the raw records."""
 
 import sqlite3
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import chain
 from typing import TypedDict
 
-from moorage.archive import assets, conversation_rows, file_store, records, runs
+from moorage.archive import assets, conversation_rows, file_store, record_bodies, records, runs
 from moorage.archive.database import damaged
 from moorage.archive.deriving import merged
 from moorage.archive.merge import Merge
@@ -18,6 +19,7 @@ from moorage.archive.store import Store
 from moorage.core.errors import StorageError
 from moorage.core.home import Home
 from moorage.core.progress import Progress
+from moorage.core.quantities import counted
 
 _REINDEX = "Run `moorage reindex`."
 
@@ -46,7 +48,7 @@ def verify(store: Store, progress: Progress) -> Verdict:
     # If damage stops the renewal, the checks below report it.
     with suppress(StorageError):
         renew(store, progress, check_every_row=True)
-    with store.reading():
+    with store.keeping_files(), store.reading():
         if not _schema(db) >= _expected_schema():
             raise damaged(f"The schema of {home.database}")
         raw, files, conversations = (
@@ -57,11 +59,18 @@ def verify(store: Store, progress: Progress) -> Verdict:
             # This raises if a report is garbled.
             runs.all_reports(db)
             files_missing = assets.count_without_bytes(db)
-            checks = chain(check_records(db), _check_files(db, home), _check_derived(store, warnings))
+            checks = chain(_check_records(db), _check_files(db, home), _check_derived(store, warnings))
             for done, problem in enumerate(checks):
                 progress(done, raw + files + conversations)
                 if problem:
                     problems.append(problem)
+            if unlisted := file_store.unlisted(store):
+                message = (
+                    f"{home.files} holds {counted(len(unlisted), 'file')} that the database does not list. "
+                    "An import that is running or was interrupted leaves such files, and so does a lost database. "
+                    "Backups leave them out."
+                )
+                warnings.append(Problem(code="files-unlisted", message=message))
     return {
         "ok": not problems,
         "rawRecords": raw,
@@ -93,9 +102,12 @@ def _page_problems(db: sqlite3.Connection) -> Iterator[Problem]:
 
 
 def _type_problems(db: sqlite3.Connection) -> Iterator[Problem]:
-    """One flipped bit turns text into a blob, and SQLite's own check does not notice that."""
+    """One flipped bit turns text into a blob or into invalid UTF-8, and SQLite's own check notices neither."""
     for table in (*PRIMARY_TABLES, "conversations", *conversation_rows.CHILD_TABLES):
-        columns = db.execute("SELECT name, lower(type) FROM pragma_table_info(?)", (table,))
+        columns = db.execute("SELECT name, lower(type) FROM pragma_table_info(?)", (table,)).fetchall()
+        if table in PRIMARY_TABLES and (texts := [name for name, declared in columns if declared == "text"]):
+            # Reading invalid text raises.
+            deque(db.execute(f"SELECT {', '.join(texts)} FROM {table}"), maxlen=0)
         mistyped = " OR ".join(f"typeof({name}) NOT IN ('{declared}', 'null')" for name, declared in columns)
         if db.execute(f"SELECT 1 FROM {table} WHERE {mistyped}").fetchone():
             yield Problem(code="database-damaged", message=damaged(f"The database's table of {table}").message)
@@ -104,13 +116,21 @@ def _type_problems(db: sqlite3.Connection) -> Iterator[Problem]:
 # Each check yields one value for each item that it has looked at: a problem, or None if the item is intact.
 
 
-def check_records(db: sqlite3.Connection) -> Iterator[Problem | None]:
-    for digest, source, body in db.execute("SELECT digest, source, body FROM records"):
-        try:
-            records.expand(digest, body)
+def _check_records(db: sqlite3.Connection) -> Iterator[Problem | None]:
+    with_a_damaged_copy = set(record_bodies.with_differing_spare(db))
+    for digest, raw in record_bodies.read_many(db, records.all_digests(db)):
+        if raw is None:
+            source = records.details(db, digest).source
+            message = f"{record_bodies.DamagedRecordError(digest).message} It came from {source}."
+            yield Problem(code="record-damaged", message=message)
+        elif digest in with_a_damaged_copy:
+            message = f"One of the two copies of raw record {digest.hex()[:16]} is damaged. {_REINDEX}"
+            yield Problem(code="record-damaged", message=message)
+        else:
             yield None
-        except StorageError as error:
-            yield Problem(code="record-damaged", message=f"{error.message} It came from {source}.")
+    for digest in record_bodies.spares_without_record(db):
+        message = f"Raw record {digest.hex()[:16]} is missing, but its spare copy is not. {_REINDEX}"
+        yield Problem(code="record-missing", message=message)
 
 
 def _check_files(db: sqlite3.Connection, home: Home) -> Iterator[Problem | None]:
@@ -119,15 +139,22 @@ def _check_files(db: sqlite3.Connection, home: Home) -> Iterator[Problem | None]
         advice = _REINDEX if is_derived else "Import its export again, or restore a backup."
         message = f"{home.files / path} is missing or changed. {advice}"
         yield None if file_store.is_intact(home.files / path, sha256) else Problem(code="file-damaged", message=message)
-    unlisted = "SELECT asset_id FROM asset_facts WHERE fact = 'sha256' AND value NOT IN (SELECT sha256 FROM files)"
+    unlisted = """SELECT asset_id FROM asset_facts LEFT JOIN files ON sha256 = value
+                  WHERE fact = 'sha256' GROUP BY asset_id HAVING count(sha256) = 0"""
     for (asset_id,) in db.execute(unlisted):
         message = f"Attachment {asset_id} has lost its file. Import its export again, or restore a backup."
         yield Problem(code="file-damaged", message=message)
 
 
 def _check_derived(store: Store, warnings: list[Problem]) -> Iterator[Problem | None]:
+    with IndexCheck(store.db) as index:
+        yield from _check_conversations(store, index, warnings)
+        if not index.passes():
+            yield Problem(code="index-differs", message=f"The search index differs from the messages. {_REINDEX}")
+
+
+def _check_conversations(store: Store, index: IndexCheck, warnings: list[Problem]) -> Iterator[Problem | None]:
     db = store.db
-    index = IndexCheck(db)
     with_records = set(records.conversation_keys(db))
     for row in db.execute("SELECT id, provider, conversation_id, newest_record, reader FROM conversations").fetchall():
         key = Key(row["provider"], row["conversation_id"])
@@ -148,8 +175,8 @@ def _check_derived(store: Store, warnings: list[Problem]) -> Iterator[Problem | 
         else:
             try:
                 agrees = _agrees_with_records(store, row, stored)
-            except records.DamagedRecordError:
-                # `check_records` has reported it.
+            except record_bodies.DamagedRecordError:
+                # `_check_records` has reported it.
                 continue
             except UnreadableError as error:
                 message = f"{name} keeps its earlier text. This version cannot read one of its records: {error}."
@@ -159,8 +186,6 @@ def _check_derived(store: Store, warnings: list[Problem]) -> Iterator[Problem | 
             yield None if agrees else Problem(code="conversation-differs", message=message)
     for _, conversation_id in sorted(with_records):
         yield Problem(code="conversation-missing", message=f"Conversation {conversation_id} is not listed. {_REINDEX}")
-    if not index.passes():
-        yield Problem(code="index-differs", message=f"The search index differs from the messages. {_REINDEX}")
 
 
 def _agrees_with_records(store: Store, row: sqlite3.Row, stored: Conversation) -> bool:

@@ -1,13 +1,14 @@
 """Kills, full disks, and several commands at once."""
 
+import json
 import os
-import random
 import signal
 import sqlite3
 import stat
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -37,7 +38,7 @@ def step(*_):
 def line(*_):
     step()
     return line
-WRITERS = ("database.py", "deriving.py", "file_store.py", "private_files.py", "run.py", "side_files.py")
+WRITERS = ("database.py", "database_file.py", "deriving.py", "file_store.py", "private_files.py", "run.py")
 sys.settrace(lambda frame, *_: line if frame.f_code.co_filename.endswith(WRITERS) else None)
 with Archive(home) as archive:
     archive._store.db.set_progress_handler(step, 20)
@@ -85,12 +86,13 @@ def test_import_killed_at_any_point_leaves_a_sound_archive_and_a_rerun_finishes_
     with Bench(home) as archive:
         expected = archive.state()
     stages_seen = set()
-    for last_step in random.Random(3).sample(range(1, int(unbroken.stdout)), 15):
+    steps = int(unbroken.stdout)
+    for last_step in range(steps // 30, steps, steps // 15):
         home, killed = run_until(last_step)
         assert killed.returncode == -signal.SIGKILL, killed.stderr
         with Bench(home) as archive:
             assert archive.problems() == [], last_step
-            stages_seen.add((len(archive.found("walrus")), archive.stats()["files"]))
+            stages_seen.add((len(archive.found("walrus")), len(list(home.glob("files/*/*")))))
             archive.import_paths(export)
             assert archive.state() == expected, last_step
         assert list(home.glob("scratch/*")) == []
@@ -221,3 +223,11 @@ def test_drafts_of_a_killed_backup_go_with_the_next_one(archive, tmp_path):
     assert list(out.glob(".draft-*"))
     archive.backup(out / "next")
     assert list(tmp_path.rglob(".draft-*")) == []
+
+
+@posix_only
+def test_a_short_soak_of_kills_loses_nothing():
+    soak = Path(__file__).resolve().parents[2] / "benchmarks" / "archive_soak.py"
+    done = subprocess.run([sys.executable, soak, "--kills", "16"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert len(json.loads(done.stdout)["kills"]) == 7

@@ -20,22 +20,21 @@ from support.export_records import PNG, chatgpt
 
 # Counts the steps of SQLite while an archive is opened, and is killed at the given one.
 OPEN_UNTIL_KILLED = """
-import os, signal, sqlite3, sys
+import os, signal, sys
 from moorage import Archive
-from moorage.archive import renewal
+from moorage.archive import database, renewal
 home, last_step = sys.argv[1:]
 renewal._SECONDS_PER_BATCH = 0
-steps, connect = 0, sqlite3.connect
+steps, connect = 0, database.Database.__init__
 def step():
     global steps
     steps += 1
     if steps == int(last_step):
         os.kill(os.getpid(), signal.SIGKILL)
-def counting_connect(*arguments, **settings):
-    db = connect(*arguments, **settings)
+def counting_connect(db, *arguments):
+    connect(db, *arguments)
     db.set_progress_handler(step, 10)
-    return db
-sqlite3.connect = counting_connect
+database.Database.__init__ = counting_connect
 Archive(home).close()
 print(steps)
 """

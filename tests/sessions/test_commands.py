@@ -5,7 +5,7 @@ import pytest
 
 from moorage import Archive
 from moorage.archive import inventory
-from moorage.archive.database import open_database
+from moorage.archive.database_file import open_database
 from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
 from moorage.sessions.browser.cdp import Browser

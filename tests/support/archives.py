@@ -5,10 +5,19 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import zstandard
 
 from moorage import Archive, MoorageError
+from moorage.archive import record_bodies
 from support.export_files import save, zipped
+from support.export_records import FILE_A, PNG, chatgpt, claude, image, multimodal, node
+
+SMALL_EXPORT = {
+    "conversations.json": [
+        chatgpt("a", node("q", "user", multimodal(image(FILE_A), "walrus")), "tusks"),
+        claude("b", "narwhal", "horn"),
+    ],
+    f"{FILE_A}.dat": PNG,
+}
 
 
 class Bench(Archive):
@@ -60,8 +69,9 @@ class Bench(Archive):
             return db.execute(statement, values).fetchall()
 
     def raw_records(self, status="%"):
-        rows = self.sql("SELECT body FROM records WHERE status LIKE ?", status)
-        return sorted(zstandard.decompress(body) for (body,) in rows)
+        digests = [digest for (digest,) in self.sql("SELECT digest FROM records WHERE status LIKE ?", status)]
+        with closing(sqlite3.connect(self.home / "archive.sqlite3")) as db:
+            return sorted(record_bodies.read(db, digest) for digest in digests)
 
     def problems(self):
         return sorted({problem["code"] for problem in self.verify()["problems"]})
@@ -81,6 +91,15 @@ class Bench(Archive):
         """All that the archive holds but its log of runs."""
         files = {path.name: path.read_bytes() for path in self.home.glob("files/*/*")}
         return {"views": self.views(), "raw": self.raw_records(), "files": files}
+
+
+def stored_file(archive):
+    [path] = archive.home.glob("files/*/*")
+    return path
+
+
+def damage_raw(archive):
+    archive.sql("UPDATE records SET body = substr(body, 1, 40) WHERE conversation_id = 'a'")
 
 
 def fates(report):

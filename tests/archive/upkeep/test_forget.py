@@ -156,20 +156,20 @@ def test_same_command_finishes_a_forget_that_was_stopped(archive, monkeypatch):
 
     archive.take_zip(EXPORT)
     with monkeypatch.context() as stopping, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        stopping.setattr(forget, "_delete_unused_files", stop)
+        stopping.setattr(forget, "_delete_forgotten_files", stop)
         archive.forget("d00d")
     assert places_with_secret(archive)
     archive.forget("d00d")
     assert places_with_secret(archive) == []
 
 
-def test_forget_says_so_when_a_reader_keeps_the_log_from_being_cleared(archive):
+def test_forget_says_so_when_a_reader_keeps_the_log_from_being_cleared(archive, monkeypatch):
     archive.take_zip(EXPORT)
-    archive._store.db.execute("PRAGMA busy_timeout = 50")
+    monkeypatch.setattr(database, "WAIT_FOR_LOCK_SECONDS", 0)
     with closing(sqlite3.connect(archive.home / "archive.sqlite3")) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM records").fetchall()
-        with pytest.raises(MoorageError, match="still holds the erased text"):
+        with pytest.raises(MoorageError, match=r"stopped half-way.*Another program"):
             archive.forget(DOOMED)
     archive.forget(DOOMED)
     assert places_with_secret(archive) == []

@@ -1,34 +1,19 @@
-"""`verify`, `reindex`, `backup`, `restore` and `export`."""
+"""`verify`, `reindex` and `export`."""
 
 import json
-import zipfile
+import shutil
+from contextlib import suppress
 
 import pytest
 
 from moorage import Archive, MoorageError
+from moorage.archive.migrations import MIRRORED_TABLES, PRIMARY_TABLES
 from moorage.importer import providers
-from support.archives import fates, warnings
-from support.export_files import as_bytes, zipped
-from support.export_records import FILE_A, PNG, T0, chatgpt, claude, image, multimodal, node, slim
+from support.archives import SMALL_EXPORT, Bench, damage_raw, fates, stored_file, warnings
+from support.export_files import as_bytes
+from support.export_records import FILE_A, PNG, T0, chatgpt, node, slim
 
-A = chatgpt("a", node("q", "user", multimodal(image(FILE_A), "walrus")), "tusks")
-B = claude("b", "narwhal", "horn")
-EXPORT = {"conversations.json": [A, B], f"{FILE_A}.dat": PNG}
-
-
-@pytest.fixture
-def filled(archive):
-    archive.take_file(zipped(EXPORT), "export.zip", account="work")
-    return archive
-
-
-def stored_file(archive):
-    [path] = archive.home.glob("files/*/*")
-    return path
-
-
-def damage_raw(archive):
-    archive.sql("UPDATE records SET body = substr(body, 1, 40) WHERE conversation_id = 'a'")
+A, B = SMALL_EXPORT["conversations.json"]
 
 
 def test_verify_counts_what_it_checked(filled):
@@ -37,6 +22,7 @@ def test_verify_counts_what_it_checked(filled):
         "rawRecords": 2,
         "files": 1,
         "conversations": 2,
+        "filesMissing": 0,
         "problems": [],
         "warnings": [],
     }
@@ -85,7 +71,7 @@ def test_verify_finds_damaged_originals_and_its_advice_repairs_them(filled, tmp_
     damage(filled)
     assert filled.problems() == [code]
     if repair == "import":
-        filled.take_zip(EXPORT)
+        filled.take_zip(SMALL_EXPORT)
     else:
         filled.restore(tmp_path / "backup")
     assert (filled.problems(), filled.state()) == ([], before)
@@ -105,7 +91,6 @@ def test_verify_finds_a_corrupt_index_and_reindex_repairs_it(filled):
         (b"sqlite_autoindex_runs_1", b"sqli\xf4e_autoindex_runs_1"),
         (b"gpt_id TEXT", b"gqt_id TEXT"),
         (b"export.zip: conv", b"\xe5xport.zip: conv"),
-        (b"version\x04", b"versiom\x04"),
         (b'"outcome": ', b'"outcome"; '),
     ],
 )
@@ -115,6 +100,44 @@ def test_flipped_bits_in_the_database_are_a_clear_error(filled, sound, garbled):
     path.write_bytes(path.read_bytes().replace(sound, garbled))
     with pytest.raises(MoorageError, match="is damaged"), Archive(filled.home) as reopened:
         reopened.verify()
+
+
+def test_verify_finds_a_flipped_bit_in_the_tree_of_the_index(archive):
+    archive.take(*(chatgpt(f"c{n}", " ".join(f"w{n}x{word}" for word in range(2000))) for n in range(5)))
+    [(term,)] = archive.sql("SELECT term FROM search_idx WHERE length(term) > 3 LIMIT 1")
+    archive.sql("UPDATE search_idx SET pgno = pgno + 2 WHERE term = ?", term)
+    assert archive.problems() in (["index-differs"], ["database-damaged"])
+    archive.reindex()
+    assert archive.problems() == []
+
+
+def test_a_zeroed_page_of_anything_that_is_derived_or_stored_twice_is_found_and_rebuilt(filled, tmp_path):
+    whole = filled.state()
+    only_copies = set(PRIMARY_TABLES) - set(MIRRORED_TABLES)
+    roots = filled.sql("SELECT name, rootpage FROM sqlite_master WHERE rootpage")
+    filled.close()
+    for name, page in roots:
+        if name not in only_copies:
+            home = shutil.copytree(filled.home, tmp_path / name)
+            with (home / "archive.sqlite3").open("r+b") as file:
+                file.seek((page - 1) * 16384)
+                file.write(bytes(16384))
+            with Bench(home) as archive:
+                with suppress(MoorageError):
+                    assert archive.problems(), name
+                archive.reindex()
+                assert (archive.state(), archive.problems(), archive.found("walrus")) == (whole, [], ["a"]), name
+
+
+def test_a_flipped_bit_in_the_link_from_a_message_to_its_file_is_found_and_repaired(filled):
+    whole = filled.state()
+    filled.close()
+    path = filled.home / "archive.sqlite3"
+    path.write_bytes(path.read_bytes().replace(f"{FILE_A}sha256".encode(), f"{FILE_A}sha257".encode()))
+    with Bench(filled.home) as archive:
+        assert archive.problems() == ["database-damaged"]
+        archive.reindex()
+        assert (archive.state(), archive.problems()) == (whole, [])
 
 
 def test_damaged_record_costs_no_other_and_is_repaired_one_export_at_a_time(filled):
@@ -141,56 +164,6 @@ def test_reindex_recovers_records_that_an_earlier_release_could_not_read(archive
         assert fates(archive.take(A, B, 7)) == {"new": 1, "failed": 2}
     assert archive.reindex() == {"ok": True, "conversations": 2, "recovered": 1, "unreadableRecords": 1}
     assert (archive.found("narwhal"), archive.problems()) == (["b"], [])
-
-
-def test_restore_merges_and_deletes_nothing(filled, other_archive, tmp_path):
-    other_archive.take(chatgpt("c", "own"), claude("b", "narwhal", "horn", "newer"))
-    filled.backup(tmp_path / "backup")
-    restored = other_archive.restore(tmp_path / "backup")
-    assert (fates(restored), restored["files"]) == ({"new": 1, "unchanged": 1}, 1)
-    assert (other_archive.ids(), other_archive.ids(account="work")) == (["a", "b", "c"], ["a", "b"])
-    assert other_archive.texts("b")[-1] == "newer"
-
-
-@pytest.mark.parametrize("damage", [damage_raw, lambda archive: stored_file(archive).write_bytes(b"x")])
-def test_failed_backup_leaves_the_earlier_one(filled, tmp_path, damage):
-    target = tmp_path / "backups" / "backup"
-    filled.backup(target)
-    filled.backup(target)
-    good = target.read_bytes()
-    damage(filled)
-    with pytest.raises(MoorageError, match="No backup was made"):
-        filled.backup(target)
-    assert [path.read_bytes() for path in target.parent.iterdir()] == [good]
-
-
-def test_backup_never_replaces_another_file(filled):
-    for target in (filled.downloads / "export.zip", filled.home / "archive.sqlite3", filled.downloads):
-        with pytest.raises(MoorageError, match="is not a moorage backup"):
-            filled.backup(target)
-
-
-def with_member(backup, suffix, content):
-    with zipfile.ZipFile(backup) as source:
-        return zipped({name: content if name.endswith(suffix) else source.read(name) for name in source.namelist()})
-
-
-@pytest.mark.parametrize(
-    ("spoil", "code"),
-    [
-        (lambda backup: backup.read_bytes()[:-100], "restore.bad-backup"),
-        (lambda backup: backup.read_bytes().replace(b"IHDR", b"IHDX"), "restore.bad-backup"),
-        (lambda backup: with_member(backup, ".png", b"other"), "restore.bad-backup"),
-        (lambda backup: with_member(backup, ".sqlite3", b"other"), "restore.bad-backup"),
-        (lambda backup: with_member(backup, ".json", {"format": 2}), "archive.too-new"),
-        (lambda _: zipped(EXPORT), "restore.bad-backup"),
-    ],
-)
-def test_bad_backup_restores_nothing(filled, other_archive, tmp_path, spoil, code):
-    filled.backup(tmp_path / "backup")
-    with pytest.raises(MoorageError) as raised:
-        other_archive.restore(filled.file(spoil(tmp_path / "backup"), "spoilt"))
-    assert (raised.value.code, other_archive.raw_records()) == (code, [])
 
 
 def test_export_gives_each_newest_record_byte_for_byte_and_says_what_it_lacks(archive, other_archive, tmp_path):
