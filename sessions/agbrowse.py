@@ -55,6 +55,18 @@ class WatcherSummary(TypedDict):
     reason: str | None
 
 
+class FollowUp(TypedDict):
+    index: int
+    # None if the prompt was refused before it had a session.
+    sessionId: str | None
+    prompt: str
+    answer: str | None
+    status: str
+    warnings: list[str]
+    sentAt: str | None
+    completedAt: str | None
+
+
 class Result(TypedDict):
     """What `send`, `poll` and `stop` return."""
 
@@ -73,6 +85,13 @@ class Result(TypedDict):
     answerArtifact: NotRequired[AnswerArtifact]
     citations: NotRequired[list[Citation]]
     files: NotRequired[list[AnswerFile]]
+    # With --output-image.
+    images: NotRequired[list[str]]
+    # With --follow-up.
+    turns: NotRequired[list[FollowUp]]
+    followUpCount: NotRequired[int]
+    finalStatus: NotRequired[str]
+    firstSessionId: NotRequired[str | None]
     # With the status `timeout` or `unknown`.
     recoverable: NotRequired[bool]
     retryHint: NotRequired[str]

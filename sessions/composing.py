@@ -242,7 +242,7 @@ class _Submission:
 
     def _was_ignored(self, view: PageView) -> bool:
         """The page has sent nothing at all since the click, and still has the prompt in its message box."""
-        is_unchanged = _holds(view, self._anchor.prompt or "") and view.prompt is None
+        is_unchanged = still_holds(view, self._anchor.prompt or "") and view.prompt is None
         return is_unchanged and not self._traffic.has_posted
 
     def _raise_if_blocked(self, view: PageView) -> None:
@@ -250,6 +250,11 @@ class _Submission:
             self._page.raise_if_blocked(view)
         except SessionError as error:
             raise NotSentError(error.code, error.message) from None
+
+
+def still_holds(view: PageView, text: str) -> bool:
+    """Whether the message box has the text. It may also show the name of a tool that is on."""
+    return "".join(text.split()) in "".join((view.composer or "").split())
 
 
 def _holds(view: PageView | None, text: str) -> bool:

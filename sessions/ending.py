@@ -16,7 +16,7 @@ from moorage.sessions.browser.view import PageView
 MAX_READS = 3
 
 # What a read of the record showed, if it did not give the answer. "refused" is temporary, and "unavailable" is not.
-ReadOutcome = Literal["unfinished", "absent", "unclear", "refused", "unavailable"]
+ReadOutcome = Literal["unfinished", "researching", "absent", "unclear", "refused", "unavailable"]
 Decision = Literal[
     "wait",
     "read-record",
@@ -49,6 +49,8 @@ _SECONDS_IDLE, _SECONDS_IDLE_WITH_STOP_BUTTON = 1, 10
 _SECONDS_CONTRADICTED = 30
 # The pauses before the second and the third read. The short ones are for a record that is only lagging behind.
 _SHORT_PAUSES, _LONG_PAUSES = (1.5, 6), (20, 300)
+# The same for a deep research, if ChatGPT does not say when that ends.
+_RESEARCH_PAUSES = (300, 1200)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Rules:
     is_holding_text: Callable[[str], bool] = lambda _: False
     # This process has pressed Stop. The answer has ended once the button is gone, even without an end marker.
     just_stopped: bool = False
+    # The answer is a deep research. Its report is in another origin's frame, so only the record can give it.
+    awaits_report: bool = False
 
 
 @dataclass(frozen=True)
@@ -136,7 +140,8 @@ def page_shows_end(view: PageView, rules: Rules) -> bool:
 
 def _is_writing(seen: Observation, view: PageView, rules: Rules) -> bool:
     """Whether the site is writing this turn's answer. It may instead be writing a later one."""
-    if view.prompt and not view.prompt.is_last:
+    # A research goes on while later prompts are answered.
+    if view.prompt and not view.prompt.is_last and not rules.awaits_report:
         return False
     if seen.streaming is not None:
         return seen.streaming
@@ -189,6 +194,8 @@ class _Moment:
         view, state = self.view, self.state
         if view.obstacle and not (self.is_broken or self.shows_end or view.has_stop_button):
             return "blocked"
+        if self.rules.awaits_report:
+            return self._research_decision()
         if self.can_read_now and self._is_read_due():
             return "read-record"
         # The record gives the answer whatever state the page is in.
@@ -211,14 +218,26 @@ class _Moment:
             return "failed"
         return "unknown" if self.prompt_missing_for > _SECONDS_FOR_HISTORY and not self.is_writing else "wait"
 
+    def _research_decision(self) -> Decision:
+        now, state = self.seen.now, self.state
+        if self.is_writing:
+            return "wait"
+        if not self.has_reads_left:
+            return "unknown" if self.seen.can_read else "wait"
+        if state.read_at is None:
+            is_due = now - state.writing_at >= _SECONDS_IDLE
+        else:
+            is_lagging = state.last_read in ("refused", "absent", "unfinished")
+            is_due = now - state.read_at >= (_LONG_PAUSES if is_lagging else _RESEARCH_PAUSES)[state.reads > 1]
+        return "read-record" if is_due and self.can_read_now else "wait"
+
     def decision_at_deadline(self) -> Decision:
         is_first_read_near = self.can_read_now and self.state.read_at is None and not self.view.has_stop_button
         is_nearly_done = (self.shows_end or is_first_read_near) and not self.is_writing
         if is_nearly_done and self.seen.now < self.state.deadline + 2 * self.rules.settle_seconds:
             return "wait"
-        record_tells = (
-            self.seen.can_read and self.state.last_read in (None, "unfinished") and not self.reads_are_blocked
-        )
+        is_in_record = self.state.last_read in (None, "unfinished", "researching")
+        record_tells = self.seen.can_read and is_in_record and not self.reads_are_blocked
         page_tells = self.prompt_missing_for < _MIN_SECONDS_FOR_HISTORY
         return "timeout" if record_tells or page_tells or self.is_writing else "unknown"
 

@@ -28,6 +28,7 @@ _SECONDS_BETWEEN_REPORTS = 10
 _SECONDS_OVERTIME = 5
 # The backend is asked for the chat's status at once when the page changes state, and less often as that recedes.
 _MIN_SECONDS_BETWEEN_STATUSES, _MAX_SECONDS_BETWEEN_STATUSES = 0.4, 5
+_MAX_SECONDS_BETWEEN_RESEARCH_STATUSES = 30
 
 
 class Unknown(NamedTuple):
@@ -52,7 +53,10 @@ class Follower:
         self._tell = tell
         self._vendor = vendor = vendor_named(session.vendor)
         self.rules = ending.Rules(
-            vendor.settle_seconds, vendor.trusts_stop_button, lambda text: vendor.is_holding_text(text, session.model)
+            vendor.settle_seconds,
+            vendor.trusts_stop_button,
+            lambda text: vendor.is_holding_text(text, session.model),
+            awaits_report=session.research_mode == "deep",
         )
         # Another program's session has neither the prompt nor its id, so its turn cannot be found in the record.
         self._backend = Backend(page) if vendor.has_backend and session.is_ours else None
@@ -130,9 +134,12 @@ class Follower:
         if phase != self._page_phase:
             self._page_phase, self._phase_began_at, self._asked_status_at = phase, now, 0
         interval = (now - self._phase_began_at) / 4
-        interval = min(max(interval, _MIN_SECONDS_BETWEEN_STATUSES), _MAX_SECONDS_BETWEEN_STATUSES)
+        longest = _MAX_SECONDS_BETWEEN_RESEARCH_STATUSES if self.rules.awaits_report else _MAX_SECONDS_BETWEEN_STATUSES
+        interval = min(max(interval, _MIN_SECONDS_BETWEEN_STATUSES), longest)
         if self._backend and now - self._asked_status_at >= interval:
             self._streaming, self._asked_status_at = self._backend.is_streaming(conversation_id), now
+            if self.rules.awaits_report and not self._streaming and self._backend.is_researching(conversation_id):
+                self._streaming = True
         return self._streaming
 
     def _carry_out(self, decision: ending.Decision, view: PageView) -> Answer | Unknown | None:
@@ -182,6 +189,11 @@ class Follower:
                 return self._load_archive().read_answer(ChatRecord(response.body.encode(), turn))
         else:
             outcome = turn.progress
+        # ChatGPT can also start a research that moorage did not ask for.
+        if outcome == "researching" and not self.rules.awaits_report:
+            self.rules = replace(self.rules, awaits_report=True)
+            with self._store.editing(self.session.id) as self.session:
+                self.session.research_mode = "deep"
         problems = {"absent": "it does not have the prompt", "unclear": "it has an unknown form"}
         self._read_problem = problems.get(outcome, "")
         self._state = ending.after_read(self._state, time.time(), outcome)
@@ -229,6 +241,9 @@ class Follower:
 
     def _why_unknown(self, view: PageView) -> str:
         title = self._page.site_title
+        if self.rules.awaits_report:
+            why = f"cannot be read ({self._read_problem})" if self._read_problem else "does not have it yet"
+            return f"Only the chat's record can give the report of a deep research, and it {why}. Resume later."
         if view.turns:
             page = f"{title}'s page does not show this session's prompt"
         else:

@@ -219,6 +219,7 @@ class Session(_View):
     streaming_state = _Field("lastStreamingState", _text)
     last_error = _Field("lastError", _read_failure, _write_failure)
     response_contract = _Field("responseContract", _text)
+    research_mode = _Field("researchMode", _text)
     answers_before = _Field("envelopeSummary.assistantCount", _count)
     attachment_policy = _Field("envelopeSummary.attachmentPolicy", _text)
     first_file = _Field("envelopeSummary.filePath", _text)
@@ -266,6 +267,12 @@ class Session(_View):
     answer_files = _Field("answerFiles", _read_answer_files)
     captured_by = _Field("capturedBy", _text)
     stable_milliseconds = _Field("responseStableMs", _number)
+    # Whether the answer is the report of a deep research.
+    has_report = _Field("hasReport", bool)
+    # What is left to do once the answer is stored, by whichever process collects it.
+    output_image = _Field("outputImage", _text)
+    saved_images = _Field("savedImages", _texts)
+    closes_tab = _Field("closeTab", bool)
     stop_requested = _Field("stopRequested", bool)
     in_archive = _Field("inArchive", bool)
     # Set on the stand-in for an agbrowse baseline, which is never stored.

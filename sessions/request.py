@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from moorage.sessions.prompt import Prompt
 from moorage.sessions.record import Session
+
+# The tools in ChatGPT's menu. Each has two entries in selectors.toml that start with its name.
+Tool = Literal["search", "image", "research"]
 
 
 class Work(NamedTuple):
@@ -22,6 +25,10 @@ class Request(NamedTuple):
     model: str | None = None
     effort: str | None = None
     work: Work | None = None
+    tool: Tool | None = None
+    output_image: Path | None = None
+    # Close the tab once the answer is stored.
+    close_tab: bool = False
     url: str | None = None
     # The session whose chat this one continues.
     follows: Session | None = None

@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
-from moorage.sessions import agbrowse, ending, health, sending
+from moorage.sessions import agbrowse, ending, health, images, sending
 from moorage.sessions.agbrowse import Reattachment, Result
 from moorage.sessions.archiving import Answer, Archive, ChatRecord
 from moorage.sessions.browser.cdp import Browser, NoResponseError
@@ -81,6 +82,11 @@ class Runtime:
         return result
 
     def poll(self, session: Session, until: float | None, *, navigate: bool, marks_timeout: bool = True) -> Result:
+        return self._finish(
+            self._collect(session, until, navigate=navigate, marks_timeout=marks_timeout), navigate=navigate
+        )
+
+    def _collect(self, session: Session, until: float | None, *, navigate: bool, marks_timeout: bool) -> Result:
         if session.is_finished:
             return self._answer_result(session, archives=session.is_ours)
         until = until or default_deadline(session)
@@ -103,14 +109,14 @@ class Runtime:
             return agbrowse.result_of(session, "polling")
         return agbrowse.resumable_result(session, session.status or "", (session.last_error or _TIMED_OUT).message)
 
-    def stop(self, session: Session, *, navigate: bool) -> Result:
+    def stop(self, session: Session, until: float | None, *, navigate: bool) -> Result:
         if session.is_finished:
             return self._answer_result(session) | {"ok": True, "interrupt": False}
         with self._page(session, navigate=navigate) as (page, session):
             follower = Follower(page, self.store, session, self._load_archive, self._tell)
-            pressed = self._press_stop(page, follower)
+            pressed = self._press_stop(page, follower, until)
             follower.rules = replace(follower.rules, just_stopped=pressed)
-            outcome = follower.follow(time.time() + _SECONDS_TO_STOP, self._cancel)
+            outcome = follower.follow(until or time.time() + _SECONDS_TO_STOP, self._cancel)
         if isinstance(outcome, Answer):
             result = self._outcome_result(follower, outcome)
         elif (session := self.store.get(session.id)).is_finished:
@@ -121,7 +127,7 @@ class Runtime:
             )
         if pressed:
             result |= {"ok": True, "targetId": page.target_id}
-        return result | {"interrupt": pressed}
+        return self._finish(result, navigate=navigate) | {"interrupt": pressed}
 
     def check_reachable(self, session: Session, *, navigate: bool) -> Session:
         """Raise unless the session's answer can be reached now."""
@@ -165,7 +171,7 @@ class Runtime:
         except NoResponseError as error:
             raise SessionError("cdp.unreachable", f"The tab stopped responding ({error}). Try again.") from error
 
-    def _press_stop(self, page: Page, follower: Follower) -> bool:
+    def _press_stop(self, page: Page, follower: Follower, until: float | None) -> bool:
         """Returns False if the answer has already ended, or if the stop button belongs to a later turn."""
         session, vendor = follower.session, vendor_named(follower.session.vendor)
 
@@ -177,7 +183,9 @@ class Runtime:
             # The button can be missing for a moment between the phases of an answer.
             return view if (view.has_stop_button and has_url) or ending.page_shows_end(view, follower.rules) else None
 
-        view = wait_for(is_decided, _SECONDS_FOR_STOP_BUTTON)
+        view = wait_for(
+            is_decided, min(_SECONDS_FOR_STOP_BUTTON, until - time.time()) if until else _SECONDS_FOR_STOP_BUTTON
+        )
         if view is None or ending.page_shows_end(view, follower.rules) or not follower.is_latest_turn(view):
             return False
         # A stopped answer can look finished. No poll may take it for complete, even if the site is slow to stop.
@@ -188,6 +196,49 @@ class Runtime:
         with self.store.editing(session.id) as edited:
             edited.stop_requested = session.stop_requested
         return False
+
+    def _finish(self, result: Result, *, navigate: bool) -> Result:
+        """Do what the user asked to have done with the answer. The result is not ok if it lacks what they asked for."""
+        if "answerText" not in result or result["sessionId"] is None:
+            return result
+        session, problem = self.store.get(result["sessionId"]), None
+        if session.status == "complete" and session.output_image:
+            problem = self._save_images(session, Path(session.output_image), result, navigate=navigate)
+        elif session.status == "complete" and session.is_ours and session.research_mode and not session.has_report:
+            problem = "ChatGPT answered without starting a research. If it asks a question, reply with --session."
+        if problem:
+            return result | {"ok": False, "error": problem, "warnings": [*result["warnings"], problem]}
+        if session.closes_tab:
+            self._close_tab(session)
+        return result
+
+    def _save_images(self, session: Session, target: Path, result: Result, *, navigate: bool) -> str | None:
+        """Adds the paths to the result, or returns why there are none."""
+        paths = session.saved_images
+        if not paths and not images.is_known_to_have_none(session):
+            try:
+                with self._page(session, navigate=navigate) as (page, session):
+                    paths = images.save(page, session, target)
+            except MoorageError as error:
+                return f"The image is not saved. {error.message} Poll again to retry."
+            with self.store.editing(session.id) as session:
+                session.saved_images = paths
+        links = (f"![Generated image {number}]({path})" for number, path in enumerate(paths, 1))
+        result |= {"images": paths, "answerText": "\n\n".join(filter(None, (result["answerText"], *links)))}
+        return None if paths else f"The answer has no image, so {target} was not written."
+
+    def _close_tab(self, session: Session) -> None:
+        """The tab stays open if another session is waiting in it, or if the user has gone to another chat."""
+        if any(other.target_id == session.target_id and other.is_active for other in self.store.all()):
+            return
+        site = vendor_named(session.vendor).site
+        with suppress(SessionError):
+            for tab in self.browser.tabs():
+                is_chat = site.is_at(tab.url) and site.conversation_id(tab.url) in (session.conversation_id, None)
+                if tab.id == session.target_id and is_chat:
+                    self.browser.close_tab(tab.id)
+        with self.store.editing(session.id) as session:
+            session.closes_tab = False
 
     def _outcome_result(self, follower: Follower, outcome: Answer | Unknown) -> Result:
         with self.store.editing(follower.session.id) as session:
@@ -224,6 +275,8 @@ def _put_answer(session: Session, answer: Answer) -> None:
     session.captured_by, session.stable_milliseconds = answer.captured_by, round(answer.stable_seconds * 1000)
     if answer.record:
         session.answer_model = answer.model
+        if answer.record.turn.is_report:
+            session.has_report = True
         session.citations, session.answer_files = list(answer.citations), list(answer.files)
 
 

@@ -9,7 +9,7 @@ import filelock
 
 from moorage.core.account_label import account_label
 from moorage.core.private_files import make_folder
-from moorage.sessions import composing
+from moorage.sessions import composing, images
 from moorage.sessions.agbrowse import save_baseline
 from moorage.sessions.browser import chrome
 from moorage.sessions.browser.cdp import Browser, NoResponseError
@@ -26,6 +26,8 @@ from moorage.sessions.vendors.vendor import Vendor
 
 _SECONDS_FOR_URL = 5
 _IDS_KEPT = 8
+_SECONDS_FOR_RESEARCH = 3600
+_TOOL_NAMES = {"search": "web search", "image": "image creation", "research": "deep research"}
 # The model and effort that agbrowse reports for each position of Work's power slider.
 _WORK_POWERS = [
     ("GPT-5.6 Terra", "Light"),
@@ -89,6 +91,17 @@ def _session_for(vendor: Vendor, request: Request, url: str) -> Session:
 
     session = new_session(site.name, url)
     seconds = vendor.models["pro"].seconds if work else model.seconds if model else vendor.default_seconds
+    if request.tool and vendor is not chatgpt.VENDOR:
+        message = (
+            f"moorage can switch {_TOOL_NAMES[request.tool]} on only in ChatGPT. Ask for it in the prompt instead."
+        )
+        raise SessionError("input.invalid", message)
+    if request.tool == "research":
+        session.research_mode, seconds = "deep", _SECONDS_FOR_RESEARCH
+    if request.output_image:
+        session.output_image = images.checked_path(request.output_image, site.name)
+    if request.close_tab:
+        session.closes_tab = True
     session.deadline = request.deadline or time.time() + seconds
     session.prompt = text
     session.prompt_hash = request.prompt.hash(site.name, uploads=bool(request.files), untrimmed=work is not None)
@@ -137,6 +150,9 @@ def _prepare(page: Page, store: SessionStore, vendor: Vendor, request: Request, 
         if request.files:
             composing.attach(page, request.files)
         composing.insert(page, session.prompt or "")
+        # This comes after the typing, which would remove the tool from the message box again.
+        if request.tool:
+            _choose_tool(page, request.tool, session.prompt or "")
         # The switch between Chat and Work can appear later than the message box, so it is checked again.
         _refuse_unwanted_work(page, vendor, request)
         view = page.view()
@@ -175,6 +191,16 @@ def _choose_model(page: Page, vendor: Vendor, request: Request) -> None:
         wanted = model.label if model else "Work at that power"
         message = f"{page.site_title} did not offer {wanted}, so nothing was sent. Check your plan, or choose another."
         raise SessionError("provider.model-mismatch", message, selectorsTried=page.selectors["picker"])
+
+
+def _choose_tool(page: Page, tool: str, prompt: str) -> None:
+    if not (chatgpt.choose_tool(page, tool) and composing.still_holds(page.view(), prompt)):
+        page.raise_if_blocked(page.view())
+        message = (
+            f"ChatGPT did not switch {_TOOL_NAMES[tool]} on, so nothing was sent. Check your plan. If the page is in "
+            f"another language, set {tool}Row in selectors.toml."
+        )
+        raise SessionError("provider.tool-unavailable", message, selectorsTried=page.selectors[f"{tool}Row"])
 
 
 def _submit(page: Page, store: SessionStore, vendor: Vendor, request: Request, session: Session) -> Session:

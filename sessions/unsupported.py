@@ -2,6 +2,7 @@
 
 _FLAGS = {
     ("family",): "Choose the version once in the site's own picker. moorage leaves it as it is.",
+    ("follow-up",): "Use `query`, which waits for each answer.",
     ("thinking-time",): "Use --effort.",
     ("tool", "auto-tools"): "Use --web-search, --research deep or --output-image.",
     ("plugin",): "Switch the plugin on in the tab, and then send with --reuse-tab.",

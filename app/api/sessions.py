@@ -17,11 +17,12 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack, 
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
 from moorage.core.sites import SITES
+from moorage.core.times import iso_time
 from moorage.sessions.durations import chosen_deadline, moment_in, seconds_in
 from moorage.sessions.errors import SessionError
 from moorage.sessions.prompt import Prompt, utf16_length
 from moorage.sessions.record import Session, Stored
-from moorage.sessions.request import Request, Work
+from moorage.sessions.request import Request, Tool, Work
 from moorage.sessions.store.file import agent_home
 from moorage.sessions.store.sessions import SessionStore
 
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 Duration = str | float
 _DEFAULT_VENDOR = "chatgpt"
+_SHARED_BY_FOLLOW_UPS = {"timeout", "account", "navigate", "on_session"}
 _AboutSession = TypeVar("_AboutSession", bound="Result | Reattachment | AddedWatcher")
 
 
@@ -185,6 +187,10 @@ class Sessions:
         context_from_files: Sequence[str] = (),
         model: str | None = None,
         effort: str | None = None,
+        web_search: bool = False,
+        research: str | None = None,
+        output_image: StrPath | None = None,
+        close_tab: bool = False,
         timeout: Duration | None = None,
         deadline: str | None = None,
         request_id: str | None = None,
@@ -217,6 +223,9 @@ class Sessions:
             files=[Path(file) for file in files],
             model=model,
             effort=effort,
+            tool=_tool(web_search=web_search, research=research, draws=output_image is not None),
+            output_image=None if output_image is None else Path(output_image),
+            close_tab=close_tab,
             url=url,
             follows=follows,
             reuse_tab=reuse_tab,
@@ -251,8 +260,10 @@ class Sessions:
         )
         return self._with_watcher(sent, navigate=False) if notify else sent
 
-    def query(self, prompt: str = "", **options: Any) -> Result:
-        """`send`, then `poll`."""
+    def query(self, prompt: str = "", *, follow_ups: Sequence[str] = (), **options: Any) -> Result:
+        """`send`, then `poll`. Each of `follow_ups` is then sent in the same chat, and gets the same `timeout`."""
+        if follow_ups:
+            return self._query_with_follow_ups(prompt, follow_ups, options)
         # The deadline is fixed first, so that a send that takes longer than the timeout is not followed by a new wait.
         until = chosen_deadline(options.get("deadline"), options.get("timeout"))
         sent = self.send(prompt, **options)
@@ -270,10 +281,22 @@ class Sessions:
         timeout: Duration | None = None,
         deadline: str | None = None,
         navigate: bool = False,
+        output_image: StrPath | None = None,
+        close_tab: bool = False,
     ) -> Result:
         """Wait for the answer. After a timeout, the result has `ok` false and the session can be polled again."""
+        from moorage.sessions import images
+
         until = chosen_deadline(deadline, timeout)
         runtime, chosen, candidates = self._choose(session, vendor)
+        if close_tab or output_image is not None:
+            with runtime.store.editing(chosen.id) as chosen:
+                chosen.closes_tab |= close_tab
+                if output_image is not None:
+                    chosen.output_image, chosen.saved_images = (
+                        images.checked_path(Path(output_image), chosen.vendor),
+                        [],
+                    )
         result = runtime.poll(chosen, until, navigate=navigate)
         if candidates:
             result["warnings"].append(
@@ -283,13 +306,22 @@ class Sessions:
 
     resume = poll
 
-    def stop(self, session: str | None = None, *, vendor: str | None = None, navigate: bool = False) -> Result:
-        """Stop an answer, and keep the text written so far."""
+    def stop(
+        self,
+        session: str | None = None,
+        *,
+        vendor: str | None = None,
+        timeout: Duration | None = None,
+        deadline: str | None = None,
+        navigate: bool = False,
+    ) -> Result:
+        """Stop an answer, and keep the text written so far. `timeout` or `deadline` limits the wait for the site."""
+        until = chosen_deadline(deadline, timeout)
         runtime, chosen, candidates = self._choose(session, vendor)
         if candidates:
             message = f"Several sessions are active: {', '.join(candidates)}. Name the one to stop with --session."
             raise SessionError("session.target-ambiguous", message, candidates=candidates)
-        return self._naming_follow_up(chosen, runtime.stop(chosen, navigate=navigate))
+        return self._naming_follow_up(chosen, runtime.stop(chosen, until, navigate=navigate))
 
     def watch(
         self,
@@ -396,6 +428,33 @@ class Sessions:
 
         return Runtime(self._home, self._store, self._archive, self._tell, self._cancel)
 
+    def _query_with_follow_ups(self, prompt: str, follow_ups: Sequence[str], options: dict[str, Any]) -> Result:
+        from moorage.api.follow_ups import send_in_turn
+
+        if options.get("research"):
+            raise SessionError(
+                "input.invalid", "--research cannot have a --follow-up. Send that later, with --session."
+            )
+        prompts = [follow_ups] if isinstance(follow_ups, str) else follow_ups
+        # A bad prompt is refused before the first one is sent.
+        for text in prompts:
+            Prompt(prompt=text).text()
+        close_tab = options.pop("close_tab", False)
+        shared: dict[str, Any] = {name: options[name] for name in options.keys() & _SHARED_BY_FOLLOW_UPS}
+        if options.get("deadline"):
+            shared["deadline"] = iso_time(chosen_deadline(options["deadline"], None))
+
+        def query(index: int, session: str) -> Result:
+            return self.query(
+                prompts[index],
+                session=session,
+                request_id=options.get("request_id") and f"{options['request_id']}/follow-up-{index + 1}",
+                close_tab=close_tab and index == len(prompts) - 1,
+                **shared,
+            )
+
+        return send_in_turn(self._store, self.query(prompt, **options), prompts, query)
+
     def _watched(self, vendor: str | None) -> Iterator[Session]:
         return (session for session in self._store.all(vendor) if session.is_watched_by(self._home.root))
 
@@ -431,6 +490,15 @@ class Sessions:
         from moorage.api.session_archive import SessionArchive
 
         return SessionArchive(self._home, self._store)
+
+
+def _tool(*, web_search: bool, research: str | None, draws: bool) -> Tool | None:
+    if research not in (None, "deep"):
+        raise SessionError("input.invalid", f"--research {research} is not known. Use --research deep.")
+    if web_search + bool(research) + draws > 1:
+        message = "ChatGPT uses one tool at a time. Give only one of --web-search, --research and --output-image."
+        raise SessionError("input.invalid", message)
+    return "search" if web_search else "research" if research else "image" if draws else None
 
 
 def _vendor_name(vendor: str | None) -> str:

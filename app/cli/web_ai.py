@@ -44,6 +44,13 @@ _deadline = click.option("--deadline", metavar="WHEN", help="A time or a duratio
 _request_id = click.option("--request-id", type=text, metavar="KEY", help="Retries with this key never send twice.")
 _notify = click.option("--notify", is_flag=True, help="Have `moorage serve` collect the answer, and notify you.")
 # These flags of agbrowse ask for what moorage always does, so they are accepted and ignored.
+_follow_up = click.option(
+    "--follow-up", "follow_ups", type=text, multiple=True, metavar="TEXT", help="Then send this too. May be repeated."
+)
+_after_the_answer = option_group(
+    click.option("--output-image", metavar="PATH", help="Save the image that ChatGPT creates to this file."),
+    click.option("--close-tab", is_flag=True, help="Close the tab once the answer is stored."),
+)
 _accepted = option_group(
     click.option("--inline-only", "--allow-copy-markdown-fallback", is_flag=True, hidden=True, expose_value=False),
     click.option("--archive", type=click.Choice(["never"]), hidden=True, expose_value=False),
@@ -90,6 +97,9 @@ _sending = option_group(
         type=click.Choice(["medium", "high", "xhigh"]),
         help="The reasoning effort of ChatGPT's thinking model.",
     ),
+    click.option("--web-search", is_flag=True, help="Switch ChatGPT's web search on."),
+    click.option("--research", type=click.Choice(["deep"]), help="Start a deep research in ChatGPT."),
+    _after_the_answer,
     click.option("--account", type=text, metavar="LABEL", help="Archive the chat under this account label."),
     click.option("--reuse-tab/--new-tab", " /--parallel", help="Send in an open tab, or in a new one (the default)."),
     _timeout,
@@ -113,7 +123,9 @@ class _Command(Command):
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             if advice := INSTEAD_OF_FLAG.get(error.option_name.removeprefix("--")):
-                raise click.UsageError(f"moorage does not support {error.option_name}. {advice}", ctx) from None
+                raise click.UsageError(
+                    f"`{ctx.info_name}` does not support {error.option_name}. {advice}", ctx
+                ) from None
             raise
         except click.BadParameter as error:
             if error.param and error.param.name == "archive":
@@ -185,21 +197,21 @@ def send(**options: Any) -> int:
 
 
 @web_ai.command()
-@option_group(_sending, _target)
+@option_group(_sending, _target, _follow_up)
 def query(**options: Any) -> int:
     """Send a prompt, and wait for the answer."""
     return _report(_sessions().query(**options))
 
 
 @web_ai.command()
-@option_group(_session, _vendor, _waiting)
+@option_group(_session, _vendor, _waiting, _after_the_answer)
 def poll(**options: Any) -> int:
     """Wait for an answer, and print it as Markdown."""
     return _report(_sessions().poll(**options))
 
 
 @web_ai.command()
-@option_group(_session, _vendor, _navigate, _tab_flags)
+@option_group(_session, _vendor, _waiting)
 def stop(**options: Any) -> int:
     """Stop an answer, and keep the text written so far."""
     return _report(_sessions().stop(**options))
@@ -261,7 +273,7 @@ def show(session: str) -> None:
 
 @sessions.command()
 @click.argument("session", metavar="ID", type=text)
-@_waiting
+@option_group(_waiting, _after_the_answer)
 def resume(**options: Any) -> int:
     """Find a session's tab again, and wait for its answer."""
     return _report(_sessions().resume(**options))
@@ -294,16 +306,18 @@ web_ai.add_command(reattach)
 @click.command("continue", cls=_Command)
 @click.argument("conversation", type=text)
 @click.option("--no-wait", is_flag=True, help="Print the session id, and collect the answer later.")
-@option_group(_sending, _notify)
-def continue_(no_wait: bool, notify: bool, **options: Any) -> int:
+@option_group(_sending, _follow_up, _notify)
+def continue_(no_wait: bool, notify: bool, follow_ups: tuple[str, ...], **options: Any) -> int:
     """Continue an archived chat on its site.
 
     Sends the prompt in that conversation, waits for the answer, and archives the turn. CONVERSATION is its id, the
     start of its id, or its URL. --notify implies --no-wait.
     """
     if no_wait or notify:
+        if follow_ups:
+            raise click.UsageError("--follow-up waits for each answer, so it cannot go with --no-wait or --notify.")
         return _report(_sessions().send(notify=notify, **options))
-    return _report(_sessions().continue_conversation(**options))
+    return _report(_sessions().continue_conversation(follow_ups=follow_ups, **options))
 
 
 def _status_lines(result: "SiteStatus") -> Iterator[str]:

@@ -61,7 +61,7 @@ class SendingTools:
         sessionId, and do not send again.
         """
         session_id: Future[str] = Future()
-        chosen = {"vendor": vendor, "conversation": conversation, "session": session, "model": model}
+        chosen: dict[str, Any] = {"vendor": vendor, "conversation": conversation, "session": session, "model": model}
         job = self._start(
             lambda sessions: sessions.query(
                 prompt, request_id=request_id, navigate=True, on_session=session_id.set_result, **chosen

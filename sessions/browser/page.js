@@ -187,6 +187,10 @@ function inPage({ css, text: patterns, stableIds }, operation, argument) {
 
   const hasEnded = (/** @type {Turn} */ answer) => marksOf("end", answer).length > 0;
 
+  /** On ChatGPT's page they lie beside the answer. */
+  const generatedImages = (/** @type {Turn} */ { node }) =>
+    /** @type {HTMLImageElement[]} */ (all("generatedImage", node.closest(anyOf("exchange")) ?? node));
+
   function obstacle() {
     const shows = (/** @type {string} */ name) =>
       all(name).some((node) => isVisible(node) && !node.closest(anyOf("content")) && says(node, patterns[name]));
@@ -254,7 +258,7 @@ function inPage({ css, text: patterns, stableIds }, operation, argument) {
         answer: answer && {
           id: answer.id,
           text: textOf(answer),
-          hasMedia: answer.node.querySelector("img, video") !== null,
+          hasMedia: answer.node.querySelector("img, video") !== null || generatedImages(answer).some(({ src }) => src),
           hasEndMarker: hasEnded(answer),
           stopped: all("stopped", answer.node).some(isVisible),
           busy: marksOf("busy", answer).some(isVisible),
@@ -363,6 +367,12 @@ function inPage({ css, text: patterns, stableIds }, operation, argument) {
       const blocks = answer ? contentOf(answer).map(plainCopy) : [];
       const images = answer && !blocks.length ? [...answer.node.querySelectorAll("img")] : [];
       return [...blocks, ...images].map((block) => `<div>${block.outerHTML}</div>`).join("");
+    },
+
+    /** @param {Anchor} anchor */
+    imageSources(anchor) {
+      const { answer } = locate(anchor);
+      return [...new Set(answer ? generatedImages(answer).map((image) => image.src) : [])];
     },
 
     /** For each name, the selectors that match something in the open chat. */

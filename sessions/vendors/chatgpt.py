@@ -33,6 +33,15 @@ def choose_work(page: Page, power: int, *, fast: bool) -> bool:
     return chosen
 
 
+def choose_tool(page: Page, tool: str) -> bool:
+    if not page.click("uploadMenu", seconds=5):
+        return False
+    if not page.click(f"{tool}Row", seconds=5):
+        page.press("Escape")
+        return False
+    return bool(wait_for(lambda: page.find(f"{tool}On"), 5))
+
+
 def is_in_work(page: Page) -> bool:
     return _is_checked(page, "work") or _is_checked(page, "workByText")
 

@@ -4,6 +4,7 @@ Turning the messages into text is left to the importer.
 """
 
 import json
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from moorage.core.times import parse_time
@@ -11,7 +12,7 @@ from moorage.sessions.record import Session
 
 _Object = dict[str, Any]
 # "absent" means that the record lacks the prompt, and "unclear" that the record or its marks have an unknown form.
-Progress = Literal["complete", "incomplete", "unfinished", "absent", "unclear"]
+Progress = Literal["complete", "incomplete", "unfinished", "researching", "absent", "unclear"]
 _CUT_SHORT = ("interrupted", "max_tokens")
 
 
@@ -20,6 +21,8 @@ class RecordedTurn(NamedTuple):
     prompt_id: str = ""
     # Every message between the prompt and the next one.
     message_ids: tuple[str, ...] = ()
+    # The answer is the report of a deep research. `message_ids` then has only that.
+    is_report: bool = False
 
 
 def find_turn(record: str, session: Session) -> RecordedTurn:
@@ -32,6 +35,14 @@ def find_turn(record: str, session: Session) -> RecordedTurn:
     next_prompt = next((at for at, key in enumerate(following) if _is_prompt(chat.message(key))), None)
     keys = following[:next_prompt]
     progress = _progress([chat.message(key) for key in keys])
+    # ChatGPT ends the turn with a note that the research has started, and adds the report to an earlier message.
+    for key in reversed(keys):
+        if (research := _research_in(chat.message(key))) is None:
+            continue
+        if _part(research, "report_message"):
+            return RecordedTurn("complete", prompt_id, (key,), is_report=True)
+        has_ended = research.get("status") in ("failed", "rate_limited") or research.get("research_stopped_at")
+        return RecordedTurn("incomplete" if has_ended else "researching", prompt_id, tuple(keys))
     # The chat has moved on, so this answer will never be finished.
     if progress == "unfinished" and next_prompt is not None:
         progress = "incomplete"
@@ -123,6 +134,18 @@ def _progress(messages: list[_Object]) -> Progress:
     if not is_answer or last.get("end_turn") is False:
         return "unfinished"
     return "complete" if reason == "stop" else "unclear"
+
+
+def _research_in(message: _Object) -> _Object | None:
+    """The state of the deep research that this tool message started, if it did."""
+    app = _part(message, "metadata", "chatgpt_sdk")
+    state = app.get("widget_state")
+    if isinstance(state, str):
+        with suppress(ValueError, RecursionError):
+            state = json.loads(state)
+    state = state if isinstance(state, dict) else {}
+    names = " ".join(str(app.get(key)) for key in ("resource_name", "attribution_id", "resolved_pineapple_uri"))
+    return state if "report_message" in state or "deep research" in names.lower().replace("_", " ") else None
 
 
 def _part(holder: _Object, *keys: str) -> _Object:

@@ -9,7 +9,6 @@ from moorage import Archive
 from moorage.bridge.settings import ReceiverSettings, save_settings
 from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
-from moorage.fixtures.chat_thread import CITED_PAGE
 from moorage.fixtures.chatgpt_records import Chat
 from moorage.sessions import composing, ending
 from support.commands import wait_until
@@ -103,17 +102,6 @@ def test_pro_is_refused_while_the_slider_ends_before_it_and_an_alias_says_what_i
     assert (failure(sessions.send, "hello", model="pro").code, chatgpt.sent) == ("provider.model-mismatch", [])
     [warning] = sessions.query("hello", model="gpt-5.5-thinking", reuse_tab=True)["warnings"]
     assert ("only selects thinking" in warning, chatgpt.sent[0]["model"]) == (True, "power 1")
-
-
-@pytest.mark.parametrize("tool", ["Web search", "Create image"])
-def test_citations_and_files_come_from_the_record(chatgpt, sessions, monkeypatch, tool):
-    compose = chatgpt._compose
-    hint = {"Web search": "search", "Create image": "picture_v2"}[tool]
-    monkeypatch.setattr(chatgpt, "_compose", lambda choices: compose(choices | {"tool": hint}))
-    result = sessions.query("hello")
-    assert (result["status"], chatgpt.record_reads) == ("complete", [200])
-    assert result["citations"] == [CITED_PAGE] * (tool == "Web search")
-    assert [file["id"] for file in result["files"]] == list(chatgpt.backend.files)
 
 
 def test_with_every_attribute_renamed_the_record_gives_the_exact_answer(

@@ -197,3 +197,17 @@ def test_every_wait_ends_with_at_most_three_reads_and_one_reload(phases):
     outcome = follow(*phases)
     assert (len(outcome.reads) <= 3, len(outcome.reloads) <= 1) == (True, True)
     assert outcome.decision != "take-page" or any(phase.view == DONE and not phase.streaming for phase in phases)
+
+
+RESEARCH = ending.Rules(settle_seconds=1.2, awaits_report=True)
+STARTED = page("Deep research has started.", end=True)
+
+
+def test_a_research_is_read_once_when_the_backend_says_that_it_has_ended():
+    outcome = follow(Phase(900, STARTED, True, "researching"), Phase(9, STARTED, False, "finished"), rules=RESEARCH)
+    assert outcome == ("take-record", 900.75, [900.75], [])
+
+
+def test_a_research_whose_end_is_not_announced_costs_three_reads_and_never_ends_on_the_page():
+    outcome = follow(Phase(3600, STARTED, False, "researching"), rules=RESEARCH)
+    assert (outcome.decision, outcome.reads) == ("unknown", [1, 301, 1501])

@@ -70,6 +70,10 @@ class Waiting(Target):
     deadline: str | None = None
 
 
+class Polling(Waiting):
+    close_tab: bool = False
+
+
 class Watching(Waiting):
     notify: bool = True
 
@@ -87,6 +91,10 @@ class _Prompting(Waiting):
     conversation: str | None = None
     model: str | None = None
     effort: str | None = Field(None, validation_alias=AliasChoices("effort", "reasoningEffort"))
+    web_search: bool = False
+    research: str | None = None
+    close_tab: bool = False
+    account: str | None = None
     request_id: str | None = None
     reuse_tab: bool = False
 
@@ -96,4 +104,4 @@ class Sending(_Prompting):
 
 
 class Querying(_Prompting):
-    pass
+    follow_ups: list[str] = []

@@ -61,7 +61,7 @@ class _Api:
         )
 
     async def poll(self, request: Request) -> Response:
-        query = read_query(request, parameters.Waiting).model_dump()
+        query = read_query(request, parameters.Polling).model_dump()
         return await self._answer(request, lambda sessions: sessions.poll(**query))
 
     async def status(self, request: Request) -> Response:
@@ -78,7 +78,7 @@ class _Api:
         return await self._send_prompt(request, parameters.Querying, Sessions.query)
 
     async def stop(self, request: Request) -> Response:
-        body = (await read_body(request, parameters.Target)).model_dump()
+        body = (await read_body(request, parameters.Waiting)).model_dump()
         return await self._answer(request, lambda sessions: sessions.stop(**body))
 
     async def reattach(self, request: Request) -> Response:

@@ -28,6 +28,11 @@ def turn_in(document, **stored):
     return find_turn(json.dumps(document), Session({"userTurnId": "1", "prompt": "Go on"} | stored))
 
 
+def research(**state):
+    app = {"attribution_id": "connector_openai_deep_research", "widget_state": json.dumps(state)}
+    return message("tool", metadata={"chatgpt_sdk": app})
+
+
 ANSWER = message("assistant", "Done", end_turn=True, **ended("stop"))
 
 
@@ -45,6 +50,11 @@ ANSWER = message("assistant", "Done", end_turn=True, **ended("stop"))
         ([message("assistant", end_turn=True, **ended("interrupted"))], "incomplete"),
         ([message("assistant", end_turn=True, **ended("max_tokens"))], "incomplete"),
         ([message("assistant", status="in_progress"), message("user", "Next"), ANSWER], "incomplete"),
+        ([research(status="waiting_for_user_response_on_plan"), ANSWER], "researching"),
+        ([research(status="researching", report_message=None), ANSWER, message("user", "Next")], "researching"),
+        ([research(status="rate_limited"), ANSWER], "incomplete"),
+        ([research(status="completed", report_message=ANSWER)], "complete"),
+        ([message("tool", metadata={"chatgpt_sdk": {"widget_state": '{"status": "shopping"}'}}), ANSWER], "complete"),
         ([], "unfinished"),
         ([message("assistant", status="in_progress")], "unfinished"),
         ([message("assistant", "I will look.", channel="commentary", **ended("stop"))], "unfinished"),
@@ -59,12 +69,12 @@ def test_only_the_last_message_of_a_turn_says_whether_it_has_ended(messages, pro
 def test_a_turn_is_found_on_a_branch_that_the_user_has_left():
     document = record(message("user", "Go on"), ANSWER)
     document["mapping"]["edited"] = {"parent": "0", "message": message("user", "Other")}
-    assert turn_in(document | {"current_node": "edited"}) == ("complete", "1", ("2",))
+    assert turn_in(document | {"current_node": "edited"})[:3] == ("complete", "1", ("2",))
 
 
 def test_a_prompt_without_an_id_must_match_in_text_and_time():
     document = record(message("user", "Go on"), ANSWER, message("user", "Go  on\n"), ANSWER)
-    assert turn_in(document, userTurnId=None, clickedAt=2.5) == ("complete", "3", ("4",))
+    assert turn_in(document, userTurnId=None, clickedAt=2.5)[:3] == ("complete", "3", ("4",))
     assert turn_in(document, userTurnId=None, clickedAt=3.5).progress == "absent"
     assert turn_in(document, userTurnId="other", clickedAt=0.5).progress == "absent"
 
