@@ -45,7 +45,12 @@ def list_(**options: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("conversation", type=text, shell_complete=complete_conversation)
-@click.option("--all", "everything", is_flag=True, help="Include other branches, hidden messages and old texts.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Include other branches, hidden messages and earlier versions of messages.",
+)
 @click.option("--no-pager", is_flag=True, help="Print everything at once, without a pager.")
 def show(conversation: str, everything: bool, no_pager: bool) -> None:
     """Print a conversation as the site shows it.
@@ -68,7 +73,8 @@ def show(conversation: str, everything: bool, no_pager: bool) -> None:
 def documents(conversation: str, number: int | None) -> None:
     """List the versions of a conversation's artifacts and canvases, or print one.
 
-    `show` prints only the change for most edits of a long document. This prints any version whole, on any branch.
+    When a long document was edited, `show` usually prints only the change. Give a NUMBER from this list to print that
+    version in full. Versions on other branches are listed too.
 
     \b
     moorage documents 6a7a5a62
@@ -106,7 +112,9 @@ class _SearchCommand(Command):
     default="relevance",
     help="Best matches first, or newest first.",
 )
-@click.option("--limit", type=_COUNT, metavar="N", default=20, show_default=True, help="Show at most this many.")
+@click.option(
+    "--limit", type=_COUNT, metavar="N", default=20, show_default=True, help="Show at most this many results."
+)
 @click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip this many results.")
 def search(query: tuple[str, ...], **options: Any) -> None:
     """Find conversations that contain all the words.

@@ -31,7 +31,10 @@ def serve(port: int, open_panel: bool) -> None:
 
 @click.group(cls=Group)
 def offers() -> None:
-    """Accept or reject offers while `moorage serve` runs in another shell."""
+    """Accept or reject offers while `moorage serve` runs in another shell.
+
+    An offer is the extension's request to send you a batch of chats. Nothing is received until you accept it.
+    """
 
 
 @offers.command("list")

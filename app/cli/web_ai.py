@@ -34,14 +34,20 @@ def _typed_or_piped(value: str) -> str:
     return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if value == "-" else text(value)
 
 
-_prompt = click.option("--prompt", type=_typed_or_piped, default="", metavar="TEXT", help="The prompt; - reads stdin.")
-_vendor = click.option("--vendor", type=text, metavar="NAME", help="chatgpt (the default), gemini or grok.")
-_session = click.option("--session", type=text, metavar="ID", help="The session id. A send follows up that session.")
+_prompt = click.option(
+    "--prompt", type=_typed_or_piped, default="", metavar="TEXT", help="The prompt, or - to read it from stdin."
+)
+_vendor = click.option("--vendor", type=text, metavar="NAME", help="The site: chatgpt (the default), gemini or grok.")
+_session = click.option("--session", type=text, metavar="ID", help="The session's id.")
 _model = click.option("--model", type=text, metavar="NAME", help="The model. By default, the site's current one.")
 _navigate = click.option("--navigate", is_flag=True, help="Open the conversation in a new tab if none shows it.")
-_timeout = click.option("--timeout", metavar="DURATION", help="How long to wait, such as 90 or 20m.")
-_deadline = click.option("--deadline", metavar="WHEN", help="A time or a duration. Overrides --timeout.")
-_request_id = click.option("--request-id", type=text, metavar="KEY", help="Retries with this key never send twice.")
+_timeout = click.option("--timeout", metavar="DURATION", help="How long to wait, such as 90 (seconds) or 20m.")
+_deadline = click.option(
+    "--deadline", metavar="WHEN", help="When to stop waiting: a time or a duration. Overrides --timeout."
+)
+_request_id = click.option(
+    "--request-id", type=text, metavar="KEY", help="A retry with the same key does not send the prompt again."
+)
 _notify = click.option("--notify", is_flag=True, help="Have `moorage serve` collect the answer, and notify you.")
 # These flags of agbrowse ask for what moorage always does, so they are accepted and ignored.
 _follow_up = click.option(
@@ -62,19 +68,23 @@ _context_files = option_group(
         "--context-from-files", multiple=True, metavar="GLOB", help="Add the text of these files or this folder."
     ),
     click.option("--context-exclude", multiple=True, metavar="GLOB", help="Leave these files out of the context."),
-    click.option("--context-file", metavar="PATH", help="A file that lists such patterns, one on each line."),
+    click.option(
+        "--context-file", metavar="PATH", help="Read the context's patterns from this file, one on each line."
+    ),
     click.option(
         "--context-transport",
         type=click.Choice(["inline", "upload", "auto"]),
-        help="Put the files into the prompt (the default), or upload them as one file. auto means upload.",
+        help="Put the files into the prompt (the default), or upload them as one file. 'auto' always uploads.",
     ),
-    click.option("--max-input", type=click.IntRange(min=1), metavar="TOKENS", help="Refuse a larger prompt."),
+    click.option(
+        "--max-input", type=click.IntRange(min=1), metavar="TOKENS", help="Refuse a prompt that is larger than this."
+    ),
     click.option(
         "--max-context-file-size",
         "--max-file-size",
         type=click.IntRange(min=1),
         metavar="BYTES",
-        help="Refuse a larger file in the context.",
+        help="Refuse a context file that is larger than this.",
     ),
     click.option("--files-report", "--allow-grok-context-pack", is_flag=True, hidden=True, expose_value=False),
 )
@@ -108,7 +118,7 @@ _sending = option_group(
 )
 _target = option_group(
     _vendor,
-    _session,
+    click.option("--session", type=text, metavar="ID", help="Send a follow-up in this session's conversation."),
     click.option("--url", type=text, metavar="URL", help="A conversation or project to send in."),
     _navigate,
 )
@@ -168,7 +178,7 @@ def render(**options: Any) -> None:
 @click.option("--dry-run", "form", type=click.Choice(["summary", "full", "json"]), hidden=True)
 @option_group(_composing, _vendor, _model, _tab_flags)
 def context_dry_run(full: bool, form: str | None, **options: Any) -> int:
-    """List the files that the context would take and leave out. Needs no browser."""
+    """List which files would be included in the context, and which left out. Needs no browser."""
     if form == "json":
         click.get_current_context().meta["moorage.json"] = True
     return _report_as(_sessions().context_dry_run(full=full or form == "full", **options), _context_lines)
@@ -218,7 +228,7 @@ def stop(**options: Any) -> int:
 
 
 @web_ai.command()
-@click.option("--session", type=text, required=True, metavar="ID", help="The session.")
+@click.option("--session", type=text, required=True, metavar="ID", help="The session's id.")
 @click.option("--poll-timeout", default="30", metavar="DURATION", show_default=True, help="How long a round lasts.")
 @click.option("--interval", default="0", metavar="DURATION", help="The pause between rounds.")
 @click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="Stop after this many rounds.")
@@ -288,7 +298,13 @@ def reattach(**options: Any) -> int:
 
 
 @sessions.command()
-@click.option("--older-than", default="30d", metavar="DURATION", show_default=True, help="The default unit is days.")
+@click.option(
+    "--older-than",
+    default="30d",
+    metavar="DURATION",
+    show_default=True,
+    help="Remove sessions older than this. A plain number means days.",
+)
 @click.option("--before", metavar="TIME", help="Remove sessions created before this time. Overrides --older-than.")
 @click.option("--status", type=text, metavar="STATUS", help="Only sessions with this status.")
 def prune(**options: Any) -> None:
