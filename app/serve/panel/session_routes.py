@@ -1,7 +1,6 @@
 """Sessions, watchers and notifications over HTTP, at the paths that cli-jaw's clients use."""
 
 import asyncio
-import json
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +18,7 @@ from moorage.core.home import Home
 from moorage.serve.panel import session_parameters as parameters
 from moorage.serve.panel.guard import refusal_without_token
 from moorage.serve.panel.requests import read_body, read_query
+from moorage.serve.panel.responses import JSONResponse
 
 _BASE = "/api/browser/web-ai"
 # The longest prompt takes 300 kB if JSON escapes each of its characters.
@@ -133,7 +133,7 @@ class _Api:
             "`moorage serve` is stopping. No session is lost; try again once it is running. "
             "A prompt may have been sent, so repeat one only with the same requestId."
         )
-        return _json(ReceiverError("serve.stopping", message, retry_hint="wait-and-retry").to_json(), 503)
+        return JSONResponse(ReceiverError("serve.stopping", message, retry_hint="wait-and-retry").to_json(), 503)
 
 
 def _duration(seconds: float) -> str:
@@ -148,11 +148,6 @@ async def _disconnection(request: Request) -> None:
 
 def _response(call: Callable[[], object]) -> Response:
     try:
-        return _json(call(), 200)
+        return JSONResponse(call(), 200)
     except MoorageError as error:
-        return _json(error.to_json(), 404 if error.code == "input.session-not-found" else 400)
-
-
-def _json(document: object, status: int) -> Response:
-    """The JSON is ASCII, because a page's text can hold a lone surrogate, which UTF-8 cannot encode."""
-    return Response(json.dumps(document), status, media_type="application/json")
+        return JSONResponse(error.to_json(), 404 if error.code == "input.session-not-found" else 400)
