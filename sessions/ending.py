@@ -41,6 +41,8 @@ _SECONDS_TO_SETTLE_IN_DOUBT = 6
 # A gap this long between two observations means that the machine slept, which breaks the page's stream.
 SECONDS_ASLEEP = 60
 _SECONDS_STALLED = 600
+# How far past the deadline an answer that is nearly ready is still waited for.
+_SECONDS_OF_GRACE = 3
 # How long the page may take to show the prompt, and how long it must have had before a timeout counts as "unknown".
 _SECONDS_FOR_HISTORY, _MIN_SECONDS_FOR_HISTORY = 20, 1
 # How long to wait before the first read, if the page has no end marker, without and with a stop button.
@@ -234,7 +236,7 @@ class _Moment:
     def decision_at_deadline(self) -> Decision:
         is_first_read_near = self.can_read_now and self.state.read_at is None and not self.view.has_stop_button
         is_nearly_done = (self.shows_end or is_first_read_near) and not self.is_writing
-        if is_nearly_done and self.seen.now < self.state.deadline + 2 * self.rules.settle_seconds:
+        if is_nearly_done and self.seen.now < self.state.deadline + _SECONDS_OF_GRACE:
             return "wait"
         is_in_record = self.state.last_read in (None, "unfinished", "researching")
         record_tells = self.seen.can_read and is_in_record and not self.reads_are_blocked

@@ -12,7 +12,7 @@ from moorage.sessions import ending
 from moorage.sessions.archiving import Answer, Archive, ChatRecord
 from moorage.sessions.browser.answer_text import capture, load_converter
 from moorage.sessions.browser.cdp import NoResponseError
-from moorage.sessions.browser.page import TICK_SECONDS, Page
+from moorage.sessions.browser.page import Page
 from moorage.sessions.browser.view import PageView, anchor_of
 from moorage.sessions.composing import Receipt
 from moorage.sessions.errors import SessionError
@@ -24,6 +24,7 @@ from moorage.sessions.vendors import vendor_named
 from moorage.sessions.vendors.chatgpt_backend import Backend
 from moorage.sessions.vendors.chatgpt_record import find_turn
 
+_TICK_SECONDS = 0.2
 _SECONDS_BETWEEN_REPORTS = 10
 _SECONDS_OVERTIME = 5
 # The backend is asked for the chat's status at once when the page changes state, and less often as that recedes.
@@ -102,7 +103,7 @@ class Follower:
             self._report()
             self._load_modules()
             has_just_changed = time.time() - self._state.changed_at < self.rules.settle_seconds
-            if cancel.wait(TICK_SECONDS / 2 if has_just_changed else TICK_SECONDS):
+            if cancel.wait(_TICK_SECONDS / 2 if has_just_changed else _TICK_SECONDS):
                 raise SessionError("session.cancelled", "The wait was cancelled. The session can be polled again.")
         return None
 

@@ -26,7 +26,10 @@ from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import vendor_named
 
 _SECONDS_FOR_STOP_BUTTON, _SECONDS_TO_STOP = 10, 10
-_TIMED_OUT = Failure("provider.poll-timeout", "The answer had not ended when the time ran out.")
+_TIMED_OUT = Failure(
+    "provider.poll-timeout",
+    "The time ran out before the answer was seen to end. If the tab shows it finished, run `moorage doctor`.",
+)
 
 
 class Runtime:

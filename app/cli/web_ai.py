@@ -382,7 +382,7 @@ def _result_lines(result: "Result") -> Iterator[str]:
             tell("This answer was stopped or cut off, so it is incomplete.")
         return
     yield from _tab_lines(result)
-    if result["status"] == "unknown":
+    if result["status"] in ("timeout", "unknown"):
         tell(result["error"])
     if result["status"] in ("sent", "work-sent", "timeout", "polling", "unknown"):
         tell(f"Collect the answer with: moorage web-ai sessions resume {result['sessionId']}")

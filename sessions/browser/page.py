@@ -15,7 +15,8 @@ from moorage.sessions.browser.view import Anchor, Control, PageView
 from moorage.sessions.errors import SessionError
 
 Found = TypeVar("Found")
-TICK_SECONDS = 0.2
+# Most of what a page is waited for takes only a frame or two.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.025, 0.1
 _SCRIPT = Path(__file__).with_name("page.js").read_text(encoding="utf-8")
 # A background tab drops clicks and may be frozen. These calls wake it until the connection closes.
 _WAKE_UP: tuple[tuple[str, Json], ...] = (
@@ -174,11 +175,12 @@ class Page:
 
 def wait_for(attempt: Callable[[], Found | None], seconds: float) -> Found | None:
     """Call `attempt` until it returns a true value or the time is up. It is called at least once."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
     while True:
         with suppress(NoResponseError):
             if found := attempt():
                 return found
         if time.monotonic() >= deadline:
             return None
-        time.sleep(TICK_SECONDS / 2)
+        time.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE)

@@ -11,7 +11,7 @@ _SLIDER_POSITIONS = {"Instant": 0, "Thinking": 1, "medium": 1, "high": 2, "xhigh
 def choose_model(page: Page, model: Model, effort: str | None) -> bool:
     if not page.click("picker", seconds=5):
         return False
-    wait_for(lambda: page.find("slider") or page.find("modelRow"), 5)
+    wait_for(lambda: page.find("slider") or page.find("modelRow") or page.view().obstacle, 5)
     if not page.find("slider"):
         # The older picker has no efforts.
         return effort is None and page.click("modelRow", rf"\b{model.label}\b")

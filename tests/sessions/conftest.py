@@ -13,6 +13,7 @@ from moorage.fixtures.sites import serve_sites
 from moorage.sessions.browser.cdp import Browser
 from moorage.sessions.store.file import agent_home
 from moorage.sessions.store.sessions import SessionStore
+from moorage.sessions.vendors import VENDORS
 
 MARKUPS = {"chatgpt": CHATGPT_REBUILT, "gemini": GEMINI_CURRENT, "grok": GROK}
 
@@ -40,6 +41,8 @@ def sites(web, chromium, monkeypatch, home):
     for name, markup in MARKUPS.items():
         web[1][name] = WholeChatGPT(markup=markup) if name == "chatgpt" else ChatSite(markup)
         web[1][name].script = lambda _: iter(())
+        # These pages never show an end marker early. test_ending.py has the real waiting times.
+        monkeypatch.setitem(vars(VENDORS[name]), "settle_seconds", 0.05)
     monkeypatch.setenv("CDP_PORT", str(chromium.port))
     yield dict(web[1])
     monkeypatch.setenv("CDP_PORT", str(chromium.port))

@@ -115,22 +115,23 @@ async def test_an_agent_searches_lists_and_reads_in_bounded_pages(moorage, archi
 
 @pytest.mark.browser
 async def test_an_agent_that_cannot_wait_sends_once_and_collects_later(chatgpt, moorage, archive, release):
-    chatgpt.script, chatgpt.answer = held(release), lambda prompt: HUGE if prompt == "Count." else "Short."
+    long = HUGE[:3000]
+    chatgpt.script, chatgpt.answer = held(release), lambda prompt: long if prompt == "Count." else "Short."
     async with connected(moorage, "--allow-send", mode="legacy") as agent:
         assert (await agent.tools())["send_prompt"].annotations.read_only_hint is False
         first, retry = [await agent.call("send_prompt", prompt="Count.", request_id="k", wait_seconds=0) for _ in "12"]
         assert first == retry == await agent.call("collect_answer", **first["next"], wait_seconds=0.2)
         assert first["status"] == "running"
         release.set()
-        pages = await agent.pages("collect_answer", session=first["sessionId"], max_characters=20_000)
-        assert "".join(page["answer"]["text"] for page in pages if page["status"] == "complete") == HUGE
+        pages = await agent.pages("collect_answer", session=first["sessionId"], max_characters=1000)
+        assert "".join(page["answer"]["text"] for page in pages if page["status"] == "complete") == long
 
         more = await agent.call("send_prompt", prompt="Again.", conversation=pages[-1]["url"], wait_seconds=50)
         assert (more["status"], more["answer"], more["next"]) == ("complete", {"text": "Short."}, None)
         assert "input.prompt-missing" in await agent.error("send_prompt", prompt=" ")
         assert "input.session-not-found" in await agent.error("collect_answer", session="nobody")
     assert [sent["prompt"] for sent in chatgpt.sent] == ["Count.", "Again."]
-    assert [message["text"] for message in archive.get(more["url"])["messages"]] == ["Count.", HUGE, "Again.", "Short."]
+    assert [message["text"] for message in archive.get(more["url"])["messages"]] == ["Count.", long, "Again.", "Short."]
 
 
 async def test_every_tool_refuses_an_argument_that_it_does_not_know(home, store):

@@ -62,7 +62,7 @@ def test_04_a_settled_preamble_is_not_the_answer(either_page, page_only, session
     page_only.script = held(release, Frame("I will look into that.", stop_button=False))
     session = sessions.send("hello")["sessionId"]
     wait_for_text(store, session, "I will look into that.")
-    result = sessions.poll(session, timeout=1.5)
+    result = sessions.poll(session, timeout=0.3)
     assert (result["ok"], result["status"], "answerText" in result) == (False, "timeout", False)
     assert store.get(session).answer_length == len("I will look into that.")
 
