@@ -254,7 +254,9 @@ def _with_durable_url(page: Page, store: SessionStore, vendor: Vendor, session: 
 
     def durable_url() -> str | None:
         view = page.look(anchor_of(session))
-        return view.url if view and view.prompt and vendor.site.conversation_id(view.url) else None
+        # A page whose markup has changed shows no turns at all.
+        is_ours = view is not None and (view.prompt or not view.turns)
+        return view.url if view and is_ours and vendor.site.conversation_id(view.url) else None
 
     # The prompt is sent, so nothing that happens to the tab now makes the send a failure.
     with suppress(SessionError):

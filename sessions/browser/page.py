@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from moorage.sessions.browser.cdp import SECONDS_PER_CALL, Browser, Connection, Json, NoResponseError
+from moorage.sessions.browser.cdp import SECONDS_PER_CALL, Browser, Connection, Json, NoResponseError, Target
 from moorage.sessions.browser.view import Anchor, Control, PageView
 from moorage.sessions.errors import SessionError
 
@@ -23,6 +23,7 @@ _WAKE_UP: tuple[tuple[str, Json], ...] = (
     ("Page.setWebLifecycleState", {"state": "active"}),
     ("Emulation.setFocusEmulationEnabled", {"enabled": True}),
 )
+_BLANK = "about:blank"
 _KEY_CODES = {"Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowRight": 39}
 _OBSTACLES = {
     "login-required": "You are not signed in to {site}. Sign in with the browser that moorage uses, and try again.",
@@ -97,12 +98,15 @@ class Page:
     def look(self, anchor: Anchor | None = None, seconds: float = SECONDS_PER_CALL) -> PageView | None:
         """Like `view`, but returns None if the page does not respond at the moment. Raises if the tab is gone."""
         try:
-            return self.view(anchor, seconds)
+            view = self.view(anchor, seconds)
         except NoResponseError:
             if all(tab.id != self.target_id for tab in self._browser.tabs()):
                 message = f"The {self.site_title} tab was closed. Resume the session with --navigate to open it again."
                 raise SessionError("cdp.target-mismatch", message) from None
             return None
+        # Chrome lists a new tab under its URL while the tab still holds its first, empty document.
+        is_opening = view.url == _BLANK and Target(self.target_id, _BLANK) not in self._browser.tabs()
+        return None if is_opening else view
 
     def raise_if_blocked(self, view: PageView) -> None:
         if view.obstacle and view.obstacle in _OBSTACLES:

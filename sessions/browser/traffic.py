@@ -65,7 +65,8 @@ class Traffic:
                     request.conversation_id, request.has_started = conversation_id, True
                 if event.get("error_code"):
                     request.error_code = str(event["error_code"])
-        request.has_started |= self._has_ended
+        # If the response ended just as its stream was asked for, the next call reads it whole.
+        request.has_started |= self._has_ended and self._has_stream
         return request
 
     def on_event(self, name: str, event: Json) -> None:

@@ -153,6 +153,7 @@ def test_with_both_nothing_is_sent_twice_and_nothing_false_is_reported(chatgpt, 
     result = sessions.poll(session, timeout=0)
     assert (result["ok"], result["recoverable"], "answerText" in result) == (False, True, False)
     assert (result["status"], store.get(session).status) == ("unknown", "unknown")
+    assert result["url"] == f"https://chatgpt.com/c/{only_thread(chatgpt).id}"
     assert all(part in result["error"] for part in ("changed its site", "was sent", str(refusal)))
     assert sessions.send("hello", request_id="k")["sessionId"] == session
 
