@@ -3,7 +3,6 @@
 Each fact is a row of its own and is never overwritten, so exports and their parts may arrive in any order.
 """
 
-import hashlib
 import json
 import mimetypes
 import sqlite3
@@ -11,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from moorage.archive import file_store, tombstones
+from moorage.archive import tombstones
 from moorage.archive.model import Attachment, Conversation, Key
 from moorage.archive.store import Store
 from moorage.archive.views import AttachmentView
@@ -24,17 +23,6 @@ HAS_BYTES = "EXISTS (SELECT 1 FROM asset_facts f WHERE f.asset_id = a.asset_id A
 
 def note(db: sqlite3.Connection, asset_id: str, fact: Fact, value: str) -> None:
     db.execute("INSERT OR IGNORE INTO asset_facts VALUES (?, ?, ?)", (asset_id, fact, value))
-
-
-def store_file_texts(store: Store, conversation: Conversation) -> None:
-    """Write the attachments whose content is in the record as files, so that they open like any other."""
-    for asset_id, text in {pair for message in conversation.messages for pair in message.file_texts}:
-        content = text.encode()
-        sha256 = hashlib.sha256(content).hexdigest()
-        if not file_store.find_intact(store, sha256):
-            file_store.register(store, [file_store.store(store.home, [content], is_text=True)])
-        note(store.db, asset_id, "sha256", sha256)
-        note(store.db, asset_id, "in_record", "")
 
 
 def link(db: sqlite3.Connection, key: Key, message_id: str, asset_id: str) -> bool:

@@ -12,6 +12,7 @@ from moorage.archive.continued_answers import join_continued_answers
 from moorage.archive.conversation_rows import Prepared
 from moorage.archive.database import transaction
 from moorage.archive.documents import show_last_versions
+from moorage.archive.file_texts import FileTextWriter
 from moorage.archive.merge import Merge
 from moorage.archive.model import Attachment, Conversation, Key, NoConversationError, Notice, UnreadableError
 from moorage.archive.search.index import IndexWriter
@@ -34,11 +35,11 @@ class Deriver:
     def __init__(self, store: Store, earlier: Callable[[Key], Conversation | None]) -> None:
         # What happened to each conversation in this transaction.
         self.derived: dict[Key, Derived] = {}
-        self._store = store
         self._db = store.db
         self._readers = store.readers
         self._earlier = earlier
         self._index = IndexWriter(store.db)
+        self._file_texts = FileTextWriter(store)
         self._scheduled: dict[Key, None] = {}
         # The records that were added in this transaction, so that they need not be read twice.
         self._added: dict[bytes, Conversation] = {}
@@ -102,6 +103,7 @@ class Deriver:
 
     def finish(self) -> None:
         self.derive_scheduled()
+        self._file_texts.flush()
         self._index.flush()
 
     def tidy_index(self) -> None:
@@ -169,7 +171,7 @@ class Deriver:
 
     def _write(self, prepared: Prepared, newest: bytes) -> Derived:
         conversation = prepared.conversation
-        assets.store_file_texts(self._store, conversation)
+        self._file_texts.add(conversation)
         reader = self._readers.reader_stamp(conversation.provider)
         row_id = conversation_rows.find(self._db, *conversation.key)
         stored = None if row_id is None else conversation_rows.load(self._db, row_id)
