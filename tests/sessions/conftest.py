@@ -98,3 +98,10 @@ def release():
     event = threading.Event()
     yield event
     event.set()
+
+
+@pytest.fixture
+def dead_copy_button(sites, monkeypatch):
+    monkeypatch.setattr("moorage.sessions.browser.answer_text._SECONDS_FOR_COPY", 0)
+    for site in sites.values():
+        site.traps.copy_button_dead = True

@@ -134,10 +134,14 @@ def test_with_every_attribute_renamed_continue_and_stop_work(chatgpt, sessions, 
 
 
 @pytest.mark.parametrize(("refusal", "has_copy_button"), [(429, True), (403, False)])
-def test_with_every_read_refused_the_page_gives_the_exact_answer(either_page, sessions, home, refusal, has_copy_button):
+def test_with_every_read_refused_the_page_gives_the_exact_answer(
+    either_page, sessions, home, request, refusal, has_copy_button
+):
+    if not has_copy_button:
+        request.getfixturevalue("dead_copy_button")
     site = either_page
     site.answer, site.routes.reads_fail_with = lambda _: MARKDOWN, refusal
-    site.traps.copy_button_dead, site.traps.language = not has_copy_button, "zh-CN"
+    site.traps.language = "zh-CN"
     result = sessions.query("hello")
     assert (result["answerText"], site.record_reads) == (MARKDOWN, [refusal])
     assert result["answerArtifact"]["capturedBy"] == ("copy-button" if has_copy_button else "dom-fallback")

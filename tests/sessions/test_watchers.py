@@ -91,8 +91,9 @@ def test_a_watcher_notifies_exactly_once_across_restarts_of_serve(
 @pytest.mark.browser
 @pytest.mark.parametrize("navigate", [False, True])
 def test_without_serve_the_watcher_waits_and_a_lost_tab_makes_it_stale_until_one_is_back(
-    chatgpt, sessions, store, start_receiver, navigate
+    chatgpt, sessions, store, start_receiver, navigate, monkeypatch
 ):
+    monkeypatch.setattr("moorage.sessions.watchers._SECONDS_BETWEEN_TRIES", 0.2)
     sent = sessions.send("hello", notify=True, navigate=navigate)
     assert "`moorage serve` is not running" in sent["warnings"][0]
     close_tab(store.get(sent["sessionId"]).target_id)

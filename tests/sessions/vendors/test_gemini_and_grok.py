@@ -54,9 +54,11 @@ def test_an_answer_that_the_user_stops_in_geminis_page_is_aborted(sites, session
 
 
 @both
-def test_uploads_are_archived_with_their_turn_and_forgotten_with_it(sites, sessions, home, tmp_path, vendor):
+def test_uploads_are_archived_with_their_turn_and_forgotten_with_it(
+    sites, dead_copy_button, sessions, home, tmp_path, vendor
+):
     site, files = sites[vendor], {"notes <1>.txt": "zyxwv", "b.md": "two"}
-    site.answer, site.traps.copy_button_dead, site.traps.upload_seconds = lambda _: MARKDOWN, True, 0.05
+    site.answer, site.traps.upload_seconds = lambda _: MARKDOWN, 0.05
     for name, content in files.items():
         (tmp_path / name).write_text(content)
     session = sessions.send("hello", vendor=vendor, files=[tmp_path / name for name in files], account="home")
