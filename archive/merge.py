@@ -90,7 +90,11 @@ class Merge:
             newest = max(rank for union in self.entries.values() for rank in union.headers)
             return newest[-1], activity_log.thread(entries, live, has_chat_id=self.has_chat_id)
         if not self.records.headers:
-            return self.provisional.result()
+            digest, turns = self.provisional.result()
+            oldest_first = sorted(self.provisional.headers, key=lambda rank: (rank[0], -rank[1], rank))
+            turns.title = next(filter(None, (self.provisional.headers[rank].title for rank in oldest_first)), None)
+            _unroot_follow_ups(turns.messages, min(message.created_at or 0 for message in turns.messages))
+            return digest, turns
         digest, merged = self.records.result()
         if self.provisional.headers:
             _fill_gaps(merged, self.provisional.result()[1])
@@ -100,9 +104,21 @@ class Merge:
 def _fill_gaps(merged: Conversation, turns: Conversation) -> None:
     """The update time stays the site's own, because a sender uses it to decide whether to fetch the chat again."""
     known = {message.id for message in merged.messages}
-    merged.messages += [message for message in turns.messages if message.id not in known]
+    missing = [message for message in turns.messages if message.id not in known]
+    _unroot_follow_ups(missing, merged.updated_at or 0)
+    merged.messages += missing
     if turns.current_id not in known and (turns.updated_at or 0) > (merged.updated_at or 0):
         merged.current_id = turns.current_id
+
+
+def _unroot_follow_ups(turns: list[Message], began_by: float) -> None:
+    """Another program's session does not say what its turn follows, but a chat that had begun has no second start.
+
+    A message whose parent is missing is placed by its time.
+    """
+    for message in turns:
+        if message.parent_id is None and (message.created_at or 0) > began_by:
+            message.parent_id = f"before-{message.id}"
 
 
 def _reading(message: Message) -> object:

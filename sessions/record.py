@@ -164,6 +164,14 @@ def _read_answer_files(value: object) -> list[AnswerFile]:
     ]
 
 
+class BatchedTurn(_View):
+    """A turn of agbrowse's --follow-up, which it keeps inside the first prompt's session."""
+
+    prompt = _Field("prompt", _text)
+    answer = _Field("answer", _text)
+    sent_at = _time("sentAt")
+
+
 class Watcher(_View):
     home = _Field("home", _text)
     status = _Field("status", _text)
@@ -219,6 +227,7 @@ class Session(_View):
     streaming_state = _Field("lastStreamingState", _text)
     last_error = _Field("lastError", _read_failure, _write_failure)
     response_contract = _Field("responseContract", _text)
+    batched_turns = _Field("turns", lambda value: [BatchedTurn(turn) for turn in _objects(value)])
     research_mode = _Field("researchMode", _text)
     answers_before = _Field("envelopeSummary.assistantCount", _count)
     attachment_policy = _Field("envelopeSummary.attachmentPolicy", _text)

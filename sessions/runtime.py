@@ -24,6 +24,8 @@ from moorage.sessions.request import Request
 from moorage.sessions.store import pruning
 from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import vendor_named
+from moorage.sessions.vendors.chatgpt_backend import Backend
+from moorage.sessions.vendors.chatgpt_record import RecordedTurn, last_prompt
 
 _SECONDS_FOR_STOP_BUTTON, _SECONDS_TO_STOP = 10, 10
 _TIMED_OUT = Failure(
@@ -91,7 +93,7 @@ class Runtime:
 
     def _collect(self, session: Session, until: float | None, *, navigate: bool, marks_timeout: bool) -> Result:
         if session.is_finished:
-            return self._answer_result(session, archives=session.is_ours)
+            return self._answer_result(session, navigate=navigate)
         until = until or default_deadline(session)
         with self._page(session, navigate=navigate) as (page, session):
             if not session.is_unconfirmed:
@@ -256,10 +258,12 @@ class Runtime:
             return self._answer_result(session)
         return agbrowse.resumable_result(session, "unknown", outcome.message)
 
-    def _answer_result(self, session: Session, record: ChatRecord | None = None, *, archives: bool = True) -> Result:
+    def _answer_result(self, session: Session, record: ChatRecord | None = None, *, navigate: bool = False) -> Result:
         result = agbrowse.answer_result(session)
         # A baseline has neither a session id nor a prompt, so its turn is not archived.
-        if record or (archives and not session.in_archive and not session.from_baseline):
+        if record or not (session.in_archive or session.from_baseline):
+            if not session.is_ours:
+                session, record = self._with_prompt(session, navigate=navigate)
             try:
                 result["warnings"] += self._load_archive().add(session, record)
                 with self.store.editing(session.id) as session:
@@ -267,6 +271,19 @@ class Runtime:
             except MoorageError as error:
                 result["warnings"].append(f"The answer is not archived yet. Poll again to retry. {error.message}")
         return result
+
+    def _with_prompt(self, session: Session, *, navigate: bool) -> tuple[Session, ChatRecord | None]:
+        """Another program's session has no prompt. If a tab shows its chat, get the whole chat or else that prompt."""
+        with suppress(SessionError), self._page(session, navigate=navigate) as (page, session):
+            if prompt := page.do("promptBefore", session.answer):
+                with self.store.editing(session.id) as session:
+                    session.prompt = prompt
+            if vendor_named(session.vendor).has_backend and (chat := session.conversation_id) and not session.reads:
+                with self.store.editing(session.id) as session:
+                    session.reads = 1
+                if last_prompt(body := Backend(page).read_record(chat).body) is not None:
+                    return session, ChatRecord(body.encode(), RecordedTurn("complete"))
+        return session, None
 
 
 def _put_answer(session: Session, answer: Answer) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from moorage.api.opening import open_store
 from moorage.archive import conversation_rows
-from moorage.archive.model import Conversation, UnreadableError
+from moorage.archive.model import Conversation, Message, UnreadableError
 from moorage.archive.store import Store
 from moorage.core.errors import InputError, StorageError
 from moorage.core.home import Home
@@ -23,6 +23,13 @@ from moorage.sessions.store.sessions import SessionStore
 
 # ChatGPT stores "notes.txt" as "notes(1).txt" if it has seen the name before.
 _NUMBER_IN_NAME = re.compile(r" ?\(\d+\)(?=(\.[^.]*)?$)")
+_NO_PROMPT = (
+    "The answer is archived without its prompt, which the other program did not store. "
+    "Import an export of the chat to get that."
+)
+_WORD = re.compile(r"\w+")
+# The share of an answer's words that its Markdown must have. The text of a page also has the labels of its buttons.
+_SAME_WORDS = 0.9
 
 
 class SessionArchive:
@@ -53,7 +60,11 @@ class SessionArchive:
             if record:
                 files = _unchanged(_uploads_in_record(session, record))
                 import_session_record(archive, record.raw, f"session {session.id}", label, files)
+            self._add_other_programs_turns(archive, session, label)
+            if record:
                 return []
+            if not session.is_ours:
+                return [] if session.prompt or session.batched_turns else [_NO_PROMPT]
             uncollected = self._uncollected_before(session)
             for turn in (*uncollected, session):
                 files = _unchanged(_uploads_by_id(turn))
@@ -67,6 +78,20 @@ class SessionArchive:
             elif _has_unarchived_turns(archive, session):
                 warnings.append("The site shows earlier turns of this chat that are missing from the archive.")
             return warnings
+
+    def _add_other_programs_turns(self, archive: Store, session: Session, label: str | None) -> None:
+        """Archive the session if it is another program's, and the earlier such sessions in its chat."""
+        others = self._sessions.all(session.vendor) if session.conversation_id else []
+        earlier = [
+            other
+            for other in others
+            if other.conversation_id == session.conversation_id and other.sort_key < session.sort_key
+        ]
+        turns = [turn for one in (*earlier, session) if not one.is_ours for turn in _turns_in(one) if turn.answer]
+        archived = _archived_messages(archive, session) if turns else []
+        for turn in turns:
+            if not _is_among(turn, archived):
+                import_session_record(archive, self._turn_record(turn), f"session {turn.id}", label, {})
 
     def _turn_record(self, session: Session) -> bytes:
         """The turn is stored under the site's own message ids, so a later import of the chat does not repeat it."""
@@ -130,6 +155,34 @@ def _parent_id(session: Session) -> str | None:
     return f"earlier-turn-{before.prompts}" if before.prompts else None
 
 
+def _turns_in(session: Session) -> list[Session]:
+    """With --follow-up, agbrowse replaces the session's own answer by that of the last follow-up."""
+    turns = []
+    for number, batched in enumerate(session.batched_turns):
+        turn = Session({key: session.stored.get(key) for key in ("vendor", "conversationUrl", "originalUrl")})
+        turn.id, turn.prompt, turn.answer = f"{session.id}-{number}", batched.prompt, batched.answer
+        turn.created_at = batched.sent_at or session.created_at
+        turns.append(turn)
+    return turns if any(turn.answer == session.answer for turn in turns) else [session, *turns]
+
+
+def _archived_messages(archive: Store, session: Session) -> list[Message]:
+    with archive.reading():
+        row_id = conversation_rows.find(archive.db, session.vendor or "chatgpt", archive_id(session))
+        return conversation_rows.load(archive.db, row_id).messages if row_id else []
+
+
+def _is_among(turn: Session, archived: list[Message]) -> bool:
+    """Whether the site's own copy of the answer is archived. Another program's session has no id to tell that by."""
+    words = set(_WORD.findall(turn.answer or ""))
+    return bool(words) and any(
+        len(words.intersection(_WORD.findall(message.text))) >= _SAME_WORDS * len(words)
+        for message in archived
+        if message.role == "assistant" and not message.hidden and not message.id.endswith("-answer")
+        if (message.created_at or 0) >= (turn.created_at or 0)
+    )
+
+
 def _receivers_label(home: Home, site_account: str) -> str | None:
     # This takes a quarter of a second to load, and most homes have no receiver.
     from moorage.bridge.settings import load_settings
@@ -179,7 +232,5 @@ def _has_unarchived_turns(archive: Store, session: Session) -> bool:
     """Whether the page showed more earlier prompts than the archive has. Those were sent without moorage."""
     if session.turns_before is None or not session.turns_before.prompts:
         return False
-    with archive.reading():
-        row_id = conversation_rows.find(archive.db, session.vendor or "", archive_id(session))
-        messages = conversation_rows.load(archive.db, row_id).messages if row_id else None
-    return messages is not None and sum(message.role == "user" for message in messages) <= session.turns_before.prompts
+    messages = _archived_messages(archive, session)
+    return bool(messages) and sum(message.role == "user" for message in messages) <= session.turns_before.prompts

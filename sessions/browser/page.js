@@ -275,6 +275,22 @@ function inPage({ css, text: patterns, stableIds }, operation, argument) {
       return [prompt, withoutMarkup(prompt)].some((text) => shown.includes(letters(text).slice(0, 40)));
     },
 
+    /**
+     * The prompt that led to an answer, if exactly one answer on the page starts in the same way.
+     * @param {string} answer
+     */
+    promptBefore(answer) {
+      const shown = turns();
+      const starts = [answer, withoutMarkup(answer)].map((text) => letters(text).slice(0, 80)).filter(Boolean);
+      const matching = shown.filter(
+        (turn) => turn.role === "assistant" && starts.some((start) => letters(textOf(turn)).startsWith(start)),
+      );
+      const earlier = matching.length === 1 ? shown.slice(0, shown.indexOf(matching[0])) : [];
+      const node = earlier.findLast(({ role }) => role === "user")?.node;
+      const text = node?.matches(anyOf("promptText")) ? node : node?.querySelector(anyOf("promptText"));
+      return text ? innerText(text).trim() : null;
+    },
+
     /** @param {{name: string, label: string}} wanted */
     find({ name, label }) {
       const node = control(name, label);

@@ -14,6 +14,7 @@ from moorage.sessions.unsupported import INSTEAD_OF_COMMAND, INSTEAD_OF_FLAG
         (["query", "--prompt", "Why?", "--require-source-audit"], "Check the `citations`"),
         (["work", "send", "--power", "1", "--prompt", "Why?", "--family=o3"], "site's own picker"),
         (["send", "--prompt", "Why?", "--archive", "always"], "archive the chat on the site"),
+        (["send", "--prompt", "Why?", "--follow-up", "And?"], "`send` does not support --follow-up. Use `query`"),
         (["sessions", "doctor", "01ABC"], "Run `moorage doctor`"),
     ],
 )

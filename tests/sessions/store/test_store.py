@@ -262,10 +262,6 @@ def test_a_send_without_a_browser_leaves_a_failed_record_with_its_prompt(session
     assert [(record.status, record.prompt) for record in store.all()] == [("failed", "keep me")]
 
 
-def test_a_flag_that_we_lack_is_refused_by_name(moorage):
-    assert "--web-search" in moorage.run("web-ai", "send", "--prompt", "x", "--web-search", status=2).stderr
-
-
 def test_a_piped_answer_is_exact_even_from_a_record_without_a_vendor(store, moorage):
     answer = "\x1b[31mred\x1b[0m"
     with store.file.changing() as records:
