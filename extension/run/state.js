@@ -166,7 +166,7 @@ export class RunState {
         this.open.openedAt ??= event.at;
         this.filesSkipped += event.filesSkipped ?? 0;
         if (event.fileIds.length) this.filesDue = newFilesDue(event.id, event.fileIds, event.sandboxFiles);
-        else this.open.finished.push({ id: event.id, withFiles: this.withFiles });
+        else this.open.finished.push({ id: event.id, withFiles: this.withFiles || event.filesSkipped === 0 });
         break;
       case "file":
       case "file-missing":

@@ -65,6 +65,7 @@ def test_files_come_from_both_hosts_and_the_missing_are_counted(user, site, add,
 def test_files_can_be_left_out_and_are_tried_only_once(user, site, add, serve, home, paired):
     site.files[DRAWN] = File("drawn.png", PNG)
     [chat] = add(upload(Chat("With files", 1.7e9).user("Draw").draw(DRAWN), f"file-{'G' * 22}", "gone.txt"))
+    add(Chat("Without files", 1.6e9).user("Hello"))
     granted = "async () => (await chrome.permissions.getAll()).origins.length"
     assert user.page.get_by_label("Also fetch").is_checked()
     user.run(serve, files=False, remember=paired)
@@ -79,10 +80,11 @@ def test_files_can_be_left_out_and_are_tried_only_once(user, site, add, serve, h
     assert user.page.evaluate(granted) == 1
     assert not any("/files/" in request.path for request in site.requests)
 
-    assert user.run(serve, files=True)["files"] == 1
+    counts = user.run(serve, files=True)
+    assert (counts["fetched"], counts["files"]) == (1, 1)
     assert user.page.evaluate(granted) == 2
     assert attachments(home, chat.id) == {"drawn.png": PNG, "gone.txt": None}
-    assert user.run(serve, files=True)["already archived"] == 1
+    assert user.run(serve, files=True)["already archived"] == 2
 
 
 def test_no_single_file_project_or_chat_can_stop_the_run(user, site, add, serve):
