@@ -1,10 +1,10 @@
 /** Connects the page's fields and buttons to the run. */
 
-import { byId, counted, setText } from "./dom.js";
+import { byId, counted, element, ignoreDoublePresses, setText } from "./dom.js";
+import { copyText, followCopies } from "./last-copy.js";
+import { PairingView } from "./pairing-view.js";
 import { asProblem, Problem } from "./problem.js";
-import { addressOf } from "./receiver/connection.js";
 import { Courier } from "./receiver/courier.js";
-import { pin, pinnedKey } from "./receiver/identity.js";
 import { deliveryText, showRun } from "./run-view.js";
 import { Journal } from "./run/journal.js";
 import { sendExport } from "./run/official-export.js";
@@ -14,8 +14,13 @@ import { FILE_HOSTS } from "./site/files.js";
 import { SITE, SiteTab } from "./site/tab.js";
 import { clock } from "./store/worker-client.js";
 
+/** @import { RunChoices } from "./run/state.js" */
+
+// A click that no page has picked up by then, because this one was slow or broken, starts nothing.
+const CLICK_MS = 60_000;
 const field = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ (byId(id));
 const courier = new Courier(() => ({ address: field("address").value, code: field("code").value }), clock);
+const pairing = new PairingView(courier);
 
 /**
  * This must be the first thing that a click handler does, or Chrome refuses to ask.
@@ -23,10 +28,26 @@ const courier = new Courier(() => ({ address: field("address").value, code: fiel
  */
 async function askPermission(withFiles) {
   const origins = withFiles ? [`${SITE}*`, FILE_HOSTS] : [`${SITE}*`];
-  const asking = chrome.permissions.request({ origins });
+  const asking = chrome.permissions.request({ origins }).catch(() => false);
   // The chats need only the site. Without access to the file hosts, the run reports the files that it left behind.
-  if (await chrome.permissions.contains({ origins: [`${SITE}*`] })) asking.catch(() => {});
-  else if (!(await asking)) throw new Problem("permission_denied");
+  if (!(await chrome.permissions.contains({ origins: [`${SITE}*`] })) && !(await asking))
+    throw new Problem("permission_denied");
+}
+
+/** Presses Start or Resume, whichever is showing. During a run, neither is. */
+function pressMainButton() {
+  /** @type {HTMLElement | null} */ (byId("controls").querySelector(".primary:not([hidden])"))?.click();
+}
+
+/** A click on the toolbar button starts a copy, if the user has chosen to always accept this browser. */
+async function takeToolbarClick() {
+  const { clickedAt } = await chrome.storage.session.get("clickedAt");
+  if (typeof clickedAt !== "number") return;
+  await chrome.storage.session.remove("clickedAt");
+  await pairing.refresh();
+  if (pairing.standing !== "always-accepts" || clock.now() - clickedAt > CLICK_MS) return;
+  pressMainButton();
+  byId("run").scrollIntoView();
 }
 
 /** @param {Journal} journal */
@@ -34,8 +55,13 @@ function wireRun(journal) {
   /** @type {Problem | null} */
   let problem = null;
   let busy = false;
-  const show = () => showRun(run, problem, busy);
+  const show = () => showRun(run, problem, busy, pairing.standing);
   const run = new Run(journal, courier, clock, show);
+  pairing.onChange = show;
+  const choices = (/** @type {RunChoices["reread"]} */ reread = undefined) => ({
+    withFiles: field("files").checked,
+    reread,
+  });
 
   /** @param {() => Promise<void>} action */
   const perform = (action) => async () => {
@@ -54,37 +80,27 @@ function wireRun(journal) {
   const connected = (action) =>
     perform(async () => {
       await askPermission(field("files").checked);
-      await courier.meet();
-      await chrome.storage.local.set({ address: field("address").value });
+      await pairing.meet();
       await action();
     });
 
-  byId("start").addEventListener(
-    "click",
-    connected(() => run.start(field("files").checked)),
-  );
-  byId("resume").addEventListener(
-    "click",
-    connected(() => run.resume()),
-  );
-  byId("retry").addEventListener(
-    "click",
-    connected(() => run.retryFailed()),
-  );
-  byId("pause").addEventListener(
-    "click",
-    perform(() => run.pause()),
-  );
+  const actions = {
+    start: connected(() => run.start(choices())),
+    reread: connected(() => run.start(choices("all"))),
+    "make-offer": connected(() => run.start(choices("one"))),
+    resume: connected(() => run.resume(choices())),
+    retry: connected(() => run.retryFailed()),
+    pause: perform(() => run.pause()),
+  };
+  for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+  ignoreDoublePresses(byId("run"));
   byId("cancel").addEventListener("click", () => {
     const unsent = run.state.fetched.size - run.state.imported;
     if (!unsent || confirm(`Discard ${counted(unsent, "chat")} that moorage has not imported yet?`))
       perform(() => run.cancel())();
   });
   byId("open-site").addEventListener("click", () => chrome.tabs.create({ url: SITE }));
-  field("code").addEventListener(
-    "keydown",
-    ({ key }) => key === "Enter" && byId(byId("resume").hidden ? "start" : "resume").click(),
-  );
+  field("code").addEventListener("keydown", ({ key }) => key === "Enter" && pressMainButton());
   show();
 }
 
@@ -143,32 +159,21 @@ async function wireFilesChoice() {
   });
 }
 
-async function wirePairing() {
-  const show = async () => {
-    const pinned = await Promise.resolve(field("address").value)
-      .then(addressOf)
-      .then(pinnedKey, () => undefined);
-    byId("remembered").hidden = !pinned;
-  };
-  const { address } = await chrome.storage.local.get("address");
-  if (typeof address === "string" && field("address").value === field("address").defaultValue)
-    field("address").value = address;
-  field("address").addEventListener("input", show);
-  chrome.storage.local.onChanged.addListener(show);
-  byId("forget").addEventListener("click", () => pin(addressOf(field("address").value), null));
-  await show();
-}
-
 // One page at a time may hold the run's files. Holding a lock also keeps Chrome from freezing this tab.
 navigator.locks
   .request("run", { signal: AbortSignal.timeout(2000) }, async () => {
-    await wirePairing();
+    await pairing.open();
+    await followCopies((copies) =>
+      byId("last-copies").replaceChildren(...copies.map((copy) => element("p", copyText(copy)))),
+    );
     await wireFilesChoice();
     wireExport();
     wireCheck();
     const own = await chrome.tabs.getCurrent();
     if (own?.id) await chrome.tabs.update(own.id, { autoDiscardable: false });
     wireRun(await Journal.load());
+    chrome.storage.session.onChanged.addListener(takeToolbarClick);
+    await takeToolbarClick();
     await new Promise(() => {});
   })
   .catch((error) => {

@@ -13,6 +13,7 @@ const ADVICE = {
   gone: "It was deleted, or this account may not open it.",
   too_long: "ChatGPT says that it is too long to send. An official export includes it.",
   bad_address: "The receiver address should look like http://127.0.0.1:7733. Copy it from what “moorage serve” prints.",
+  panel_address: "That is the address of moorage's panel. Enter the receiver address instead.",
   code_needed: "Enter the six-digit pairing code that “moorage serve” shows.",
   receiver_down: "The receiver is not running at that address. Start it with “moorage serve”, and check the address.",
   receiver_busy: "The receiver is busy, or the connection to it was lost. Try again in a moment.",
@@ -30,7 +31,8 @@ const ADVICE = {
   declined: "moorage did not accept the transfer.",
   not_imported: "moorage could not import the transfer. Nothing is lost; you can try again.",
   not_an_export:
-    "That file is not a ChatGPT or Claude export. Choose the ZIP that you were sent, or its conversations.json.",
+    "That file is not a ChatGPT or Claude export. Choose the ZIP that you were sent, or its conversations.json. " +
+    "For any other export, drop the file on moorage's panel, or use “moorage import FILE”.",
   too_large: "That file is larger than the limit of 4 GiB. Import it directly with “moorage import FILE”.",
   file_changed: "The file was changed or removed while it was being sent. Choose it again.",
   storage_full: "The browser has no room left for what was read. Free some disk space, then press Resume.",

@@ -1,9 +1,11 @@
 /** Shows a run in plain words. */
 
 import { byId, counted, element, setCounts, setText, sizeText } from "./dom.js";
+import { isRemembered } from "./receiver/known-receivers.js";
 
 /** @import { Problem } from "./problem.js" */
 /** @import { DeliveryProgress } from "./receiver/courier.js" */
+/** @import { Standing } from "./receiver/known-receivers.js" */
 /** @import { Run } from "./run/run.js" */
 
 const LONG_RUN_CHATS = 200;
@@ -22,22 +24,27 @@ const TITLE = document.title;
  * @param {Run} run
  * @param {Problem | null} ownProblem An error from before the run could start.
  * @param {boolean} busy Whether a button's action is still running.
+ * @param {Standing | undefined} standing
  */
-export function showRun(run, ownProblem, busy) {
+export function showRun(run, ownProblem, busy, standing) {
   const { state, reader } = run;
   const active = run.isReading || run.isDelivering;
   const unfinished = state.account !== null && !state.finished;
-  const done = state.finished && !active;
+  const ended = state.finished && !active;
+  // An earlier run's result must not pass for the result of the button that was just pressed.
+  const isOutdated = !unfinished && !active && (busy || ownProblem !== null);
+  const done = ended && !isOutdated;
   const problems = [ownProblem, run.readProblem, run.deliveryProblem].flatMap((problem) => problem ?? []);
   const codes = [...new Set(problems.map(({ code }) => code))];
-  const counting = state.listingDone && (reader?.progress.phase ?? "reading") === "reading";
+  const counting = !isOutdated && state.listingDone && (reader?.progress.phase ?? "reading") === "reading";
   const stopped = !run.isReading && (!state.listingDone || state.left > 0 || !run.isDelivering);
   const shown = {
     start: !unfinished && !active,
+    reread: !unfinished && !active,
     resume: unfinished && (stopped || problems.length > 0),
     pause: run.isReading && !run.tryingAgainAt,
     cancel: unfinished || active,
-    retry: done && (state.failed.size > 0 || state.gaps.length > 0),
+    retry: ended && (state.failed.size > 0 || state.gaps.length > 0),
     "open-site": codes.some((code) =>
       ["session_expired", "bot_check", "workspace_changed", "tab_unusable"].includes(code),
     ),
@@ -45,10 +52,13 @@ export function showRun(run, ownProblem, busy) {
     bar: counting && !done,
     shortcut: counting && reader !== null && state.left > LONG_RUN_CHATS && reader.timeLeft > 60 * MINUTE,
     "files-left": done && filesLeftText(run) !== "",
-    failures: state.failed.size + state.gaps.length > 0,
+    failures: !isOutdated && state.failed.size + state.gaps.length > 0,
+    "before-deleting": done,
+    "set-up": done && state.listed.size > 0 && standing !== undefined && standing !== "always-accepts",
   };
   for (const [id, visible] of Object.entries(shown)) byId(id).hidden = !visible;
-  for (const button of byId("controls").querySelectorAll("button")) button.disabled = busy;
+  for (const button of byId("run").querySelectorAll("button")) button.disabled = busy;
+  setText(byId("make-offer"), isRemembered(standing) ? "Set up one click" : "Remember this browser");
   const files = /** @type {HTMLInputElement} */ (byId("files"));
   files.disabled = !shown.start;
   files.checked = unfinished ? state.withFiles : files.defaultChecked;
@@ -58,8 +68,12 @@ export function showRun(run, ownProblem, busy) {
   byId("problem").dataset.code = codes.join(" ");
   // Step 3 may be scrolled out of view, and this tab may be in the background.
   const mustAccept = run.delivery?.phase === "waiting";
-  const status = done ? summaryOf(run) : statusOf(run);
-  setText(byId("status"), mustAccept ? `${status} Now accept the offer in moorage.` : status);
+  const status = isOutdated ? "" : done ? summaryOf(run) : statusOf(run);
+  const tick =
+    state.reread === "one"
+      ? `, and tick ${isRemembered(standing) ? "" : "“Remember this browser” or "}“Always accept”`
+      : "";
+  setText(byId("status"), mustAccept ? `${status} Now accept the offer in moorage${tick}.` : status);
   document.title = `${mustAccept || problems.length ? "(!) " : ""}${TITLE}`;
   setText(byId("pace"), counting ? paceOf(run) : listingOf(run));
   setText(byId("files-left"), filesLeftText(run));
@@ -87,7 +101,8 @@ export function deliveryText(delivery) {
 }
 
 /** @param {Run} run */
-function statusOf({ state, reader, isReading, isDelivering, tryingAgainAt }) {
+function statusOf({ state, reader, isReading, isDelivering, tryingAgainAt, cancelled }) {
+  if (cancelled) return cancelledText(cancelled);
   const whose = state.account?.name ? ` of ${state.account.name}` : "";
   if (reader?.progress.phase === "signing-in") return "Looking for your ChatGPT tab…";
   if (reader)
@@ -95,6 +110,15 @@ function statusOf({ state, reader, isReading, isDelivering, tryingAgainAt }) {
   if (!state.account || (isReading && !tryingAgainAt)) return "";
   if (state.listingDone && !state.left && isDelivering) return "All chats are read.";
   return "Paused. What was read is kept, and Resume continues from there.";
+}
+
+/** @param {NonNullable<Run["cancelled"]>} cancelled */
+function cancelledText({ kept, discarded }) {
+  const stays = kept
+    ? `The archive keeps the ${counted(kept, "chat")} that this run imported.`
+    : "The run had not finished importing any chats.";
+  const lost = discarded ? ` Discarded here: ${counted(discarded, "chat")}, which the next run reads again.` : "";
+  return `Cancelled. ${stays}${lost}`;
 }
 
 /** @param {Run} run */
@@ -132,7 +156,9 @@ function summaryOf({ state }) {
   if (!listed.size) return "Done. ChatGPT lists no chats in this account and workspace.";
   if (!imported && state.filesFetched.size)
     return `Done: ${counted(state.filesFetched.size, "project file")} imported.`;
-  return imported ? `Done: ${counted(imported, "chat")} imported.${raw}` : "Done. Your archive was already up to date.";
+  if (imported) return `Done: ${counted(imported, "chat")} imported.${raw}`;
+  if (state.archivedIsConfirmed) return "Done. Your archive was already up to date.";
+  return "Done. Nothing has changed since this browser's last copy. Update moorage to have the archive itself checked.";
 }
 
 /** @param {Run} run */

@@ -2,7 +2,8 @@
 
 import { Problem } from "../problem.js";
 import { PROTOCOL_VERSION } from "../wire.js";
-import { browserKey, isSigned, newNonce, pin, pinnedKey, sign } from "./identity.js";
+import { browserKey, isSigned, newNonce, sign } from "./identity.js";
+import { isRemembered, noteStanding, pinnedKey, standingIn, standingWith } from "./known-receivers.js";
 import { Line } from "./line.js";
 
 /** @import { Clock } from "../store/worker-client.js" */
@@ -14,13 +15,15 @@ import { Line } from "./line.js";
  * @property {string} address
  * @property {string | null} provenKey
  * @property {string} receiverId
+ * @property {string[]} features
  * @property {boolean} paired
  * @property {{pairingCode?: string}} credentials
  */
 
 const HELLO_MS = 10_000;
 const HANDSHAKE_MS = 30_000;
-const INVENTORY_ITEMS = 2000;
+const CANCELLED = "cancelled offers";
+export const CANCEL_REASON = "Cancel was pressed in the extension.";
 
 /**
  * Always 127.0.0.1: history goes to no other machine, and `localhost` could be another program's IPv6 port.
@@ -39,45 +42,88 @@ export function addressOf(typed) {
  * @param {string} [offerId] A transfer in progress keeps the code that it began with, even if that has been replaced.
  * @returns {Promise<Connection>}
  */
-export async function connect(settings, clock, expectedKey = null, offerId = undefined) {
-  const address = addressOf(settings.address);
+export function connect(settings, clock, expectedKey = null, offerId = undefined) {
   const code = settings.code.replace(/[\s-]/g, "");
-  const pinned = await pinnedKey(address);
-  await greet(address);
-  if (!pinned && !/^\d{6}$/.test(code)) throw new Problem("code_needed");
-
-  const line = new Line(address);
-  let admitted = false;
-  clock.sleep(HANDSHAKE_MS).then(() => admitted || line.close());
-  try {
-    await line.opened();
-    const { claimedKey, provenKey, paired } = await introduce(line, address, pinned ?? expectedKey);
+  const hasCode = /^\d{6}$/.test(code);
+  return handshake(settings.address, clock, async (line, address) => {
+    const { standing, ...receiver } = await introduce(line, address, expectedKey, hasCode);
+    const paired = isRemembered(standing);
     const credentials = paired ? {} : { pairingCode: code };
-    if (paired) await pin(address, provenKey);
-    else if (!code || (await ask(line, "check", credentials, offerId)).kind !== "welcome")
-      throw new Problem(pinned ? "revoked" : "wrong_code");
-    admitted = true;
-    return { line, address, provenKey, receiverId: claimedKey, paired, credentials };
-  } finally {
-    if (!admitted) line.close();
-  }
+    if (!paired) {
+      if (!hasCode) throw new Problem(standing === "revoked" ? "revoked" : "code_needed");
+      if ((await line.ask("check", credentials, offerId)).kind !== "welcome") throw new Problem("wrong_code");
+      if (receiver.provenKey) await noteStanding(address, receiver.provenKey, "needs-code");
+    }
+    await sendCancellations(line, credentials);
+    return { line, address, ...receiver, paired, credentials };
+  });
 }
 
 /**
- * Which of these chats the archive lacks, or holds in an older version. Only a paired browser may ask.
- * @param {Line} line
- * @param {{id: string, updatedAt: number | null}[]} items
- * @param {boolean} files
- * @returns {Promise<Set<string>>}
+ * Connects without the code, to learn whether a known receiver remembers this browser and to pass on cancellations.
+ * @param {string} typedAddress
+ * @param {Clock} clock
+ * @returns {Promise<string | null>} The receiver's key.
  */
-export async function askWhatIsWanted(line, items, files) {
-  const wanted = new Set();
-  for (let at = 0; at < items.length; at += INVENTORY_ITEMS) {
-    const answer = await ask(line, "inventory", { items: items.slice(at, at + INVENTORY_ITEMS), files });
-    if (answer.kind !== "wanted") throw new Problem("receiver_busy", answer.reason);
-    for (const id of answer.ids) wanted.add(id);
+export function visit(typedAddress, clock) {
+  return handshake(typedAddress, clock, async (line, address) => {
+    const { provenKey, standing } = await introduce(line, address, null, false);
+    if (standing) await sendCancellations(line, {});
+    line.close();
+    return provenKey;
+  });
+}
+
+/**
+ * The next connection tells the receiver, even if that is after a restart.
+ * @param {string} offerId
+ */
+export function noteCancelled(offerId) {
+  return navigator.locks.request(CANCELLED, async () =>
+    chrome.storage.local.set({ [CANCELLED]: [...(await cancelledOffers()), offerId] }),
+  );
+}
+
+async function cancelledOffers() {
+  return /** @type {string[]} */ ((await chrome.storage.local.get(CANCELLED))[CANCELLED] ?? []);
+}
+
+/**
+ * @param {Line} line
+ * @param {Connection["credentials"]} credentials
+ */
+function sendCancellations(line, credentials) {
+  return navigator.locks.request(CANCELLED, async () => {
+    const offerIds = await cancelledOffers();
+    if (!offerIds.length) return;
+    for (const id of offerIds) line.send("cancel", id, { ...credentials, reason: CANCEL_REASON });
+    // A cancel gets no answer. The answer to a later message shows that it was read.
+    await line.ask("check", credentials);
+    await chrome.storage.local.remove(CANCELLED);
+  });
+}
+
+/**
+ * The line is closed if `steps` fails or takes too long.
+ * @template Result
+ * @param {string} typedAddress
+ * @param {Clock} clock
+ * @param {(line: Line, address: string) => Promise<Result>} steps
+ */
+async function handshake(typedAddress, clock, steps) {
+  const address = addressOf(typedAddress);
+  await greet(address);
+  const line = new Line(address);
+  let succeeded = false;
+  clock.sleep(HANDSHAKE_MS).then(() => succeeded || line.close());
+  try {
+    await line.opened();
+    const result = await steps(line, address);
+    succeeded = true;
+    return result;
+  } finally {
+    if (!succeeded) line.close();
   }
-  return wanted;
 }
 
 /** @param {string} address */
@@ -90,6 +136,7 @@ async function greet(address) {
   if (!response) throw new Problem("receiver_down");
   if (response.status === 503) throw new Problem("receiver_busy");
   const hello = await response.json().catch(() => null);
+  if (hello?.name === "moorage-panel") throw new Problem("panel_address", `It is ${hello.receiverUrl}.`);
   if (hello?.name !== "moorage" || !Array.isArray(hello.protocolVersions)) throw new Problem("other_program");
   if (hello.protocolVersions.includes(PROTOCOL_VERSION)) return;
   throw new Problem(Math.max(...hello.protocolVersions) > PROTOCOL_VERSION ? "extension_too_old" : "receiver_too_old");
@@ -99,26 +146,27 @@ async function greet(address) {
  * Each side signs the other's nonce, together with the address.
  * @param {Line} line
  * @param {string} address
- * @param {string | null} requiredKey
+ * @param {string | null} expectedKey
+ * @param {boolean} hasCode Without a code from the user, an unknown program is not believed that it remembers us.
  */
-async function introduce(line, address, requiredKey) {
+async function introduce(line, address, expectedKey, hasCode) {
   const [ownKey, ownNonce] = [await browserKey(), newNonce()];
-  const { receiverKey, nonce, signature } = await ask(line, "challenge", { browserKey: ownKey, nonce: ownNonce });
+  const identity = await line.ask("challenge", { browserKey: ownKey, nonce: ownNonce });
+  const { receiverKey, nonce, signature } = identity;
   const terms = [address, receiverKey, ownKey, nonce, ownNonce];
   const provenKey = (await isSigned(receiverKey, signature, terms)) ? String(receiverKey) : null;
+  const requiredKey = (await pinnedKey(address)) ?? expectedKey;
   if (requiredKey && provenKey !== requiredKey) throw new Problem("other_receiver");
-  // Behind a forwarded port the addresses differ. The code still works there, but nothing is signed or remembered.
-  const paired = provenKey !== null && (await ask(line, "proof", { signature: await sign(terms) })).paired === true;
-  return { claimedKey: String(receiverKey ?? address), provenKey, paired };
-}
 
-/**
- * @param {Line} line
- * @param {string} kind
- * @param {object} fields
- * @param {string} [id]
- */
-function ask(line, kind, fields, id = crypto.randomUUID()) {
-  line.send(kind, id, fields);
-  return line.next(id);
+  let standing = await standingWith(provenKey);
+  // Behind a forwarded port the addresses differ. The code still works there, but nothing is signed or remembered.
+  if (provenKey && (standing || hasCode)) {
+    const told = standingIn(await line.ask("proof", { signature: await sign(terms) }));
+    if (isRemembered(told) || isRemembered(standing)) {
+      standing = isRemembered(told) ? told : "revoked";
+      await noteStanding(address, provenKey, standing);
+    }
+  }
+  const features = Array.isArray(identity.features) ? identity.features : [];
+  return { receiverId: String(receiverKey ?? address), provenKey, features, standing };
 }

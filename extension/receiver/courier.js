@@ -1,8 +1,8 @@
 /** Delivers a bundle, and reconnects as often as needed. It stops only for an error that the user must fix. */
 
 import { isProblem, Problem } from "../problem.js";
-import { connect } from "./connection.js";
-import { pin } from "./identity.js";
+import { CANCEL_REASON, connect, noteCancelled, visit } from "./connection.js";
+import { noteStanding, standingIn } from "./known-receivers.js";
 import { send } from "./sender.js";
 
 /** @import { Connection, Settings } from "./connection.js" */
@@ -49,12 +49,32 @@ export class Courier {
     this.#clock = clock;
   }
 
-  /** Connects at the user's request. Later, unattended connections must reach this same receiver. */
+  /** Connects at the user's request, and returns the key that later, unattended connections must meet again. */
   async meet() {
     this.#keys.clear();
     const connection = await this.connect();
     connection.line.close();
-    return connection;
+    await chrome.storage.local.set({ address: `http://${connection.address}` });
+    return connection.provenKey;
+  }
+
+  /** Returns the receiver's key, or null if it cannot be reached. Nobody has asked for this, so that is no error. */
+  async visit() {
+    try {
+      return await visit(this.#settings().address, this.#clock);
+    } catch (error) {
+      if (error instanceof Problem) return null;
+      throw error;
+    }
+  }
+
+  /**
+   * Cancels an offer at the receiver, whether or not it is being delivered. It does not wait for the receiver.
+   * @param {Offer} offer
+   */
+  async withdraw({ offerId }) {
+    await noteCancelled(offerId);
+    this.visit();
   }
 
   /** @param {string} [offerId] */
@@ -105,14 +125,14 @@ export class Courier {
  */
 async function sendOver({ line, address, provenKey, credentials }, offer, file, signal, onProgress) {
   const cancel = () => {
-    line.send("cancel", offer.offerId, { ...credentials, reason: "Cancel was pressed in the extension." });
+    line.send("cancel", offer.offerId, { ...credentials, reason: CANCEL_REASON });
     line.close();
   };
   signal.addEventListener("abort", cancel);
   try {
     if (signal.aborted) cancel();
     return await send(line, offer, credentials, file, (progress) => {
-      if (progress.paired && provenKey) pin(address, provenKey);
+      if (progress.accepted?.paired && provenKey) noteStanding(address, provenKey, standingIn(progress.accepted));
       onProgress(progress);
     });
   } finally {

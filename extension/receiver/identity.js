@@ -1,4 +1,4 @@
-/** This browser's key, and the receivers' keys that it has pinned. */
+/** This browser's key, and the signatures with which it and a receiver prove who they are. */
 
 const KEY_KIND = { name: "ECDSA", namedCurve: "P-256" };
 const SIGNATURE = { name: "ECDSA", hash: "SHA-256" };
@@ -36,24 +36,6 @@ export async function isSigned(receiverKey, signature, terms) {
 
 export function newNonce() {
   return toBase64(crypto.getRandomValues(new Uint8Array(32)).buffer);
-}
-
-/**
- * @param {string} address
- * @returns {Promise<string | undefined>}
- */
-export async function pinnedKey(address) {
-  return /** @type {string | undefined} */ ((await chrome.storage.local.get(`pin ${address}`))[`pin ${address}`]);
-}
-
-/**
- * @param {string} address
- * @param {string | null} receiverKey Null forgets the receiver.
- */
-export function pin(address, receiverKey) {
-  return receiverKey
-    ? chrome.storage.local.set({ [`pin ${address}`]: receiverKey })
-    : chrome.storage.local.remove(`pin ${address}`);
 }
 
 /**

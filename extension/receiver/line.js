@@ -59,6 +59,17 @@ export class Line {
     }
   }
 
+  /**
+   * Sends a message, and returns the answer.
+   * @param {string} kind
+   * @param {object} fields
+   * @param {string} [id]
+   */
+  ask(kind, fields, id = crypto.randomUUID()) {
+    this.send(kind, id, fields);
+    return this.next(id);
+  }
+
   close() {
     this.#closed = true;
     this.#socket.close();

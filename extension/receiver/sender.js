@@ -5,7 +5,7 @@ import { Problem } from "../problem.js";
 /** @import { Line, Reply } from "./line.js" */
 /**
  * @typedef {{offerId: string, bundle: Record<string, any>}} Offer
- * @typedef {{phase: "waiting" | "sending" | "importing", sent: number, total: number, paired?: boolean}} SendProgress
+ * @typedef {{phase: "waiting" | "sending" | "importing", sent: number, total: number, accepted?: Reply}} SendProgress
  */
 
 const CHUNK_BYTES = 262_144;
@@ -37,7 +37,7 @@ export async function send(line, { offerId, bundle, resume }, credentials, file,
         room = Math.min(IN_FLIGHT, reply.maxInFlight);
         offset = reply.committedOffset;
         reader.startAt(offset);
-        onProgress({ phase: "sending", sent: offset, total, paired: reply.paired });
+        onProgress({ phase: "sending", sent: offset, total, accepted: reply });
       } else if (reply.kind === "ack") {
         room++;
         onProgress({ phase: "sending", sent: reply.committedOffset, total });

@@ -53,7 +53,7 @@ export class Journal {
   /** Turns the open batch into a bundle that waits for its delivery. */
   async seal() {
     await this.#inTurn(async () => {
-      const { id, account, open } = this.state;
+      const { account, open } = this.state;
       const file = await inWorker("seal", spoolName(open.number), open.pieces, bundleName(open.number));
       const name = `chatgpt-batch-${open.number}.${file.mediaType.split("/")[1]}`;
       const offer = newOffer({ name, ...file }, "page_extraction", {
@@ -61,7 +61,7 @@ export class Journal {
         sourceFormatVersion: "chatgpt-web-v1",
         sourceUrl: "https://chatgpt.com/",
         discovered: { conversations: open.records, attachments: open.files, unavailableAttachments: open.missingFiles },
-        extraction: { id, userId: account?.userId, workspaceId: account?.workspaceId },
+        extraction: account && this.state.extractionOf(account),
       });
       await this.#append({ type: "sealed", offer });
     });

@@ -9,6 +9,12 @@ import { inWorker } from "../store/worker-client.js";
 
 const LARGEST_FILE = 4 * 1024 ** 3;
 const SNIFF_BYTES = 1024 * 1024;
+// Enough for the list of a ZIP with 100,000 members.
+const DIRECTORY_BYTES = 16 * 1024 * 1024;
+const CLAUDE_MEMBER = /^(?:[^/]+\/)?(?:(?:users|projects|memories)\.json|(?:projects|memories)\/[^/]+\.json)$/;
+// A later part of a large export has only files, and one from OpenAI's privacy portal has the parts inside it.
+const CHATGPT_MEMBER =
+  /(?:^|\/)(?:(?:conversations(?:-\d+)?|export_manifest)\.json$|file[-_][A-Za-z0-9]{20,}|(?:Conversations|Files)_[^/]*\.zip$)/;
 const UNFINISHED = "unfinished export";
 
 /**
@@ -42,12 +48,14 @@ export async function sendExport(file, courier, signal, onProgress) {
             discovered: { conversations: 0, attachments: 0, unavailableAttachments: 0 },
           },
         );
+  if (earlier && earlier !== offer) await courier.withdraw(earlier);
   await chrome.storage.local.set({ [UNFINISHED]: offer });
   try {
     const { imported } = await courier.deliver(offer, file, signal, onProgress);
     await chrome.storage.local.remove(UNFINISHED);
     return imported;
   } catch (error) {
+    if (signal.aborted) await courier.withdraw(offer);
     if (error instanceof OfferEnded || signal.aborted) await chrome.storage.local.remove(UNFINISHED);
     throw error;
   }
@@ -63,10 +71,36 @@ export async function sniff(file) {
   // Without its NULs, UTF-16 reads as ASCII.
   const text = isZip ? await firstMember(head) : new TextDecoder().decode(head).replaceAll("\0", "");
   const key = /"(mapping|chat_messages)"\s*:/.exec(text)?.[1];
-  if (!isZip && !key) throw new Problem("not_an_export");
-  const directory = isZip && !key ? await file.slice(-SNIFF_BYTES).text() : "";
-  const isClaude = key === "chat_messages" || /users\.json|projects(\.json|\/)|memories/.test(directory);
-  return { isZip, provider: isClaude ? "anthropic" : "openai" };
+  if (key) return { isZip, provider: key === "mapping" ? "openai" : "anthropic" };
+  const names = isZip ? await memberNames(file) : [];
+  if (names.some((name) => CLAUDE_MEMBER.test(name))) return { isZip, provider: "anthropic" };
+  if (names.some((name) => CHATGPT_MEMBER.test(name))) return { isZip, provider: "openai" };
+  throw new Problem("not_an_export");
+}
+
+/**
+ * Searches the end of a ZIP for the entries of its directory. If its end is missing, the first headers have to do.
+ * @param {Blob} file
+ */
+async function memberNames(file) {
+  const inDirectory = namesIn(await file.slice(-DIRECTORY_BYTES).arrayBuffer(), "PK\x01\x02", 28, 46);
+  return inDirectory.length
+    ? inDirectory
+    : namesIn(await file.slice(0, SNIFF_BYTES).arrayBuffer(), "PK\x03\x04", 26, 30);
+}
+
+/**
+ * @param {ArrayBuffer} bytes
+ * @param {string} signature
+ * @param {number} lengthAt Where in such a header the name's length is.
+ * @param {number} nameAt
+ */
+function namesIn(bytes, signature, lengthAt, nameAt) {
+  // This encoding gives one character for each byte, so positions stay the same.
+  const text = new TextDecoder("latin1").decode(bytes);
+  return Array.from(text.slice(0, -nameAt).matchAll(new RegExp(signature, "g")), ({ index }) =>
+    text.slice(index + nameAt, index + nameAt + new DataView(bytes).getUint16(index + lengthAt, true)),
+  );
 }
 
 /**

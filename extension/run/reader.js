@@ -1,19 +1,16 @@
 /** The reading half of a run: it lists the chats, skips those that are archived, and fetches the rest. */
 
 import { isForbidden, isProblem, isServerFault, Problem } from "../problem.js";
-import { askWhatIsWanted } from "../receiver/connection.js";
 import { Backend } from "../site/backend.js";
 import { BatchRoute, CHATS_PER_REQUEST } from "../site/batch-route.js";
 import { readChat } from "../site/chats.js";
 import { compareRoutes } from "../site/completeness.js";
 import { filesIn } from "../site/file-references.js";
 import { listEverything } from "../site/listing.js";
-import { secondsOf } from "../site/shapes.js";
 import { hasRoom, PROJECTS } from "../store/bundle-layout.js";
-import { pastCheckpoint } from "./checkpoint.js";
 import { readDueFiles } from "./file-reader.js";
+import { plan } from "./plan.js";
 
-/** @import { Connection } from "../receiver/connection.js" */
 /** @import { Courier } from "../receiver/courier.js" */
 /** @import { Account } from "../site/backend.js" */
 /** @import { Chat } from "../site/chats.js" */
@@ -21,7 +18,7 @@ import { readDueFiles } from "./file-reader.js";
 /** @import { SiteTab } from "../site/tab.js" */
 /** @import { Clock } from "../store/worker-client.js" */
 /** @import { Journal } from "./journal.js" */
-/** @import { Batch } from "./state.js" */
+/** @import { Batch, RunChoices } from "./state.js" */
 /**
  * @typedef {object} ReadProgress
  * @property {"signing-in" | "listing" | "reading"} phase
@@ -100,22 +97,23 @@ export class Reader {
 
   /**
    * @param {Courier} courier
-   * @param {boolean} withFiles For a new run. A resumed one keeps its choice.
+   * @param {RunChoices} choices For a new run. A resumed one keeps its own.
    */
-  async read(courier, withFiles) {
+  async read(courier, choices) {
     this.#report({ phase: "signing-in" });
     const account = await this.#backend.signIn();
     const pinned = this.#state.account;
     if (pinned && (pinned.userId !== account.userId || pinned.workspaceId !== account.workspaceId)) {
       throw new Problem("workspace_changed");
     }
-    if (!pinned) await this.#journal.record({ type: "started", id: crypto.randomUUID(), account, withFiles });
+    if (!pinned) await this.#journal.record({ type: "started", id: crypto.randomUUID(), account, ...choices });
     await this.#restorePace();
     const slowedUntil = this.#state.notBefore;
     if (!this.#state.listingDone) {
       this.#report({ phase: "listing", listed: 0, slowedUntil });
+      const at = this.#clock.now();
       const listing = await listEverything(this.#backend, (listed) => this.#report({ phase: "listing", listed }));
-      await this.#journal.record({ type: "listed", ...listing });
+      await this.#journal.record({ type: "listed", ...listing, at, workspaces: await this.#backend.workspaces() });
     }
     await this.#plan(courier, account);
 
@@ -141,35 +139,8 @@ export class Reader {
    * @param {Account} account
    */
   async #plan(courier, account) {
-    const { listed, fetched, failed, withFiles } = this.#state;
-    const open = [...listed.values()].filter(({ id }) => !fetched.has(id) && !failed.has(id));
     const connection = await courier.connect();
-    const { line, paired, receiverId } = connection;
-    try {
-      const items = open.map(({ id, update_time }) => ({ id, updatedAt: secondsOf(update_time) }));
-      const wanted = await (paired
-        ? askWhatIsWanted(line, items, withFiles)
-        : pastCheckpoint(receiverId, account, open, withFiles));
-      await this.#journal.record({
-        type: "planned",
-        archived: open.map(({ id }) => id).filter((id) => !wanted.has(id)),
-        projects: withFiles ? await this.#projectsWithNewFiles(connection, account) : [],
-      });
-    } finally {
-      line.close();
-    }
-  }
-
-  /**
-   * Only the checkpoint knows whether a project has gained a file, and only the receiver whether it has lost one.
-   * @param {Connection} connection
-   * @param {Account} account
-   */
-  async #projectsWithNewFiles({ line, paired, receiverId }, account) {
-    const projects = [...this.#state.projectFiles.keys()].map((id) => ({ id, update_time: this.#state.versionOf(id) }));
-    const changed = await pastCheckpoint(receiverId, account, projects, true);
-    const items = projects.map(({ id }) => ({ id, updatedAt: 0 }));
-    return [...new Set([...changed, ...(paired ? await askWhatIsWanted(line, items, true) : [])])];
+    await this.#journal.record(await plan(this.#state, account, connection).finally(() => connection.line.close()));
   }
 
   async #readInBatches() {

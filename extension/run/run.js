@@ -1,5 +1,6 @@
 /** One run: reading and delivering happen concurrently, and either can stop without the other. */
 
+import { noteCopy } from "../last-copy.js";
 import { asProblem, isProblem } from "../problem.js";
 import { OfferEnded } from "../receiver/courier.js";
 import { SiteTab } from "../site/tab.js";
@@ -10,6 +11,7 @@ import { Reader } from "./reader.js";
 /** @import { Courier, DeliveryProgress } from "../receiver/courier.js" */
 /** @import { Clock } from "../store/worker-client.js" */
 /** @import { Journal } from "./journal.js" */
+/** @import { RunChoices } from "./state.js" */
 /** @typedef {{stop: AbortController, done: Promise<void>}} Activity */
 
 const TRY_AGAIN_MS = 5 * 60_000;
@@ -25,6 +27,8 @@ export class Run {
   delivery = null;
   /** @type {Problem | null} */
   deliveryProblem = null;
+  /** @type {{kept: number, discarded: number} | null} The chats of the run that the user has just cancelled. */
+  cancelled = null;
   #journal;
   #courier;
   #clock;
@@ -62,27 +66,29 @@ export class Run {
     return this.#delivering !== null;
   }
 
-  /** @param {boolean} withFiles */
-  async start(withFiles) {
+  /** @param {RunChoices} choices */
+  async start(choices) {
     await this.cancel();
-    await this.resume(withFiles);
+    this.cancelled = null;
+    await this.resume(choices);
   }
 
-  async resume(withFiles = false) {
+  /** @param {RunChoices} choices They apply if the run has not got as far as signing in. */
+  async resume(choices) {
     // Reading that is stopping, or waiting for a retry, has to end before it can start again.
     if (!this.reader) await this.pause();
     this.deliveryProblem = null;
     this.#mayDeliver = true;
     if (!this.#reading) {
       const stop = new AbortController();
-      this.#reading = { stop, done: this.#read(withFiles, stop.signal).finally(() => this.#ended("reading")) };
+      this.#reading = { stop, done: this.#read(choices, stop.signal).finally(() => this.#ended("reading")) };
     }
     this.#changed();
   }
 
   async retryFailed() {
     await this.#journal.record({ type: "retry" });
-    await this.resume();
+    await this.resume({ withFiles: this.state.withFiles });
   }
 
   /** What has been read so far is still delivered. */
@@ -96,15 +102,19 @@ export class Run {
     this.#mayDeliver = false;
     this.#delivering?.stop.abort();
     await Promise.all([this.pause(), this.#delivering?.done]);
+    const { sealed, imported, fetched } = this.state;
+    // The offer may be from a page that was closed, or its delivery may have stopped.
+    if (sealed.length) await this.#courier.withdraw(sealed[0].offer);
     await this.#journal.discard();
+    this.cancelled = { kept: imported, discarded: fetched.size - imported };
     this.readProblem = this.deliveryProblem = null;
   }
 
   /**
-   * @param {boolean} withFiles
+   * @param {RunChoices} choices
    * @param {AbortSignal} signal
    */
-  async #read(withFiles, signal) {
+  async #read(choices, signal) {
     // One reader serves all automatic retries, so that its back-off keeps doubling.
     const reader = new Reader(this.#journal, this.#tab, this.#clock, signal, () => this.#changed());
     do {
@@ -112,7 +122,7 @@ export class Run {
       this.reader = reader;
       try {
         try {
-          if (!this.state.allRead) await reader.read(this.#courier, withFiles);
+          if (!this.state.allRead) await reader.read(this.#courier, choices);
         } finally {
           this.reader = null;
           if (this.#mayDeliver && this.state.open.pieces.length && !this.state.filesDue) await this.#journal.seal();
@@ -171,6 +181,8 @@ export class Run {
   #ended(activity) {
     if (activity === "reading") this.#reading = null;
     else this.#delivering = null;
+    const { account, finished, listedAt, failed, gaps } = this.state;
+    if (account && finished && this.#mayDeliver) noteCopy(account, listedAt, !failed.size && !gaps.length);
     this.#changed();
   }
 

@@ -3,17 +3,22 @@
 import { filesOfProject } from "../site/file-references.js";
 import { secondsOf } from "../site/shapes.js";
 
-/** @import { Account } from "../site/backend.js" */
+/** @import { Account, Workspace } from "../site/backend.js" */
 /** @import { SandboxFile } from "../site/file-references.js" */
 /** @import { WhyMissing } from "../site/files.js" */
 /** @import { Listed } from "../site/shapes.js" */
 /** @import { Offer } from "../receiver/sender.js" */
 /** @import { Piece } from "../store/bundle-layout.js" */
 /**
+ * @typedef {object} RunChoices
+ * @property {boolean} withFiles
+ * @property {"all" | "one"} [reread] Also read chats that are archived. "one" makes sure that there is an offer.
+ *
  * A journal may come from an earlier version, which lacks the optional fields. Only version 0.1 wrote "slowed".
- * @typedef {{type: "started", id: string, account: Account, withFiles: boolean}
- *   | {type: "listed", chats: Listed[], projects: object[], gaps: string[]}
- *   | {type: "planned", archived: string[], projects?: string[]}
+ * @typedef {({type: "started", id: string, account: Account} & RunChoices)
+ *   | {type: "listed", chats: Listed[], projects: object[], gaps: string[], at?: number,
+ *      workspaces?: Workspace[] | null}
+ *   | {type: "planned", archived: string[], projects?: string[], confirmed?: boolean}
  *   | {type: "told-to-wait", until: number}
  *   | {type: "slowed", gap: number, at: number}
  *   | {type: "batch-route-thin"}
@@ -54,9 +59,14 @@ export class RunState {
   /** @type {Account | null} */
   account = null;
   withFiles = false;
+  /** @type {RunChoices["reread"]} */
+  reread;
+  /** @type {Workspace[] | null} */
+  workspaces = null;
   /** @type {Map<string, Listed>} Newest first. */
   listed = new Map();
   listingDone = false;
+  listedAt = 0;
   /** @type {string[]} */
   gaps = [];
   /** @type {object[]} Those not yet put into a batch. */
@@ -70,6 +80,8 @@ export class RunState {
   batchRouteIsThin = false;
   /** @type {Set<string>} */
   archived = new Set();
+  /** Whether the receiver said what is archived. If not, that comes from this browser's checkpoint. */
+  archivedIsConfirmed = false;
   /** @type {Set<string>} */
   fetched = new Set();
   /** @type {Map<string, string>} */
@@ -117,6 +129,16 @@ export class RunState {
     return this.projectFiles.get(id)?.join() ?? this.listed.get(id)?.update_time ?? null;
   }
 
+  /**
+   * How the receiver is told whose chats these are.
+   * @param {Account} account
+   */
+  extractionOf({ userId, workspaceId, email, workspaceName }) {
+    // Without its cookie, the selected workspace is taken for the personal one until the site has named them all.
+    const named = this.workspaces?.find(({ id }) => id === workspaceId)?.name;
+    return { id: this.id, userId, workspaceId, email, workspaceName: named ?? workspaceName };
+  }
+
   get finished() {
     return this.allRead && !this.open.pieces.length && !this.sealed.length;
   }
@@ -126,13 +148,14 @@ export class RunState {
     if ("piece" in event && event.piece) this.open.pieces.push(event.piece);
     switch (event.type) {
       case "started":
-        Object.assign(this, { id: event.id, account: event.account, withFiles: event.withFiles });
+        Object.assign(this, { id: event.id, account: event.account, withFiles: event.withFiles, reread: event.reread });
         break;
       case "listed": {
         const chats = [...this.listed.values(), ...event.chats.filter(({ id }) => !this.listed.has(id))];
         const age = (/** @type {Listed} */ chat) => secondsOf(chat.update_time ?? chat.create_time) ?? 0;
         this.listed = new Map(chats.sort((one, other) => age(other) - age(one)).map((chat) => [chat.id, chat]));
         Object.assign(this, { listingDone: true, projects: [...event.projects], gaps: event.gaps });
+        Object.assign(this, { listedAt: event.at ?? 0, workspaces: event.workspaces ?? null });
         for (const { id, fileIds } of event.projects.map(filesOfProject)) {
           if (fileIds.length) this.projectFiles.set(id, fileIds);
         }
@@ -140,6 +163,7 @@ export class RunState {
       }
       case "planned":
         this.archived = new Set(event.archived);
+        this.archivedIsConfirmed = event.confirmed ?? false;
         this.projectsDue = new Set(event.projects?.filter((id) => !this.#projectsDone.has(id)));
         break;
       case "batch-route-thin":
@@ -162,6 +186,7 @@ export class RunState {
       case "chat":
         this.fetched.add(event.id);
         this.lastRequestAt = event.at;
+        this.listedAt ||= event.at;
         this.open.records++;
         this.open.openedAt ??= event.at;
         this.filesSkipped += event.filesSkipped ?? 0;

@@ -1,13 +1,17 @@
 /** Requests to ChatGPT's backend for one account. Each kind of refusal gets its own handling. */
 
-import { Problem } from "../problem.js";
+import { isForbidden, isProblem, Problem } from "../problem.js";
 import { LIMITS, Pacer } from "./pacer.js";
 import { changed, objectIn } from "./shapes.js";
 
 /** @import { Answer, Job } from "./in-tab.js" */
 /** @import { SiteTab } from "./tab.js" */
 /** @import { Clock } from "../store/worker-client.js" */
-/** @typedef {{userId: string, workspaceId: string, name: string}} Account */
+/**
+ * @typedef {{id: string, name: string | null}} Workspace The personal workspace has no name.
+ * @typedef {{userId: string, workspaceId: string, name: string, email?: string, workspaceName?: string | null}} Account
+ *   Version 0.1 stored only the first three.
+ */
 /** @typedef {keyof typeof LIMITS} Pace */
 
 const RETRY_WAITS_MS = [500, 2000];
@@ -47,16 +51,34 @@ export class Backend {
     const { userId, accountId, email, cookie } = await this.#session();
     this.#pinned = { userId, cookie, accountId: "" };
     const selected = decodeURIComponent(cookie);
-    if (!selected || selected === "personal") return { userId, workspaceId: accountId || "personal", name: email };
+    if (!selected || selected === "personal")
+      return { userId, workspaceId: accountId || "personal", name: email, email, workspaceName: null };
 
-    const { accounts } = await this.json("/backend-api/accounts/check/v4-2023-04-27", "the list of workspaces");
-    const entries = Object.entries(accounts ?? {});
+    const entries = await this.#workspaceEntries();
     const account = entries.find(([key, entry]) => key === selected || entry?.account?.account_id === selected)?.[1]
       .account;
     if (typeof account?.account_id !== "string") throw changed("the selected workspace is not among the account's");
     this.#pinned.accountId = account.account_id;
-    const name = account.structure === "personal" ? email : `${email}, workspace ${account.name ?? account.account_id}`;
-    return { userId, workspaceId: account.account_id, name };
+    const workspaceName = nameOf(account);
+    const name = workspaceName ? `${email}, workspace ${workspaceName}` : email;
+    return { userId, workspaceId: account.account_id, name, email, workspaceName };
+  }
+
+  /**
+   * All the user's active workspaces. Only the coverage report needs them, so null stands for a failure.
+   * @returns {Promise<Workspace[] | null>}
+   */
+  async workspaces() {
+    try {
+      const accounts = (await this.#workspaceEntries()).map(([, entry]) => entry?.account);
+      const active = accounts.filter((account) => typeof account?.account_id === "string" && !account.is_deactivated);
+      // The default workspace is there twice.
+      const names = new Map(active.map((account) => [account.account_id, nameOf(account)]));
+      return Array.from(names, ([id, name]) => ({ id, name }));
+    } catch (error) {
+      if (isForbidden(error) || isProblem(error, "unavailable", "format_changed")) return null;
+      throw error;
+    }
   }
 
   /** Reads the session again, and returns whether it has a new token. */
@@ -123,6 +145,11 @@ export class Backend {
     return bytes;
   }
 
+  async #workspaceEntries() {
+    const { accounts } = await this.json("/backend-api/accounts/check/v4-2023-04-27", "the list of workspaces");
+    return Object.entries(accounts ?? {});
+  }
+
   async #session() {
     const { session, status } = await this.#request({ kind: "session" }, "session");
     if (!session?.userId) throw changed(session ? "the session names no user" : `the session gave status ${status}`);
@@ -172,4 +199,13 @@ export class Backend {
       }
     }
   }
+}
+
+/** @param {Record<string, any>} account */
+function nameOf({ structure, name, account_id }) {
+  return structure === "personal"
+    ? null
+    : String(name || account_id)
+        .slice(0, 200)
+        .toWellFormed();
 }

@@ -10,10 +10,6 @@ from support.extension_user import batch_reads, numbered_chats, raw_records
 pytestmark = [pytest.mark.browser, pytest.mark.shared_browser]
 
 
-def select_workspace(user, workspace):
-    user.context.add_cookies([{"name": "_account", "value": workspace, "url": "https://chatgpt.com/"}])
-
-
 def test_total_is_not_trusted_and_the_newest_come_first_in_batches_of_100(user, site, add, serve):
     chats = add(*numbered_chats(230))
     assert user.run(serve)["imported"] == 230
@@ -95,17 +91,17 @@ def test_items_without_an_update_time_are_never_taken_for_unchanged(user, site, 
 def test_the_selected_workspace_is_read_and_a_switch_pauses_the_run(user, site, add, hold, serve, home):
     add(*numbered_chats(2))
     team = add(*numbered_chats(4, first=10, workspace=TEAM))
-    select_workspace(user, TEAM)
+    user.select_workspace(TEAM)
     held = hold(team[2])
     user.start(serve)
     held.wait()
-    select_workspace(user, "personal")
+    user.select_workspace("personal")
     held.release()
     assert user.wait_for_problem() == "workspace_changed"
     user.press("Resume")
     assert user.wait_for_problem() == "workspace_changed"
 
-    select_workspace(user, TEAM)
+    user.select_workspace(TEAM)
     user.press("Resume")
     user.finish(serve)
     assert set(raw_records(home)) == {chat.id for chat in team}

@@ -123,6 +123,20 @@ class User:
         self.page.get_by_role("button", name=name, exact=True).click()
         self.page.wait_for_function("() => !document.querySelector('#start').disabled")
 
+    def reopen_page(self):
+        self.page.close()
+        self.open_page()
+
+    def click_toolbar_button(self):
+        """Chromium itself runs the action, as it does for a click on the button."""
+        cdp = self.browser.new_browser_cdp_session()
+        tabs = cdp.send("Target.getTargets", {"filter": [{"type": "tab"}]})["targetInfos"]
+        target = next(tab["targetId"] for tab in tabs if tab["url"].startswith("https://chatgpt.com/"))
+        cdp.send("Extensions.triggerAction", {"id": extension_id(), "targetId": target})
+
+    def select_workspace(self, workspace):
+        self.context.add_cookies([{"name": "_account", "value": workspace, "url": "https://chatgpt.com/"}])
+
     def enter(self, receiver):
         self.page.get_by_label("Receiver address").fill(receiver.url)
         self.page.get_by_label("Pairing code").fill(receiver.code)

@@ -69,7 +69,7 @@ export class TransferCard {
     setText(this.#part("label-warning"), warning);
     setText(this.#part("sender"), this.#sender());
     setText(this.#part("problem"), problem);
-    setText(this.#part("status"), problem ? "" : statusOf(transfer));
+    setText(this.#part("status"), problem ? "" : statusOf(transfer, transfer.origin === this.#ownOrigin));
     const received = transfer.committedOffset / transfer.bundle.file.byteLength;
     this.#part("bar").setAttribute("value", String(state === "staged" ? (transfer.importProgress ?? 0) : received));
 
@@ -121,15 +121,19 @@ function problemOf({ state, reason, outcome, report, setAsidePath }) {
   return outcome || state === "rejected" || state === "cancelled" ? "" : (reason ?? "");
 }
 
-/** @param {Transfer} transfer */
-function statusOf({ state, connected, reason, outcome, account, committedOffset, bundle }) {
+/**
+ * @param {Transfer} transfer
+ * @param {boolean} isOwn Whether it is from our own extension.
+ */
+function statusOf({ state, connected, reason, outcome, account, committedOffset, bundle, partOfRun }, isOwn) {
   if (outcome) return `Imported into the account “${account}”. ${reason ?? ""}`.trim();
   if (reason) return reason;
   if (state === "verifying") return "Checking that every byte arrived intact…";
   if (state === "staged") return "Verified. Importing…";
   const received =
     state === "receiving" ? `Received ${sizeText(committedOffset)} of ${sizeText(bundle.file.byteLength)}. ` : "";
-  return connected
-    ? received.trim()
-    : `${received}The sender is not connected; the transfer continues when it reconnects.`;
+  if (connected) return received.trim();
+  if (!isOwn) return `${received}The sender is not connected; the transfer continues when it reconnects.`;
+  const step = partOfRun ? "press Resume" : "choose the file again";
+  return `${received}The extension is not connected. If its page was closed, open it and ${step}.`;
 }
