@@ -30,13 +30,17 @@ def select_files(
     patterns: Sequence[str], exclude: Sequence[str], list_file: str | os.PathLike[str] | None
 ) -> list[Match]:
     """The matches in the order of their patterns. A pattern that starts with ! excludes."""
-    given = [*_split(patterns), *(_patterns_in(Path(list_file)) if list_file else ())]
+    listed = _patterns_in(Path(list_file)) if list_file else []
+    given = [*_split(patterns), *listed]
     negated = [pattern[1:] for pattern in given if _is_negated(pattern)]
     unwanted = {path.resolve() for pattern in (*_split(exclude), *negated) for path in _glob(pattern)}
     matches: dict[Path, Match] = {}
     for pattern in (pattern for pattern in given if not _is_negated(pattern)):
         if not (found := list(_matches(pattern))):
-            raise SessionError("input.invalid", f"--context-from-files {pattern} matches no file. Check the pattern.")
+            source = (
+                f"--context-file {list_file}: {pattern}" if pattern in listed else f"--context-from-files {pattern}"
+            )
+            raise SessionError("input.invalid", f"{source} matches no file. Check the pattern.")
         for match in found:
             real = match.path.resolve()
             if unwanted.isdisjoint((real, *real.parents)) and (match.is_named or match.path not in matches):
@@ -103,8 +107,9 @@ def _patterns_in(list_file: Path) -> list[str]:
             patterns = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     except OSError as error:
         raise disk_error(error, list_file) from error
-    except (ValueError, RecursionError):
-        patterns = []
+    except (ValueError, RecursionError) as error:
+        message = f"--context-file {list_file} is not valid text or JSON ({error}). Correct it."
+        raise SessionError("input.invalid", message) from None
     if all(pattern.startswith("!") for pattern in patterns):
         message = (
             f"--context-file {list_file} names no files. Write a pattern on each line, "
@@ -115,4 +120,4 @@ def _patterns_in(list_file: Path) -> list[str]:
 
 
 def _as_patterns(value: object) -> Iterator[str]:
-    return _split(map(str, value if isinstance(value, list) else [value]))
+    return _split(str(one).strip() for one in (value if isinstance(value, list) else [value]))

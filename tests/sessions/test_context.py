@@ -77,10 +77,17 @@ def test_a_list_file_has_lines_or_json(sessions, listing, encoding):
     assert included(sessions, context_file="list") == ["src/a.py"]
 
 
-@pytest.mark.parametrize("content", [b"", b"{cut", b"{}", b"\xff\xfe\xfd", b"!src"])
-def test_a_list_file_that_names_nothing_is_refused(sessions, content):
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        *((content, "names no files") for content in (b"", b"{}", b"!src")),
+        *((content, "not valid text or JSON") for content in (b'{"include": ["src"],}', b"\xff\xfe\xfd")),
+        (b"scr", "list: scr matches no file"),
+    ],
+)
+def test_a_bad_list_file_is_refused_with_the_cause(sessions, content, cause):
     Path("list").write_bytes(content)
-    assert "names no files" in failure(sessions.render, "Why?", context_file="list").message
+    assert cause in failure(sessions.render, "Why?", context_file="list").message
 
 
 @pytest.mark.parametrize(
