@@ -141,6 +141,8 @@ def _is_poorer_copy(message: Message, best: Message) -> bool:
 
 def _best_copy(copies: list[Copy]) -> Message:
     """The newest wording, in its most detailed copy. An emptied message never replaces one that had content."""
+    if len(copies) == 1:
+        return copies[0][1]
     copies = [copy for copy in copies if copy[1].text != NOT_COLLECTED] or copies
     _, newest = max(copies, key=lambda copy: (bool(copy[1].text or copy[1].attachments), copy[0]))
     alike = [copy for copy in copies if _source(copy[1]) == _source(newest)]

@@ -105,9 +105,12 @@ def store_as_differences(db: sqlite3.Connection, key: Key) -> None:
 
 
 def replace(db: sqlite3.Connection, digest: bytes, body: bytes, base: bytes | None = None) -> None:
-    values = {"digest": digest, "base": base, "body": body, "crc": zlib.crc32(body)}
-    db.execute("UPDATE records SET base = :base, body = :body, body_crc = :crc WHERE digest = :digest", values)
-    db.execute("UPDATE spare_bodies SET base = :base, body = :body WHERE digest = :digest", values)
+    # An UPDATE that shrinks a row leaves its page nearly empty, whereas a DELETE merges such pages.
+    for row in db.execute("SELECT rowid, * FROM records WHERE digest = ?", (digest,)).fetchall():
+        values = dict(row) | {"base": base, "body": body, "body_crc": zlib.crc32(body)}
+        db.execute("DELETE FROM records WHERE digest = ?", (digest,))
+        db.execute(f"INSERT INTO records ({', '.join(values)}) VALUES (:{', :'.join(values)})", values)
+    db.execute("UPDATE spare_bodies SET base = ?, body = ? WHERE digest = ?", (base, body, digest))
 
 
 def release(db: sqlite3.Connection, digests: set[bytes]) -> None:
