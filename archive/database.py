@@ -31,6 +31,7 @@ class Database(sqlite3.Connection):
     def __init__(self, address: Path | str, home: Home | None = None) -> None:
         # An import lends the connection to a thread that commits.
         super().__init__(address, WAIT_FOR_LOCK_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        self.address = address
         self.home = home
         self.on_wait: OnWait | None = None
         # Why the archive can only be read, if that is so.

@@ -57,8 +57,7 @@ def back_up(store: Store, target: Path, progress: Progress, *, replace: bool = F
             with transaction(copy):
                 problems += _repair_or_drop_records(copy, earlier)
                 files = list(_files_to_save(store, copy, earlier, problems))
-            copy_path = Path(copy.execute("SELECT file FROM pragma_database_list").fetchone()[0])
-            backup_file.write_backup(output, copy_path, files, progress)
+            backup_file.write_backup(output, Path(copy.address), files, progress)
         raw_records, chats = len(records.all_digests(copy)), _count_chats(store, copy)
         if is_damaged:
             warnings.append(_move_aside(target))

@@ -202,7 +202,7 @@ def _scrub(store: Store, progress: Progress) -> None:
         progress(2, 4)
         # A plain VACUUM would put a copy of the whole archive in the system's temporary folder.
         with draft(store.home.scratch) as (_, path):
-            db.execute("VACUUM INTO ?", (str(path),))
+            db.execute("VACUUM INTO CAST(? AS TEXT)", (bytes(path),))
             with closing(Database(path)) as compact:
                 compact.backup(db)
         progress(3, 4)

@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 from mcp import Client
 
+from moorage import Archive
 from moorage.core.home import Home
 from moorage.mcp.server import mcp_server
 from support.commands import Moorage, Serve
@@ -96,6 +97,12 @@ def test_paths_that_are_not_utf_8_work_in_commands(latin_1, tmp_path):
     with target.open("rb") as table:
         [[exported]] = pyarrow.parquet.read_table(table)["attachments"].to_pylist()
     assert exported["path"] == file["path"].replace(LATIN_1_NAME, "caf?")
+
+
+def test_a_home_that_is_not_utf_8_can_be_backed_up_and_erased(latin_1, tmp_path):
+    with Archive(latin_1.home) as archive:
+        assert archive.backup(tmp_path / f"{LATIN_1_NAME}.backup")["conversations"] == 1
+        assert archive.forget("herons")["conversations"] == 1
 
 
 def test_a_home_that_is_not_utf_8_works_in_the_panel(latin_1):
