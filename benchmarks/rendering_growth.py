@@ -30,6 +30,20 @@ _PIECES = [
     *("\\]", "$$", "$x$", "\\begin{align}", "\\frac{", "https://a.b/", "](https://a.b", "www.", "a@b.c", "://"),
 ]
 _LINES = ["", "a", "> a", "> # a", ">> ```", "- a", "    a", "$$", "|a|b|", "|-|-|", "===", "[a]: https://a.b"]
+# These are always tried, since each one has a tempting quadratic implementation.
+_KNOWN_UNITS = [
+    "\\(",
+    "\\[ ",
+    "\\[\n",
+    "\\begin{align}\n",
+    "\\[" * 500 + "\\]",
+    "[",
+    "![",
+    "](https://a",
+    "数`a`",
+    "!",
+    "$a ",
+]
 _FRAMES = ["{}", "{}", "{}x", "|a|b|\n|-|-|\n|{}|", "$$\n{}\n$$", "```python\n{}\n```", "> - {}", "[{}](https://a.b)"]
 
 
@@ -48,6 +62,8 @@ _RENDERERS: dict[str, Callable[[str], object]] = {
 
 
 def _cases(seed: int, count: int) -> Iterator[tuple[str, str]]:
+    yield from (("{}", unit) for unit in _KNOWN_UNITS)
+    yield "|a|b|\n|-|-|\n|{}|", "<br>"
     generator = random.Random(seed)
     for _ in range(count):
         parts = generator.choice((1, 2, 2, 3))

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -89,16 +87,7 @@ def test_literal_text_shows_as_typed(text):
 
 
 @pytest.mark.parametrize(
-    "piece", ["\\(", "\\[ ", "[", "![", "](https://a", "`a` ", "`a`", "!", "|", "-", "<br>", "$a "]
+    ("start", "piece", "count"), [("", "数`a`", 300_000), ("|a|b|\n|-|-|\n|", "<br>", 300_000), ("", "!", 2_000_000)]
 )
-def test_repeated_openers_take_no_quadratic_time(piece):
-    started = time.process_time()
-    inert_markdown(piece * 30_000)
-    assert time.process_time() - started < 2
-
-
-@pytest.mark.parametrize("text", ["数`a`" * 30_000, "|a|b|\n|-|-|\n|" + "<br>" * 120_000, "!" * 200_000], ids=range(3))
-def test_one_long_line_takes_no_quadratic_time(text):
-    started = time.process_time()
-    inert_markdown(text)
-    assert time.process_time() - started < 2
+def test_a_line_too_long_for_a_quadratic_method_comes_out_whole(start, piece, count):
+    assert inert_markdown(start + piece * count).count(piece) == count

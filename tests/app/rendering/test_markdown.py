@@ -1,5 +1,4 @@
 import re
-import time
 
 import pytest
 from bs4 import BeautifulSoup
@@ -125,20 +124,6 @@ def test_only_a_cited_link_in_brackets_is_toned_down():
 )
 def test_text_beyond_the_parsers_limits_is_still_shown(text):
     assert "needle" in parsed(formatted(text)).text
-
-
-@pytest.mark.parametrize(
-    "opener", ["\\[\n", "\\begin{align}\n", "\\(", "\\[", "\\[ ", "\\[" * 500 + "\\]"], ids=range(6)
-)
-def test_maths_that_is_never_closed_takes_about_as_long_as_other_escapes(opener):
-    def seconds(text):
-        began = time.process_time()
-        formatted(text)
-        return time.process_time() - began
-
-    text = opener * (20_000 // len(opener))
-    harmless = text.replace("[", "{").replace("(", "{").replace("begin", "bogus")
-    assert min(seconds(text) for _ in range(2)) < 5 * seconds(harmless)
 
 
 def test_an_opener_that_is_never_closed_leaves_the_next_formula_alone():
