@@ -71,7 +71,9 @@ def read(known: Format | None, value: object, raw: bytes) -> Conversation:
     if conversation.kind == "chat" and _is_empty(conversation):
         if next(unread_fields(value, conversation, provider_for(known.name)), None):
             raise UnreadableError("its text is in a shape that moorage does not know")
-        raise NoConversationError(BLANK)
+        # A chat that has a title and was never written in has lost nothing, and the site lists it too.
+        if not conversation.title or any(not message.hidden for message in conversation.messages):
+            raise NoConversationError(BLANK)
     conversation.format = known.name
     times = [message.created_at for message in conversation.messages if message.created_at]
     conversation.created_at = conversation.created_at or min(times, default=conversation.updated_at)

@@ -203,9 +203,9 @@ def test_edits_whose_common_parent_is_missing_stay_separate_branches(archive):
     assert archive.texts("c") == ["edited", "new reply"]
 
 
-def test_conversation_without_messages_is_skipped_and_kept_raw(archive):
-    assert fates(archive.take(chatgpt("c", mapping={}, current_node="gone"), claude("d"))) == {"skipped": 2}
-    assert len(archive.raw_records("side")) == 2
+def test_conversation_with_a_title_and_no_messages_is_kept(archive):
+    report = archive.take(chatgpt("c", mapping={}, current_node="gone"), claude("d"), claude("untitled", name=""))
+    assert (fates(report), archive.ids(), len(archive.raw_records("side"))) == ({"new": 2, "skipped": 1}, ["c", "d"], 1)
     assert archive.problems() == []
 
 

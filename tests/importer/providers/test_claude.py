@@ -180,7 +180,7 @@ def test_design_chats_without_an_answer_or_without_messages_are_recognised(archi
     unanswered = {"uuid": "d", "title": "Logo", "messages": [{"content": {"role": "user", "content": "Draw"}}]}
     empty = {"uuid": "e", "title": "Chat", "project": {"name": "Poster"}, "messages": []}
     report = archive.take_zip({"design_chats/d.json": unanswered, "design_chats/e.json": empty})
-    assert (fates(report), only_transcript(archive)) == ({"new": 1, "skipped": 1}, [("user", "Draw")])
+    assert (fates(report), archive.texts("d"), archive.texts("e")) == ({"new": 2}, ["Draw"], [])
 
 
 def test_cards_are_shown(case):
