@@ -1,13 +1,15 @@
-"""A chat that is copied after every turn."""
+"""What a job costs, counted in bytes, pages, steps and syncs. benchmarks/archive_growth.py measures the time."""
 
+import os
 import random
 import shutil
 
 import pytest
 
-from moorage.importer import providers
+from moorage.archive.search import index
+from moorage.importer import providers, record_intake
 from support.archives import Bench
-from support.export_files import as_bytes
+from support.export_files import as_bytes, zipped
 from support.export_records import chatgpt
 
 DICE = random.Random(1)
@@ -34,6 +36,7 @@ def test_versions_together_cost_little_more_than_the_newest_and_come_back_exactl
     other_archive.take(VERSIONS[-1])
     size = "SELECT sum(length(body)) FROM records"
     assert synced.sql(size)[0][0] < 1.2 * other_archive.sql(size)[0][0]
+    assert synced.sql("SELECT count(*) FROM dbstat WHERE name = 'records' AND pagetype = 'leaf'")[0][0] <= 2
     assert (synced.raw_records(), synced.texts("a"), synced.problems()) == (RAW, TURNS, [])
 
 
@@ -91,3 +94,46 @@ def test_a_restored_chat_is_small_too(synced, tmp_path):
 def test_forget_leaves_no_spare_copy_and_no_saved_merge(synced):
     synced.forget("a")
     assert [synced.sql(f"SELECT * FROM {table}") for table in ("records", "spare_bodies", "saved_merges")] == [[]] * 3
+
+
+def test_a_small_import_takes_no_more_steps_in_a_large_archive(archive, other_archive):
+    def steps(bench, size):
+        bench.take(*(chatgpt(f"c{number}", "hello", update_time=number + 1) for number in range(size)))
+        counted = []
+        bench._store.db.set_progress_handler(lambda: counted.append(1), 10)
+        bench.take(chatgpt("new", "hello"))
+        next(bench.summaries(limit=20))
+        return len(counted)
+
+    assert steps(archive, 1500) < 1.5 * steps(other_archive, 30)
+
+
+def test_a_listing_in_batches_equals_the_whole_one(archive, moorage, monkeypatch):
+    monkeypatch.setattr("moorage.archive.summaries._BATCH_SIZE", 2)
+    archive.take(*(chatgpt(f"c{number}", "hello", update_time=number % 3) for number in range(7)))
+    for page in ({}, {"limit": 3, "offset": 2}, {"limit": 0}, {"limit": 10**30, "offset": 6}, {"offset": 10**30}):
+        assert list(archive.summaries(**page)) == archive.conversations(**page)["conversations"]
+    assert moorage.json("list") == archive.conversations()
+    assert moorage.json("list", "--limit", "0") == {"total": 7, "conversations": []}
+
+
+def test_merging_the_index_reuses_its_pages(archive, monkeypatch):
+    monkeypatch.setattr(record_intake, "_BATCH_ENTRIES", 1)
+    monkeypatch.setattr(index, "_PAGES_PER_MERGE_STEP", 20)
+    letters = [chr(code) for code in range(0x4E00, 0x9FA6)]
+    archive.take(*(chatgpt(f"c{n}", "".join(random.Random(n).choices(letters, k=4000))) for n in range(40)))
+    [(free,)], [(pages,)] = archive.sql("PRAGMA freelist_count"), archive.sql("PRAGMA page_count")
+    assert archive.sql("SELECT count(DISTINCT segid) FROM search_idx")[0][0] <= 32
+    assert free < pages / 10
+
+
+def test_an_attachment_costs_little_more_than_one_sync(archive, monkeypatch):
+    for prefix in range(256):
+        (archive.home / "files" / f"{prefix:02x}").mkdir(parents=True)
+    files = {f"file_{number:032x}.dat": str(number).encode() for number in range(1000)}
+    export = archive.file(zipped({"conversations.json": [chatgpt("c", "hi")], **files}), "export.zip")
+    syncs, statements = [], []
+    monkeypatch.setattr(os, "fsync", syncs.append)
+    archive._store.db.set_trace_callback(statements.append)
+    assert archive.import_paths(export)["attachments"]["stored"] == 1000
+    assert 1000 < len(syncs) + statements.count("COMMIT") < 1400
