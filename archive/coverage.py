@@ -18,7 +18,8 @@ NEVER_COPIED = (
     "Temporary chats, and chats that were deleted before your first copy",
     "ChatGPT's saved memories and your account's settings",
     "Your own GPTs, with their instructions and knowledge files",
-    "Scheduled tasks, group chats, Codex tasks, Sora videos, and library files that belong to no chat",
+    "Scheduled tasks and group chats",
+    "Codex tasks, Sora videos and library files that belong to no chat, unless you import an export that has them",
     "Shared links, which stop working when their chat is deleted",
     "Web pages, and files in connected apps, that a chat only refers to",
 )

@@ -2,6 +2,7 @@
 
 import { Problem } from "../problem.js";
 import { PROTOCOL_VERSION } from "../wire.js";
+import { sendCancellations } from "./cancellations.js";
 import { browserKey, isSigned, newNonce, sign } from "./identity.js";
 import { isRemembered, noteStanding, pinnedKey, standingIn, standingWith } from "./known-receivers.js";
 import { Line } from "./line.js";
@@ -22,8 +23,6 @@ import { Line } from "./line.js";
 
 const HELLO_MS = 10_000;
 const HANDSHAKE_MS = 30_000;
-const CANCELLED = "cancelled offers";
-export const CANCEL_REASON = "Cancel was pressed in the extension.";
 
 /**
  * Always 127.0.0.1: history goes to no other machine, and `localhost` could be another program's IPv6 port.
@@ -71,35 +70,6 @@ export function visit(typedAddress, clock) {
     if (standing) await sendCancellations(line, {});
     line.close();
     return provenKey;
-  });
-}
-
-/**
- * The next connection tells the receiver, even if that is after a restart.
- * @param {string} offerId
- */
-export function noteCancelled(offerId) {
-  return navigator.locks.request(CANCELLED, async () =>
-    chrome.storage.local.set({ [CANCELLED]: [...(await cancelledOffers()), offerId] }),
-  );
-}
-
-async function cancelledOffers() {
-  return /** @type {string[]} */ ((await chrome.storage.local.get(CANCELLED))[CANCELLED] ?? []);
-}
-
-/**
- * @param {Line} line
- * @param {Connection["credentials"]} credentials
- */
-function sendCancellations(line, credentials) {
-  return navigator.locks.request(CANCELLED, async () => {
-    const offerIds = await cancelledOffers();
-    if (!offerIds.length) return;
-    for (const id of offerIds) line.send("cancel", id, { ...credentials, reason: CANCEL_REASON });
-    // A cancel gets no answer. The answer to a later message shows that it was read.
-    await line.ask("check", credentials);
-    await chrome.storage.local.remove(CANCELLED);
   });
 }
 

@@ -1,7 +1,8 @@
 /** Delivers a bundle, and reconnects as often as needed. It stops only for an error that the user must fix. */
 
 import { isProblem, Problem } from "../problem.js";
-import { CANCEL_REASON, connect, noteCancelled, visit } from "./connection.js";
+import { CANCEL_REASON, noteCancelled } from "./cancellations.js";
+import { connect, visit } from "./connection.js";
 import { noteStanding, standingIn } from "./known-receivers.js";
 import { send } from "./sender.js";
 
