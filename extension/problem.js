@@ -17,6 +17,7 @@ const ADVICE = {
   code_needed: "Enter the six-digit pairing code that “moorage serve” shows.",
   receiver_down: "The receiver is not running at that address. Start it with “moorage serve”, and check the address.",
   receiver_busy: "The receiver is busy, or the connection to it was lost. Try again in a moment.",
+  archive_unavailable: "moorage could not check its archive.",
   other_program: "Another program answers at that address, not moorage. Check the address that “moorage serve” prints.",
   other_receiver:
     "The program at that address is not the receiver that this browser knows, so nothing was sent. " +

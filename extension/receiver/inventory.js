@@ -50,5 +50,5 @@ export async function askWhatIsWanted({ line, features, paired, credentials }, {
 /** @param {Reply} answer */
 function refusal({ kind, code, reason }) {
   if (code === "wrong-code") return new Problem("wrong_code");
-  return new Problem(kind === "rejected" ? "declined" : "receiver_busy", reason);
+  return new Problem(kind === "rejected" ? "declined" : "archive_unavailable", reason);
 }

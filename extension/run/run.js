@@ -133,7 +133,14 @@ export class Run {
       }
       // A long run has to survive sleep and lost connections without the user's help.
       if (
-        isProblem(this.readProblem, "unavailable", "tab_unusable", "receiver_down", "receiver_busy") &&
+        isProblem(
+          this.readProblem,
+          "unavailable",
+          "tab_unusable",
+          "receiver_down",
+          "receiver_busy",
+          "archive_unavailable",
+        ) &&
         this.state.account
       ) {
         this.tryingAgainAt = this.#clock.now() + TRY_AGAIN_MS;

@@ -1,6 +1,7 @@
 """The page claims only what is so: after Cancel, after a refusal, and about the archive."""
 
 import zipfile
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -62,6 +63,13 @@ def test_a_browser_that_is_not_remembered_asks_the_archive(user, site, add, serv
     assert user.run(serve)["imported"] == 1
 
     for path in home.glob("archive.sqlite3*"):
+        path.unlink()
+    user.start(serve)
+    assert user.wait_for_problem() == "archive_unavailable"
+    assert "moorage restore" in user.text("problem")
+    user.press("Cancel")
+    # Without the note that says that it had a database, the home counts as new.
+    for path in filter(Path.is_file, home.iterdir()):
         path.unlink()
     assert user.run(serve)["imported"] == 3
     assert set(raw_records(home)) == set(site.chats)

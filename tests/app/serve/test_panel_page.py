@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from moorage.api.opening import open_store
 from moorage.archive import runs
+from moorage.archive.database import transaction
 from moorage.core.home import Home
 from moorage.serve.panel import uploads
 from support.export_files import save
@@ -321,7 +322,7 @@ def test_an_import_from_the_terminal_shows_without_a_reload(page, archive, tmp_p
 
 def test_past_imports_name_their_file_and_sent_prompts_are_only_counted(page, archive, tmp_path, home):
     report = archive.import_paths(save(tmp_path / "mine.json", export()))
-    with open_store(Home(home)) as store:
+    with open_store(Home(home)) as store, transaction(store.db):
         for _ in range(40):
             runs.save(store.db, {**report, "runId": new_id(), "method": "session"}, 0)
     expect(page.locator("#runs")).to_contain_text("40 sent prompts")
