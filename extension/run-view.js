@@ -69,15 +69,13 @@ export function showRun(run, ownProblem, busy, standing) {
   // Step 3 may be scrolled out of view, and this tab may be in the background.
   const mustAccept = run.delivery?.phase === "waiting";
   const status = isOutdated ? "" : done ? summaryOf(run) : statusOf(run);
-  const tick =
-    state.reread === "one"
-      ? `, and tick ${isRemembered(standing) ? "" : "“Remember this browser” or "}“Always accept”`
-      : "";
-  setText(byId("status"), mustAccept ? `${status} Now accept the offer in moorage${tick}.` : status);
+  const boxes = isRemembered(standing) ? "“Always accept”" : "“Remember this browser” or “Always accept”";
+  const tick = mustAccept && state.reread === "one" ? ` There, tick ${boxes}.` : "";
+  setText(byId("status"), mustAccept ? `${status} Now accept the offer in moorage.${tick}` : status);
   document.title = `${mustAccept || problems.length ? "(!) " : ""}${TITLE}`;
   setText(byId("pace"), counting ? paceOf(run) : listingOf(run));
   setText(byId("files-left"), filesLeftText(run));
-  setText(byId("delivery"), deliveryText(run.delivery));
+  setText(byId("delivery"), deliveryText(run.delivery) + tick);
   setText(byId("estimate"), reader ? durationText(reader.timeLeft) : "");
   byId("bar").setAttribute("value", String(1 - state.left / (state.listed.size - state.archived.size || 1)));
   setCounts(byId("counts"), counting ? countsOf(run) : {});
