@@ -27,7 +27,8 @@ class DatabaseMissingError(StorageError):
         message = (
             f"{home.database} is missing or empty, but this home had a database. Nothing was changed. "
             "Put the file back, or run `moorage restore BACKUP`. "
-            "If you have neither, run `moorage import --start-again EXPORT`."
+            "If you have neither, run `moorage import --start-again EXPORT`, "
+            "or `moorage serve --start-again` to copy with the extension."
         )
         super().__init__("archive.missing", message)
 

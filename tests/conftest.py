@@ -33,8 +33,8 @@ def moorage(home):
 def start_serve(moorage):
     started = []
 
-    def start(port=0):
-        started.append(Serve(moorage, port))
+    def start(port=0, *flags):
+        started.append(Serve(moorage, port, *flags))
         return started[-1]
 
     yield start

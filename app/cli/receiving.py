@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from moorage.cli.console import Command, Group, emit, home, tell, text, wants_json
+from moorage.cli.console import Command, Group, emit, home, open_archive, tell, text, wants_json
 from moorage.cli.serve_text import offer_lines
 from moorage.core.sanitising import one_line
 
@@ -22,10 +22,13 @@ if TYPE_CHECKING:
     help="The port for transfers. The panel uses the next one. 0 picks two free ports.",
 )
 @click.option("--open", "open_panel", is_flag=True, help="Open the panel in your browser.")
-def serve(port: int, open_panel: bool) -> None:
+@click.option("--start-again", is_flag=True, help="If this home has lost its database, begin with an empty one.")
+def serve(port: int, open_panel: bool, start_again: bool) -> None:
     """Receive history from the browser extension, and show the panel."""
     from moorage.cli.serve_loop import serve_until_stopped
 
+    if start_again:
+        open_archive(start_again=True).close()
     serve_until_stopped(home(), port, json_lines=wants_json(), open_panel=open_panel)
 
 

@@ -1,7 +1,6 @@
 """The page claims only what is so: after Cancel, after a refusal, and about the archive."""
 
 import zipfile
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -53,7 +52,8 @@ def test_a_cancel_that_the_receiver_missed_reaches_it_after_its_restart(user, ad
     assert moorage.json("offers", "list")["offers"] == []
 
 
-def test_a_browser_that_is_not_remembered_asks_the_archive(user, site, add, serve, moorage, home):
+def test_a_browser_that_is_not_remembered_asks_the_archive(user, site, add, start_serve, moorage, home):
+    serve = start_serve()
     chats = add(*numbered_chats(3))
     user.run(serve)
     moorage.run("forget", chats[0].id, "--yes")
@@ -68,9 +68,9 @@ def test_a_browser_that_is_not_remembered_asks_the_archive(user, site, add, serv
     assert user.wait_for_problem() == "archive_unavailable"
     assert "moorage restore" in user.text("problem")
     user.press("Cancel")
-    # Without the note that says that it had a database, the home counts as new.
-    for path in filter(Path.is_file, home.iterdir()):
-        path.unlink()
+    serve.kill()
+    assert "moorage serve --start-again" in moorage.run("serve", "--port", 0, status=1).stderr
+    serve = start_serve(0, "--start-again")
     assert user.run(serve)["imported"] == 3
     assert set(raw_records(home)) == set(site.chats)
 

@@ -47,8 +47,8 @@ class Moorage:
 class Serve:
     """`moorage serve --json`, with its events."""
 
-    def __init__(self, moorage, port=0):
-        command = moorage.command("serve", "--port", port, "--json")
+    def __init__(self, moorage, port=0, *flags):
+        command = moorage.command("serve", "--port", port, "--json", *flags)
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, encoding="utf-8")
         self.events = []
         self._reader = threading.Thread(target=self._read, daemon=True)

@@ -195,3 +195,10 @@ def test_starting_again_keeps_the_backup_and_the_files_that_survived(lost, fille
         assert [warning["code"] for warning in archive.verify()["warnings"]] == ["files-unlisted"]
         assert refusal(archive.backup, target).code == "backup.would-lose-data"
         assert (archive.forget("c")["files"], stored_file(archive).read_bytes()) == (0, PNG)
+
+
+def test_starting_again_leaves_a_database_that_is_not_lost_alone(filled, moorage, start_serve):
+    before = moorage.json("list")
+    start_serve(0, "--start-again")
+    assert moorage.json("list") == before
+    assert before["total"] > 0
