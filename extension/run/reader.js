@@ -4,7 +4,7 @@ import { isForbidden, isProblem, isServerFault, Problem } from "../problem.js";
 import { Backend } from "../site/backend.js";
 import { BatchRoute, CHATS_PER_REQUEST } from "../site/batch-route.js";
 import { readChat } from "../site/chats.js";
-import { compareRoutes } from "../site/completeness.js";
+import { compareRoutes, endsEarly } from "../site/completeness.js";
 import { filesIn } from "../site/file-references.js";
 import { listEverything } from "../site/listing.js";
 import { hasRoom, PROJECTS } from "../store/bundle-layout.js";
@@ -31,6 +31,8 @@ const BATCH_CHATS = 100;
 const BATCH_MS = 30 * 60_000;
 // One failure means that a chat is broken. This many in a row mean that the site is.
 const FAILURES_IN_A_ROW = 3;
+// An account can have hundreds of renamed or moved chats, and reading them all singly would take hours.
+const EARLY_ENDS_TO_CHECK = 50;
 // The batch route's name among the things that the site has answered with 403.
 const BATCH_ROUTE = "batch route";
 
@@ -154,10 +156,25 @@ export class Reader {
       for (const listed of group) if (!found.has(listed)) this.#leftOver.add(listed);
       if (route.status === "unverified") await this.#compareRoutes(found);
       if (route.status === "thin") break;
-      for (const [listed, chat] of found) await this.#store(listed, chat);
+      for (const [listed, chat] of found) await this.#storeOrCheck(listed, chat);
       this.#report({ phase: "reading" });
     }
     this.#onChange();
+  }
+
+  /**
+   * Records that end early are trusted once enough of them have proved whole, and never if one has not.
+   * @param {Listed} listed
+   * @param {Required<Chat>} fromBatch
+   */
+  async #storeOrCheck(listed, fromBatch) {
+    const { same, thin } = this.#state.earlyEnds;
+    if (!endsEarly(fromBatch.record) || same >= EARLY_ENDS_TO_CHECK) await this.#store(listed, fromBatch);
+    else if (thin) this.#leftOver.add(listed);
+    else {
+      const result = await this.#readAndCompare(listed, fromBatch);
+      if (result) await this.#journal.record({ type: "early-end-checked", result });
+    }
   }
 
   /**
@@ -180,14 +197,24 @@ export class Reader {
     const longestFirst = [...found].sort(([, one], [, other]) => other.messages.length - one.messages.length);
     for (const [listed, fromBatch] of longestFirst) {
       found.delete(listed);
-      const fromSingle = await this.#readSingly(listed);
-      const result = fromSingle?.record && compareRoutes(fromBatch.record, fromSingle.record);
-      if (result === "same" || result === "thin") {
+      const result = await this.#readAndCompare(listed, fromBatch);
+      if (result) {
         this.#batchRoute.status = result === "same" ? "verified" : "thin";
         if (result === "thin") await this.#journal.record({ type: "batch-route-thin" });
         return;
       }
     }
+  }
+
+  /**
+   * Reads and stores the chat by the single route. Returns null if the two records cannot be compared.
+   * @param {Listed} listed
+   * @param {Required<Chat>} fromBatch
+   */
+  async #readAndCompare(listed, fromBatch) {
+    const fromSingle = await this.#readSingly(listed);
+    const result = fromSingle?.record && compareRoutes(fromBatch.record, fromSingle.record);
+    return result === "same" || result === "thin" ? result : null;
   }
 
   /**

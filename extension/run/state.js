@@ -22,6 +22,7 @@ import { secondsOf } from "../site/shapes.js";
  *   | {type: "told-to-wait", until: number}
  *   | {type: "slowed", gap: number, at: number}
  *   | {type: "batch-route-thin"}
+ *   | {type: "early-end-checked", result: "same" | "thin"}
  *   | {type: "project", piece: Piece}
  *   | {type: "project-files", id: string}
  *   | {type: "chat", piece: Piece, id: string, fileIds: string[], at: number,
@@ -78,6 +79,8 @@ export class RunState {
   /** @type {Set<string>} */
   #projectsDone = new Set();
   batchRouteIsThin = false;
+  /** How the batch records that end early have compared with single reads. */
+  earlyEnds = { same: 0, thin: 0 };
   /** @type {Set<string>} */
   archived = new Set();
   /** Whether the receiver said what is archived. If not, that comes from this browser's checkpoint. */
@@ -168,6 +171,9 @@ export class RunState {
         break;
       case "batch-route-thin":
         this.batchRouteIsThin = true;
+        break;
+      case "early-end-checked":
+        this.earlyEnds[event.result]++;
         break;
       case "told-to-wait":
         this.notBefore = event.until;

@@ -36,7 +36,17 @@ export function looksComplete({ record, text }, listed) {
   const lacksWidget =
     (RESEARCH.test(text) && !text.includes("report_message")) ||
     messages.some(({ metadata }) => metadata?.chatgpt_sdk && !("widget_state" in Object(metadata.chatgpt_sdk)));
-  return isWholeTree && !lacksWidget && !isOlder(record, listed) && spansItsLifetime(record, messages);
+  return isWholeTree && !lacksWidget && !isOlder(record, listed) && !beginsLate(record);
+}
+
+/**
+ * Whether the chat was updated long after its last message. Either the record lacks its latest messages, or the chat
+ * was only renamed or moved. The record alone does not show which.
+ * @param {Record<string, any>} record
+ */
+export function endsEarly(record) {
+  const updated = secondsOf(record.update_time) ?? 0;
+  return !messageTimes(record).some((time) => time >= updated - DAY_SECONDS);
 }
 
 /**
@@ -66,14 +76,17 @@ function isOlder(one, other) {
 }
 
 /**
- * A tree that was cut off can have valid links, but its messages then begin late or end early.
+ * A tree that has lost its start can still have valid links.
  * @param {Record<string, any>} record
- * @param {any[]} messages
  */
-function spansItsLifetime(record, messages) {
-  const times = messages.flatMap((message) => secondsOf(message.create_time) ?? []);
-  const [created, updated] = [secondsOf(record.create_time) ?? Infinity, secondsOf(record.update_time) ?? 0];
-  return times.some((time) => time <= created + DAY_SECONDS) && times.some((time) => time >= updated - DAY_SECONDS);
+function beginsLate(record) {
+  const created = secondsOf(record.create_time) ?? Infinity;
+  return !messageTimes(record).some((time) => time <= created + DAY_SECONDS);
+}
+
+/** @param {Record<string, any>} record */
+function messageTimes(record) {
+  return messagesIn(record).flatMap((message) => secondsOf(message.create_time) ?? []);
 }
 
 /**

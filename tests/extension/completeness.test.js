@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { compareRoutes, looksComplete } from "../../extension/site/completeness.js";
+import { compareRoutes, endsEarly, looksComplete } from "../../extension/site/completeness.js";
 
 const WEEK = 7 * 86_400;
 const iso = (seconds) => new Date(seconds * 1000).toISOString();
@@ -37,7 +37,6 @@ const losses = {
   "a missing branch": (record) => record.mapping.prompt.children.push("other"),
   "an older time than the list has": (record) => (record.update_time = iso(990 + WEEK)),
   "messages that begin late": (_, prompt) => (prompt.create_time += WEEK),
-  "messages that end early": (_, __, answer) => (answer.create_time = 1001),
   "a widget without its state": (_, __, answer) => (answer.metadata.chatgpt_sdk = { resource_name: "x" }),
   "a research without its report": (_, prompt) =>
     (prompt.metadata.system_hints = ["plugin:connector_openai_deep_research"]),
@@ -45,6 +44,11 @@ const losses = {
 for (const [name, change] of Object.entries(losses)) {
   test(`a record with ${name} does not look complete`, () => assert.equal(isComplete(chat(change)), false));
 }
+
+test("a record ends early if it was updated over a day after its last message", () => {
+  assert.equal(endsEarly(chat()), false);
+  assert.equal(endsEarly(chat((_, __, answer) => (answer.create_time = 1001))), true);
+});
 
 const comparisons = {
   "lacks only decoration and empty values": ["same", (_, __, answer) => (answer.metadata = { model_slug: "gpt-6" })],

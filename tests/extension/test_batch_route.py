@@ -56,6 +56,20 @@ def test_what_the_route_leaves_out_breaks_on_or_cuts_short_is_read_singly_at_the
     assert user.run(serve)["already archived"] == 25
 
 
+@pytest.mark.parametrize(("cut_short", "read_singly"), [((), 1 + 50), ((55, 2), 62)])
+def test_renamed_chats_are_read_singly_until_fifty_have_proved_whole(
+    user, site, add, serve, home, cut_short, read_singly
+):
+    chats = add(*numbered_chats(62))
+    for chat in chats:
+        chat.user("A later question").assistant("A later answer")
+        chat.updated_at += 48 * HOUR
+    site.traps.batch.cut_short = {chats[number].id for number in cut_short}
+    assert user.run(serve)["imported"] == 62
+    assert len(single_reads(site)) == read_singly
+    assert all(b"A later answer" in record for [record] in raw_records(home).values())
+
+
 @pytest.mark.parametrize(
     ("gives", "requests", "reason"),
     [("thin", 1, "incomplete chat"), ("bare", 1, "no messages"), (404, 1, "does not have"), (500, 19, "is failing")],
