@@ -20,6 +20,7 @@ NEVER_COPIED = (
     "Your own GPTs, with their instructions and knowledge files",
     "Scheduled tasks and group chats",
     "Codex tasks, Sora videos and library files that belong to no chat, unless you import an export that has them",
+    "Downloads in the answers of chats from an export or moorage 0.1, unless you press “Read everything again”",
     "Shared links, which stop working when their chat is deleted",
     "Web pages, and files in connected apps, that a chat only refers to",
 )

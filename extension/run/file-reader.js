@@ -44,7 +44,7 @@ export async function readDueFiles(journal, backend, signal, onFile) {
  * @param {string} fileId
  * @param {SandboxFile} file
  */
-async function tieToMessage(journal, chatId, fileId, { messageId, path }) {
+export async function tieToMessage(journal, chatId, fileId, { messageId, path }) {
   const row = {
     file_id: fileId,
     file_name: path.split("/").at(-1),

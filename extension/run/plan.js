@@ -17,7 +17,7 @@ import { pastCheckpoint } from "./checkpoint.js";
 export async function plan(state, account, connection) {
   const { listed, fetched, failed, withFiles, reread } = state;
   const chats = [...listed.values()];
-  const projects = withFiles ? [...state.projectFiles.keys()] : [];
+  const projects = [...state.projectFiles.keys()];
   const answer = await askWhatIsWanted(connection, {
     items: chats.map(({ id, update_time }) => ({ id, updatedAt: secondsOf(update_time) })),
     projects: projects.map((id) => ({ id, updatedAt: 0 })),
@@ -34,7 +34,7 @@ export async function plan(state, account, connection) {
 
   // Only the checkpoint knows whether a project has gained a file, and only the receiver whether it has lost one.
   const versions = projects.map((id) => ({ id, update_time: state.versionOf(id) }));
-  const changed = await pastCheckpoint(connection.receiverId, account, versions, true);
+  const changed = await pastCheckpoint(connection.receiverId, account, versions, withFiles);
   return {
     type: "planned",
     archived,

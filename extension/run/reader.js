@@ -8,7 +8,7 @@ import { compareRoutes, endsEarly } from "../site/completeness.js";
 import { filesIn } from "../site/file-references.js";
 import { listEverything } from "../site/listing.js";
 import { hasRoom, PROJECTS } from "../store/bundle-layout.js";
-import { readDueFiles } from "./file-reader.js";
+import { readDueFiles, tieToMessage } from "./file-reader.js";
 import { plan } from "./plan.js";
 
 /** @import { Courier } from "../receiver/courier.js" */
@@ -272,6 +272,10 @@ export class Reader {
     const files = this.#state.withFiles
       ? { fileIds: fileIds.filter((fileId) => !this.#state.filesFetched.has(fileId)), sandboxFiles }
       : { fileIds: [], filesSkipped: fileIds.length };
+    if (!this.#state.withFiles) {
+      // The archive can report a file as missing only if it knows of it.
+      for (const [fileId, file] of Object.entries(sandboxFiles)) await tieToMessage(this.#journal, id, fileId, file);
+    }
     const piece = await this.#journal.spool(member, text);
     await this.#journal.record({ type: "chat", piece, id, ...files, at: this.#clock.now() });
     const startedAt = this.#clock.now();

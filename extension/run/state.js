@@ -74,7 +74,7 @@ export class RunState {
   projects = [];
   /** @type {Map<string, string[]>} The ids of each project's own files, for the projects that have any. */
   projectFiles = new Map();
-  /** @type {Set<string>} The projects whose files this run has yet to fetch. */
+  /** @type {Set<string>} The projects whose files this run has yet to fetch or, if it fetches none, to name to the archive. */
   projectsDue = new Set();
   /** @type {Set<string>} */
   #projectsDone = new Set();
@@ -185,7 +185,8 @@ export class RunState {
         this.projects.shift();
         break;
       case "project-files":
-        this.filesDue = newFilesDue(event.id, this.projectFiles.get(event.id) ?? []);
+        if (this.withFiles) this.filesDue = newFilesDue(event.id, this.projectFiles.get(event.id) ?? []);
+        else this.open.finished.push({ id: event.id, withFiles: false });
         this.projectsDue.delete(event.id);
         this.#projectsDone.add(event.id);
         break;

@@ -161,3 +161,23 @@ def test_without_access_to_the_file_hosts_the_chats_arrive_and_the_page_says_wha
     user.page.evaluate(deny)
     assert user.run(serve)["imported"] == 1
     assert "1 for which Chrome needs your permission" in user.text("files-left")
+
+
+def test_coverage_knows_of_sandbox_and_project_files_that_a_run_left_out(user, site, add, serve, moorage):
+    def files_missing(status):
+        return moorage.json("coverage", status=status)["accounts"][0]["filesMissing"]
+
+    [chat] = add(Chat("Analysis", 1.7e9).user("Tides?").assistant("[The table](sandbox:/mnt/data/tides.csv)"))
+    site.files.sandbox[chat.id, chat.leaf, "/mnt/data/tides.csv"] = File("tides.csv", b"high,low")
+    user.run(serve, files=False)
+    assert files_missing(status=1) == 1
+
+    site.projects[PROJECT] = "Plans"
+    site.files[DRAWN] = File("map.png", PNG, project=PROJECT)
+    user.run(serve, files=False)
+    assert files_missing(status=1) == 2
+    user.run(serve, files=False)
+    assert len(serve.of_kind("imported")) == 2
+
+    assert user.run(serve, files=True)["files"] == 2
+    assert files_missing(status=0) == 0
