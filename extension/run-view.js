@@ -151,12 +151,13 @@ function summaryOf({ state }) {
   const raw = unread ? ` moorage stored ${unread} of them but could not read them; “moorage runs” says which.` : "";
   if (failed.size || gaps.length)
     return `Done, but incomplete: ${counted(imported, "chat")} imported. What is missing is listed below.${raw}`;
-  if (!listed.size) return "Done. ChatGPT lists no chats in this account and workspace.";
-  if (!imported && state.filesFetched.size)
-    return `Done: ${counted(state.filesFetched.size, "project file")} imported.`;
   if (imported) return `Done: ${counted(imported, "chat")} imported.${raw}`;
-  if (state.archivedIsConfirmed) return "Done. Your archive was already up to date.";
-  return "Done. Nothing has changed since this browser's last copy. Update moorage to have the archive itself checked.";
+  if (state.filesFetched.size) return `Done: ${counted(state.filesFetched.size, "project file")} imported.`;
+  if (!listed.size) return "Done. ChatGPT lists no chats in this account and workspace.";
+  if (state.filesMissing.size) return "Done, but incomplete: no chat was new, and project files are missing.";
+  if (!state.archivedIsConfirmed)
+    return "Done. Nothing has changed since this browser's last copy. Update moorage to have the archive itself checked.";
+  return state.withFiles ? "Done. Your archive was already up to date." : "Done. No chat was new or changed.";
 }
 
 /** @param {Run} run */

@@ -1,6 +1,6 @@
 /** Fetches the files that a run is due to copy for one chat or project, and adds them to the open batch. */
 
-import { fetchFile } from "../site/files.js";
+import { fetchFile, isWorthAnotherTry } from "../site/files.js";
 import { FILES_TRIED, hasRoom, LIBRARY } from "../store/bundle-layout.js";
 
 /** @import { Backend } from "../site/backend.js" */
@@ -29,7 +29,7 @@ export async function readDueFiles(journal, backend, signal, onFile) {
       await journal.record({ type: "file", piece: await journal.spool(`${fileId}.dat`, file.bytes), name: file.name });
     } else {
       const { why } = file;
-      await journal.record({ type: "file-missing", passing: why === "failed" || why === "not-allowed", why });
+      await journal.record({ type: "file-missing", passing: isWorthAnotherTry(why), why });
     }
     onFile();
   }

@@ -188,8 +188,8 @@ export class Run {
   #ended(activity) {
     if (activity === "reading") this.#reading = null;
     else this.#delivering = null;
-    const { account, finished, listedAt, failed, gaps } = this.state;
-    if (account && finished && this.#mayDeliver) noteCopy(account, listedAt, !failed.size && !gaps.length);
+    const { account, finished, listedAt, isComplete } = this.state;
+    if (account && finished && this.#mayDeliver) noteCopy(account, listedAt, isComplete);
     this.#changed();
   }
 

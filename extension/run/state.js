@@ -1,6 +1,7 @@
 /** The state of a run. Only events change it, so replaying the journal restores it. */
 
 import { filesOfProject } from "../site/file-references.js";
+import { isWorthAnotherTry } from "../site/files.js";
 import { secondsOf } from "../site/shapes.js";
 
 /** @import { Account, Workspace } from "../site/backend.js" */
@@ -144,6 +145,11 @@ export class RunState {
 
   get finished() {
     return this.allRead && !this.open.pieces.length && !this.sealed.length;
+  }
+
+  /** False if something failed that another run may get. Files that have expired or are too large do not count. */
+  get isComplete() {
+    return !this.failed.size && !this.gaps.length && ![...this.filesMissing.values()].some(isWorthAnotherTry);
   }
 
   /** @param {RunEvent} event */

@@ -6,7 +6,7 @@ import { SITE } from "./tab.js";
 
 /** @import { Backend } from "./backend.js" */
 /** @import { SandboxFile } from "./file-references.js" */
-/** @typedef {"gone" | "too-large" | "failed" | "not-allowed"} WhyMissing The last two are worth another try. */
+/** @typedef {"gone" | "too-large" | "failed" | "not-allowed"} WhyMissing */
 /** @typedef {{bytes: Uint8Array, name: string} | {bytes: null, why: WhyMissing}} Fetched */
 /** @typedef {{chatId?: string, projectId?: string | null, sandbox?: SandboxFile}} Owner */
 
@@ -45,6 +45,11 @@ export async function fetchFile(backend, fileId, owner, signal) {
     if (isForbidden(error) || isProblem(error, "format_changed") || isServerFault(error)) return missing("failed");
     throw error;
   }
+}
+
+/** @param {WhyMissing} why */
+export function isWorthAnotherTry(why) {
+  return why === "failed" || why === "not-allowed";
 }
 
 /**

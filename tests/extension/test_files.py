@@ -2,6 +2,7 @@ import random
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from moorage import Archive
 from moorage.fixtures.chatgpt import Bucket
@@ -132,6 +133,23 @@ def test_a_projects_own_files_are_fetched_when_they_change(user, site, add, serv
     assert user.run(serve)["fetched"] == 0
     assert user.text("status") == "Done: 2 project files imported."
     assert attachments(home, PROJECT) == {"plan.txt": b"the plan", "map.png": PNG}
+
+
+def test_a_run_whose_only_new_files_failed_is_not_called_up_to_date(user, site, add, serve):
+    site.projects[PROJECT] = "Plans"
+    add(Chat("In the project", 1.7e9, project=PROJECT).user("Hello"))
+    user.run(serve)
+    site.files[DRAWN] = File("map.png", PNG, project=PROJECT)
+    site.traps.answers["/content"] = Response(500, b"")
+    user.run(serve)
+    assert user.text("status") == "Done, but incomplete: no chat was new, and project files are missing."
+    expect(user.page.locator("#last-copies")).to_contain_text("(incomplete)")
+    user.run(serve, files=False)
+    assert user.text("status") == "Done. No chat was new or changed."
+
+    site.traps.answers.clear()
+    assert user.run(serve)["files"] == 1
+    expect(user.page.locator("#last-copies")).not_to_contain_text("(incomplete)")
 
 
 def test_a_refusal_of_the_list_does_not_slow_the_files(user, site, add, serve):
