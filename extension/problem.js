@@ -1,7 +1,8 @@
 /** The extension's errors. Each message says what happened and what to do next. */
 
 const ADVICE = {
-  permission_denied: "Chrome did not give access to chatgpt.com, so nothing was read. Try again, and choose Allow.",
+  permission_denied:
+    "Chrome did not give access to chatgpt.com, so nothing was read. Try again, and choose Allow. To allow chatgpt.com without its file hosts, untick “Also fetch…” first.",
   session_expired: "You are not signed in to ChatGPT, or the session has expired. Sign in there, then try again.",
   bot_check: "ChatGPT wants to check that you are human. Open ChatGPT, complete the check, then try again.",
   unavailable: "ChatGPT is not answering, or is refusing more requests for now.",

@@ -34,11 +34,9 @@ export async function fetchFile(backend, fileId, owner, signal) {
       if (Number(link.file_size_bytes) > LARGEST_FILE) return missing("too-large");
       const url = new URL(link.download_url, SITE);
       const isOnSite = url.origin === new URL(SITE).origin;
+      if (!isOnSite && !(await chrome.permissions.contains({ origins: [FILE_HOSTS] }))) return missing("not-allowed");
       const bytes = await (isOnSite ? backend.bytes(url.href) : download(backend, url, signal));
-      if (bytes) return { bytes, name: String(link.file_name ?? "") };
-      return missing(
-        isOnSite || (await chrome.permissions.contains({ origins: [FILE_HOSTS] })) ? "failed" : "not-allowed",
-      );
+      return bytes ? { bytes, name: String(link.file_name ?? "") } : missing("failed");
     }
     return missing("gone");
   } catch (error) {

@@ -170,7 +170,6 @@ def test_a_refusal_of_the_list_does_not_slow_the_files(user, site, add, serve):
 def test_without_access_to_the_file_hosts_the_chats_arrive_and_the_page_says_what_is_left(user, site, add, serve):
     site.files[DRAWN] = File("drawn.png", PNG)
     add(Chat("With files", 1.7e9).user("Draw").draw(DRAWN))
-    site.traps.answers["/content"] = Response(403, b"")
     # A headless browser has no prompt whose Deny could be pressed.
     deny = """() => {
       chrome.permissions.request = async () => false;
@@ -179,6 +178,7 @@ def test_without_access_to_the_file_hosts_the_chats_arrive_and_the_page_says_wha
     user.page.evaluate(deny)
     assert user.run(serve)["imported"] == 1
     assert "1 for which Chrome needs your permission" in user.text("files-left")
+    assert not any(request.host == FILE_HOST for request in site.requests)
 
 
 def test_coverage_knows_of_sandbox_and_project_files_that_a_run_left_out(user, site, add, serve, moorage):

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from moorage.fixtures.chatgpt_files import File
 from support.commands import wait_until
 from support.extension_user import PAGE_URL, free_port_pair, numbered_chats, raw_records
 
@@ -78,6 +79,24 @@ def test_after_always_accept_a_later_copy_is_one_click(user, site, add, start_se
     expect(user.page.get_by_text("toolbar button copies what is new")).to_be_hidden()
     assert user.text("status") == ""
     assert site.requests == []
+
+
+@pytest.mark.fresh_install
+def test_one_click_copies_the_chats_if_only_chatgpt_was_allowed(user, site, add, serve, moorage, home):
+    add(*numbered_chats(1))
+    user.start(serve, files=False)
+    accept(moorage, serve, "--always")
+    wait_for_status(user, "Done")
+    user.page.get_by_label("Also fetch").check()
+    file_id = f"file_{'1' * 32}"
+    site.files[file_id] = File("drawn.png", b"drawn")
+    add(*numbered_chats(1, first=1))[0].draw(file_id)
+
+    # Playwright's calls into a page count as the user's gestures, so none is made until the chat has arrived.
+    open_with_the_toolbar_button(user)
+    serve.wait_for("imported", 2)
+    assert set(raw_records(home)) == set(site.chats)
+    expect(user.page.locator("#files-left")).to_contain_text("1 for which Chrome needs your permission")
 
 
 def test_the_toolbar_button_says_so_if_the_receiver_is_not_running(user, add, serve, moorage):
