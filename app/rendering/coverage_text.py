@@ -15,7 +15,9 @@ def verdict(report: Coverage) -> str:
     unchecked = " Accounts that were never compared with their site may have more." * (len(compared) < len(accounts))
     if report["ok"]:
         day = min(account["listedAt"] or "" for account in compared)[:10]
-        return f"Everything that ChatGPT listed on {day} is in the archive, with its files.{unchecked}"
+        forgotten = sum(account["forgotten"] or 0 for account in compared)
+        but = f", except {counted(forgotten, 'chat')} that you erased with `forget`" if forgotten else ""
+        return f"Everything that ChatGPT listed on {day} is in the archive, with its files{but}.{unchecked}"
     if gaps := list(_gaps(report)):
         return f"Not everything is in the archive: {'; '.join(gaps)}.{unchecked}"
     return "moorage cannot tell whether everything is here. For ChatGPT, run the extension to compare with the site."

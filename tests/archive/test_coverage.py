@@ -7,6 +7,7 @@ import pytest
 from moorage import Archive
 from moorage.core.home import Home
 from moorage.mcp.server import mcp_server
+from moorage.rendering.coverage_text import verdict
 from support.export_files import save, zipped
 from support.export_records import FILE_A, FILE_B, PNG, chatgpt, claude, image, multimodal, node
 from support.sender import conversation, new_id
@@ -115,6 +116,7 @@ def test_a_forgotten_chat_leaves_no_id_and_is_missing_only_once_it_is_allowed_ag
         assert counts(archive) == (True, ("personal", 2, 1, 0, 0, 0))
         assert not any(SECRET.encode() in path.read_bytes() for path in home.glob("archive.sqlite3*"))
         site_lists("a", SECRET)
+    assert "except 1 chat that you erased" in verdict(archive.coverage())
     archive.allow_again(SECRET)
     assert counts(archive) == (False, ("personal", 2, 1, 1, 0, 0))
     copy(SECRET)
