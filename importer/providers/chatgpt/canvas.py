@@ -1,22 +1,20 @@
 """Rebuilds canvas documents of 2024 and 2025, whose text exists only as a series of tool calls."""
 
-import math
 import re
-import time
 from functools import partial
 
 from moorage.archive.documents import Edit, Splice, apply_edits
 from moorage.archive.model import Message, Notice
 from moorage.importer.providers.chatgpt.markers import resolve_answer, resolve_excerpt
+from moorage.importer.providers.chatgpt.patterns import PatternError, Steps, find_all
 from moorage.importer.providers.documents import Workspace
 from moorage.importer.providers.fields import JsonObject, embedded, first_string, obj, objects, string
 from moorage.importer.providers.threads import parents_first
 
 _CREATE, _UPDATE = "canmore.create_textdoc", "canmore.update_textdoc"
-# The patterns come from the file, so their time, their size once compiled, and their output are all bounded.
-_SECONDS_PER_RECORD = 1.0
-_SECONDS_PER_UPDATE = 0.005
-_MAX_REPEATS = 100_000
+# The patterns come from the file, so their work and their output are bounded.
+_STEPS_PER_RECORD = 3_000_000
+_STEPS_PER_UPDATE = 30_000
 _MAX_CHARACTERS = 2_000_000
 _MAX_CHANGED_CHARACTERS = 20_000_000
 # What one replacement takes in memory apart from its text.
@@ -53,7 +51,7 @@ def replay_canvas(messages: dict[str, Message], sources: dict[str, JsonObject], 
             else:
                 document_id = document_id if workspace.get(document_id) else workspace.last_changed() or document_id
                 editor.update(document_id, call)
-        except _ReplayError as error:
+        except (_ReplayError, PatternError) as error:
             notice = f"The canvas change in message {key} was not applied: {error}. `show --all` has the call."
             notices.append(Notice("canvas-not-replayed", notice))
             continue
@@ -77,7 +75,7 @@ class _Editor:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._seconds_left = _SECONDS_PER_RECORD
+        self._steps = Steps(_STEPS_PER_RECORD)
         self._characters_left = _MAX_CHANGED_CHARACTERS
 
     def update(self, document_id: str, call: JsonObject) -> None:
@@ -102,39 +100,31 @@ class _Editor:
             self._workspace.write(document_id, title, language, content)
 
     def _edit(self, pattern: str, replacement: str, content: str, *, every: bool) -> Edit:
-        import regex  # Unlike `re`, it can give up after a time. It is slow to load, and seldom needed.
-
-        repeats = math.prod(max(1, int(count[:9])) for count in re.findall(r"\{\s*(\d+)", pattern))
-        if self._seconds_left <= 0 or repeats > _MAX_REPEATS:
-            raise _ReplayError("its pattern takes too long")
+        # Only group references are expanded: other backslashes belong to the code that is being written.
+        pieces = _GROUP_REFERENCE.split(replacement)
+        names = [number or name for number, name in zip(pieces[1::3], pieces[2::3], strict=True)]
         splices = []
         size = len(content)
-        started = time.process_time()
-        try:
-            for found in regex.finditer(pattern, content, regex.DOTALL | regex.MULTILINE, timeout=self._seconds_left):
-                # Only group references are expanded: other backslashes belong to the code that is being written.
-                pieces = _GROUP_REFERENCE.split(replacement) if found.re.groups else [replacement]
-                if size + len(replacement) + len(pieces) // 3 * len(found[0]) > _MAX_CHARACTERS + len(found[0]):
-                    raise _ReplayError("the document would grow too large")
-                names = (number or name for number, name in zip(pieces[1::3], pieces[2::3], strict=True))
-                groups = [found[int(name) if name.isdigit() else name] or "" for name in names]
-                inserted = "".join(text + group for text, group in zip(pieces[::3], [*groups, ""], strict=True))
-                size += len(inserted) - len(found[0])
-                self._characters_left -= len(inserted) + len(found[0]) + _SPLICE_OVERHEAD
-                if self._characters_left < 0:
-                    raise _ReplayError("the conversation's changes would grow too large")
-                splices.append(Splice(found.start(), found[0], inserted))
-                if not every:
-                    break
-        except TimeoutError:
-            self._seconds_left = 0
-            raise _ReplayError("its pattern takes too long") from None
-        except (regex.error, IndexError, RecursionError, OverflowError, MemoryError):
-            raise _ReplayError("its pattern is not valid") from None
-        finally:
-            self._seconds_left -= time.process_time() - started
+        # One pattern that takes too long must not stop the simple ones after it.
+        self._steps.left = max(self._steps.left, 0) + _STEPS_PER_UPDATE
+        for start, end, groups in find_all(pattern, content, self._steps):
+            texts, spans = [replacement], []
+            if "1" in groups:
+                if not groups.keys() >= set(names):
+                    raise _ReplayError("its replacement is not valid")
+                texts, spans = pieces[::3], [groups[name] for name in names]
+            length = sum(map(len, texts)) + sum(last - first for first, last in spans)
+            size += length - (end - start)
+            if size > _MAX_CHARACTERS:
+                raise _ReplayError("the document would grow too large")
+            self._characters_left -= length + (end - start) + _SPLICE_OVERHEAD * len(texts)
+            if self._characters_left < 0:
+                raise _ReplayError("the conversation's changes would grow too large")
+            parts = zip(texts, [*spans, (0, 0)], strict=True)
+            inserted = "".join(text + content[first:last] for text, (first, last) in parts)
+            splices.append(Splice(start, content[start:end], inserted))
+            if not every:
+                break
         if not splices:
             raise _ReplayError("its pattern matches nothing in the document")
-        self._seconds_left += _SECONDS_PER_UPDATE
-        # A pattern can ask to be matched from the end.
-        return sorted(splices, key=lambda splice: (splice.start, len(splice.removed)))
+        return splices

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from moorage.importer.providers.chatgpt import canvas
 from support.archives import warnings
 from support.export_records import chatgpt, node
 
@@ -82,7 +83,10 @@ def test_each_branch_has_its_own_document(archive):
     ("change", "reason"),
     [
         ((r"(a|aa)+$", ""), "takes too long"),
-        ((r"((a{1000}){1000}){1000}", ""), "takes too long"),
+        ((r"((a{1000}){1000}){1000}", ""), "matches nothing"),
+        ((r"(((){1000}){1000}){1000}", ""), "takes too long"),
+        (("(" * 21 + "a" + ")" * 21, ""), "too many groups"),
+        (("(?>a)", ""), "does not support"),
         (("", "x" * 50_000, True), "too large"),
         (("(", ""), "not valid"),
         (("(a)", r"\7"), "not valid"),
@@ -90,11 +94,21 @@ def test_each_branch_has_its_own_document(archive):
     ],
     ids=lambda value: value if isinstance(value, str) else value[0],
 )
-def test_pattern_that_cannot_be_applied_is_a_warning_and_hangs_nothing(archive, change, reason):
+def test_pattern_that_cannot_be_applied_is_a_warning_and_hangs_nothing(archive, monkeypatch, change, reason):
+    monkeypatch.setattr(canvas, "_STEPS_PER_RECORD", 10_000)
     report = archive.take(chatgpt("c", create("x", "a" * 80 + "!"), update("y", *change)))
     assert reason in warnings(report)["canvas-not-replayed"]
     assert archive.texts("c") == ["**Notes**\n\n" + "a" * 80 + "!"]
     assert json.loads(archive.message("c", "y")["text"])["updates"][0]["pattern"] == change[0]
+
+
+def test_failed_patterns_do_not_stop_the_edits_after_them(archive, monkeypatch):
+    monkeypatch.setattr(canvas, "_STEPS_PER_RECORD", 0)
+    edits = (update("absent", "(.*)absent", ""), update("slow", "(a|aa)+$", ""), update("good", "!", "?"))
+    report = archive.take(chatgpt("c", create("x", "a" * 900 + "!"), *edits))
+    reasons = [warning["message"].partition("its pattern ")[2].partition(".")[0] for warning in report["warnings"]]
+    assert reasons == ["matches nothing in the document", "takes too long"]
+    assert archive.texts("c")[-1].endswith("a?")
 
 
 @pytest.mark.parametrize(
