@@ -56,20 +56,22 @@ def in_batches(store: Store, filters: Filters, limit: int | None, offset: int) -
 
 def summary(db: sqlite3.Connection, row_id: int) -> Summary:
     row = db.execute(
-        """SELECT c.*, p.title AS project FROM conversations c
+        """SELECT c.*, p.title AS project, r.format FROM conversations c
+           LEFT JOIN records r ON r.digest = c.newest_record
            LEFT JOIN conversations p ON p.conversation_id = c.project_id AND p.provider = c.provider
            WHERE c.id = ?""",
         (row_id,),
     ).fetchone()
     key = (row["provider"], row["conversation_id"])
     site = SITES.get(row["provider"])
+    has_page = site and row["kind"] == "chat" and row["format"] not in site.formats_without_url
     accounts = db.execute("SELECT account FROM accounts WHERE provider = ? AND conversation_id = ? ORDER BY 1", key)
     return {
         "conversationId": row["conversation_id"],
         "provider": row["provider"],
         "kind": row["kind"],
         "title": row["title"],
-        "url": site.conversation_url(row["conversation_id"]) if site and row["kind"] == "chat" else None,
+        "url": site.conversation_url(row["conversation_id"]) if site and has_page else None,
         "createdAt": iso_time(row["created_at"]),
         "updatedAt": iso_time(row["updated_at"]),
         "messageCount": row["transcript_length"],

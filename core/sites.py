@@ -33,6 +33,8 @@ class Site(NamedTuple):
     url_prefix: str
     # Matches the ids that the provider's module makes up for records that have none. The site has no such pages.
     made_up_id: str | None = None
+    # The formats whose chats are not at `url_prefix`, although their ids look the same.
+    formats_without_url: tuple[str, ...] = ()
 
     def conversation_url(self, conversation_id: str) -> str | None:
         """The URL of a conversation, or None if the id is not the site's or would lead to another page."""
@@ -120,6 +122,7 @@ SITES = {
             hosts=("claude.ai",),
             conversation_id=_id_after(r"https://claude\.ai/chat/"),
             url_prefix="https://claude.ai/chat/",
+            formats_without_url=("claude-design-chat",),
         ),
         Site(
             name="gemini",

@@ -173,7 +173,7 @@ def test_design_chat_shows_what_was_said_and_hides_the_work(case):
         ("assistant", "Done."),
     ]
     [found] = archive.found("pumpernickel musing scaffold starter")
-    assert archive.summary(found)["title"] == "Bakery poster"
+    assert (archive.summary(found)["title"], archive.summary(found)["url"]) == ("Bakery poster", None)
 
 
 def test_design_chats_without_an_answer_or_without_messages_are_recognised(archive):
