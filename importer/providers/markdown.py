@@ -29,12 +29,6 @@ def cited(sources: Iterable[Citation]) -> str:
     return f"({links})" if links else ""
 
 
-def spaced(found: re.Match[str], replacement: str) -> str:
-    """The replacement for a marker, set off from the word before it."""
-    before = found.string[found.start() - 1 : found.start()]
-    return f" {replacement}" if replacement and before.strip() else replacement
-
-
 def list_item(text: str) -> str:
     return "- " + re.sub(r"\n(?=.)", "\n  ", text)
 

@@ -39,6 +39,8 @@ class Token(NamedTuple):
 
 
 PRIVATE_USE = "\ue200\ue201\ue202\ue203\ue204\ue205\ue206"
+# In 2025, ChatGPT ended a paragraph with this character where it showed the sources of the paragraph.
+CITATION_POINT = "\ue206"
 # Every branch starts with a fixed character, which lets the engine skip plain text quickly.
 _NEXT = re.compile(r"`|~~~|\\|\$\$|\n\n(?= {4}|\t)|<|:|\{|【|&#8203;|\u200b[【:]|" + "|".join(PRIVATE_USE))
 _BEFORE_FENCE = re.compile(r"(?:\A|\n)[ \t>]*+(?:(?:[-*+]|\d+[.)]) +)?\Z")
@@ -172,6 +174,8 @@ class Scanner:
 
     def _marker(self, start: int) -> Token:
         found = _MARKER.match(self._text, start)
+        if self._text[start] == CITATION_POINT:
+            return self._whole("marker", "", start, start + 1, ())
         if not found:
             # U+E203 and U+E204 enclose prose, which stays.
             return Token("whole", start, start + 1)

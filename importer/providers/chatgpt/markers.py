@@ -14,7 +14,7 @@ from moorage.importer.providers.chatgpt import components
 from moorage.importer.providers.chatgpt.references import References, further_pages_of, pages_of
 from moorage.importer.providers.fields import JsonObject, embedded, first_string, obj, paragraphs, string, strings
 from moorage.importer.providers.markup import Mark
-from moorage.importer.providers.markup_syntax import may_hold_markup, strings_in
+from moorage.importer.providers.markup_syntax import CITATION_POINT, may_hold_markup, strings_in
 from moorage.importer.providers.widgets import readable
 
 # A citation that lost its invisible characters on the way.
@@ -22,6 +22,7 @@ _BARE_CITATION = re.compile(r" ?(?:file)?cite(?:turn\d++[a-z]++\d++)++")
 _BRACKET_IN_TOOL_OUTPUT = re.compile(r"【[\d:]++†([^【】\n]*+)】")
 _MARKER_IN_TOOL_OUTPUT = re.compile(r" ?\ue200\w*cite(?:\ue202[^\ue200\ue201]*+)?\ue201|(\ue202)|[\ue200-\ue206]")
 _EMAIL_HEADERS = ("recipient", "to", "cc", "bcc", "subject")
+_TRACKING = re.compile(r"[?&]utm_source=[\w.]+\Z")
 _WORD = re.compile(r"\w+")
 _CITATIONS = frozenset({"†", "oaicite", "contentReference", "Cite", "Citation", "FileCite", "codex-terminal-citation"})
 _OWN_TAGS = frozenset({"Cite", "FileCite", "MemoryCite", "Entity", "WritingBlock", "box"})
@@ -106,6 +107,9 @@ class _Answer:
         self._references = references
         self._by_position = by_position
         self._edits = dict(edits or {})
+        # The addresses of the latest citation, and where it ends.
+        self._last_linked: set[str] = set()
+        self._last_linked_end = 0
         # Many markers can name one long reference, which must not multiply the size of the text.
         self._characters_left = 200_000 + 50 * len(text)
 
@@ -120,6 +124,8 @@ class _Answer:
         self.detail += bool(reference)
         if mark.syntax == "script":
             text: str | None = markup.readable_text(mark)
+        elif mark.source == CITATION_POINT:
+            text = self._citation_point(mark, reference)
         elif mark.name in _CITATIONS or (mark.syntax != "tag" and mark.name.endswith("cite")):
             text = mark.body + self._citation(mark, reference)
         elif mark.name in ("writing", "WritingBlock"):
@@ -155,9 +161,17 @@ class _Answer:
             names = dict.fromkeys(filter(None, (*own, *self._references.files_named(mark.source))))
             text = f"({', '.join(map(markdown.escaped, names))})" if names else ""
         end = mark.start + len(mark.source)
+        self._last_linked, self._last_linked_end = {_TRACKING.sub("", page.url) for page in pages}, end
         if mark.start > 0 and self._text[mark.start - 1] == "(" and self._text.startswith(")", end):
             return text[1:-1] if text.startswith("(") and text.endswith(")") else text
         return f" {text}" if text else ""
+
+    def _citation_point(self, mark: Mark, reference: JsonObject) -> str:
+        """A citation just before it often names the same page, with a tracking parameter."""
+        linked = self._last_linked if self._last_linked_end == mark.start else set()
+        pages = [page for page in pages_of(reference) if _TRACKING.sub("", page.url) not in linked]
+        self.cited += pages
+        return f" {markdown.cited(pages)}" if pages else ""
 
     def _pages(self, mark: Mark, reference: JsonObject) -> list[Citation]:
         pages = pages_of(reference)

@@ -8,12 +8,13 @@ from functools import cached_property
 from moorage.archive.model import Citation
 from moorage.importer.providers import markdown
 from moorage.importer.providers.fields import JsonObject, first_string, obj, objects, string, strings
+from moorage.importer.providers.markup_syntax import CITATION_POINT
 
 # The name of a search result or a file, such as turn0search3.
 RESULT_NAME = re.compile(r"turn\d++[a-z_]++\d++")
 _BRACKET = re.compile(r"【(?:oaicite:\d+|[\d:]+†)[^【】\n]*+】")
 # Everything for which the site lists a reference.
-_MARKER = re.compile(rf"\ue200(\w*+)|[\ue203\ue204]|{_BRACKET.pattern}|:::(writing)\b")
+_MARKER = re.compile(rf"\ue200(\w*+)|[\ue203\ue204]|{CITATION_POINT}|{_BRACKET.pattern}|:::(writing)\b")
 _TYPES_WITHOUT_MARKER = ("sources_footnote", "followup_a")
 # Names of markers and types of references that belong together, where the two differ.
 _FAMILIES = {
@@ -37,10 +38,10 @@ def pages_of(reference: JsonObject) -> list[Citation]:
 
 
 def further_pages_of(reference: JsonObject) -> list[Citation]:
-    """The sources that the site shows on a click: those behind a citation's "+2", and the pages of found images."""
+    """The sources that the site shows on a click: a citation's "+2", suggested sites, and the pages of images."""
     supporting = (page for item in objects(reference.get("items")) for page in objects(item.get("supporting_websites")))
     pictured = (obj(image.get("image_result")) for image in objects(reference.get("images")))
-    return _citations((*supporting, *pictured))
+    return _citations((*supporting, *objects(reference.get("domains")), *pictured))
 
 
 def _citations(pages: Iterable[JsonObject]) -> list[Citation]:
@@ -58,11 +59,14 @@ class References:
         self._by_text = {text: one for one in self.listed if (text := string(one.get("matched_text")))}
 
     def for_marker(self, marker: str) -> JsonObject:
-        return self._by_text.get(marker, {})
+        return {} if marker == CITATION_POINT else self._by_text.get(marker, {})
 
     def by_position(self, text: str) -> dict[int, JsonObject]:
-        """The references that name no marker's text, by the position of their marker in the message's text."""
+        """The references that their marker's text does not identify, by the position of their marker in the message's text."""
         found = self._old_citations(text) if self._metadata.get("citations") else {}
+        if points := [one for one in self.listed if one.get("matched_text") == CITATION_POINT]:
+            starts = [point.start() for point in re.finditer(CITATION_POINT, text)]
+            found |= dict(zip(starts, points, strict=True)) if len(starts) == len(points) else {}
         unnamed = [one for one in self.listed if one.get("type") not in _TYPES_WITHOUT_MARKER]
         return found | _pair_in_order(text, unnamed) if unnamed and not self._by_text else found
 
@@ -129,7 +133,7 @@ def _family(name: str) -> str:
 
 
 def _family_of_marker(found: re.Match[str]) -> str:
-    return _family(found[1] or found[2] or ("cite" if found[0][0] == "【" else "hidden"))
+    return _family(found[1] or found[2] or ("cite" if found[0][0] in ("【", CITATION_POINT) else "hidden"))
 
 
 def _can_pair(marker: str, reference: str) -> bool:

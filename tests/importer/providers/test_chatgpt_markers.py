@@ -28,6 +28,10 @@ def web(name):
     return {"type": "grouped_webpages", "alt": f"([{name}](https://{name}.example))"}
 
 
+def point(*pages):
+    return {"matched_text": "\ue206", "type": "grouped_webpages", "alt": None, "items": list(pages)}
+
+
 def layout(fallback="", **results):
     states = {key: {"state": state} for key, state in results.items()}
     return {"model_dil_v2": {"fallbackMarkdown": fallback, "appData": {"opGenui": {"componentResults": states}}}}
@@ -49,6 +53,26 @@ CASES = {
         "So. ([a](https://a.example))",
     ),
     "grouped pages": (f"So.{CITE}", references({"matched_text": CITE, "alt": None, "items": [PAGE]}), f"So. {LINK}"),
+    "citation points, in order": (
+        "\ue203One.\ue204\ue206\n\nTwo.\ue206\n\nThree.\ue206",
+        references(point(), point(PAGE), point({"title": "Moon", "url": "https://sky.example"})),
+        f"One.\n\nTwo. {LINK}\n\nThree. ([Moon](https://sky.example))",
+    ),
+    "citation points of another number": ("One.\ue206 Two.\ue206", references(point(PAGE)), "One. Two."),
+    "citation point that repeats the citation before it": (
+        f"So. {CITE}\ue206",
+        references(
+            {"matched_text": CITE, "alt": "", "items": [PAGE | {"url": PAGE["url"] + "?utm_source=chatgpt.com"}]},
+            point(PAGE),
+        ),
+        "So. ([Tides](https://sea.example/t?utm_source=chatgpt.com))",
+    ),
+    "citation point in a slim export": (
+        "So.\ue206",
+        references({"type": "grouped_webpages", "items": [PAGE]}),
+        f"So. {LINK}",
+    ),
+    "suggested sites": ("So.", references({"type": "navigation", "domains": [PAGE | {"title": "High water"}]}), "So."),
     "fallback pages": (
         f"So.{CITE}",
         references({"matched_text": CITE, "items": [], "fallback_items": [PAGE]}),
