@@ -26,6 +26,7 @@ _UNKNOWN = {
     "unknown-time-zone": "time zone",
     "unknown-widget": "widget",
 }
+_KEPT = "It is kept, and its text is searchable"
 UNREAD_CONTENT = Notice(
     "unread-content",
     "Some records hold text or markup that moorage does not understand. They are kept whole, and "
@@ -94,9 +95,10 @@ class Tally:
         for notice, number in self._unknown.items():
             message = notice.message
             if notice.code in _UNKNOWN:
+                outcome = "It was taken as UTC" if notice.code == "unknown-time-zone" else _KEPT
                 message = (
                     f"The {_UNKNOWN[notice.code]} {one_line(notice.message, 80)!r} is unknown "
-                    f"({counted(number, 'message')}). It is kept, and its text is searchable."
+                    f"({counted(number, 'message')}). {outcome}."
                 )
             self.warn(notice.code, message, self._first_with[notice])
         for (code, reason), number in self._skipped.items():

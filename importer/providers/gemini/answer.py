@@ -15,6 +15,8 @@ _PLACEHOLDER = re.compile(r"image_\w*tag_|https?://googleusercontent\.com/\w+_co
 # Takeout has neither the passages that these cite, nor the canvases, maps and videos that the addresses stand for.
 _MARKER = re.compile(r"\[cite_start\]| ?\[cite: ?[\d, -]++\]|<?https?://googleusercontent\.com/[a-z_]++/\d++>?")
 _EMPHASIS = re.compile(r"\*|(?<!\w)_++|(?<!_)_++(?!\w)")
+# The converter is recursive. Waiting for a RecursionError would make the text depend on the depth of the caller.
+_MAX_DEPTH = 100
 _SCRIPTS = {
     "sup": ("^", dict(zip("0123456789+-−=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))),
     "sub": ("_", dict(zip("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))),
@@ -26,13 +28,17 @@ def read_answer(html: str, notices: list[Notice]) -> tuple[str, list[str]]:
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         page = BeautifulSoup(html, "html.parser")
     converter = _Converter()
-    try:
-        text = converter.convert_soup(page)
-    except RecursionError:
-        text = page.get_text("\n")
+    text = page.get_text("\n") if _is_too_deep(page) else converter.convert_soup(page)
     if _MARKER.search(text):
         text = markup.outside_code(text, lambda prose: re.sub(r"\n{3,}", "\n\n", _MARKER.sub("", prose)))
     return markup.clean(text, notices).strip(), converter.pictures
+
+
+def _is_too_deep(page: Tag) -> bool:
+    level = [page]
+    for _ in range(_MAX_DEPTH + 1):
+        level = [child for tag in level for child in tag.contents if isinstance(child, Tag)]
+    return bool(level)
 
 
 class _Converter(MarkdownConverter):

@@ -225,7 +225,10 @@ def test_local_times(text):
 
 def test_an_entry_in_an_unknown_time_zone_is_reported_and_still_meets_its_json_copy(archive):
     cell = takeout_cell("Prompted Tea?", "<p>Yes.</p>", "Nov 15, 2023, 3:58:20 AM XQT", FIG)
-    assert "'XQT'" in warnings(archive.take_file(takeout_page(cell), "MyActivity.html"))["unknown-time-zone"]
+    assert (
+        "'XQT' is unknown (1 message). It was taken as UTC."
+        in warnings(archive.take_file(takeout_page(cell), "MyActivity.html"))["unknown-time-zone"]
+    )
     archive.take(gemini("Tea?", "<p>Yes.</p>", 0.5, FIG))
     assert [(m["text"], m["createdAt"]) for m in archive.get(FIG)["messages"]][1:] == [("Yes.", iso_time(T0 + 0.5))]
 
@@ -359,3 +362,8 @@ def test_a_page_with_other_line_ends_and_no_break_before_the_answer(archive):
     page = takeout_page(takeout_cell("Prompted One\rtwo", "<p>Yes.</p>", chat=FIG)).replace(b"UTC<br>", b"UTC")
     archive.take_file(page, "MyActivity.html")
     assert archive.texts(FIG) == ["One\ntwo", "Yes."]
+
+
+@pytest.mark.parametrize(("depth", "expected"), [(99, "**deep**"), (100, "deep")])
+def test_html_that_is_nested_past_a_fixed_depth_is_read_as_plain_text(depth, expected):
+    assert read_answer("<div>" * depth + "<b>deep</b>", []) == (expected, [])
