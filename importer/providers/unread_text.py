@@ -66,7 +66,11 @@ class _ReadText:
         return set(re.findall(r"[^\W\d_]+", self._whole))
 
     def lacks(self, text: str) -> bool:
-        words = set(_WORD.findall(html.unescape(_NOT_WORDS.sub(" ", text)).casefold()))
+        plain = _NOT_WORDS.sub(" ", text)
+        if "&" in plain:
+            # In an answer that is HTML, the site's markup is escaped.
+            plain = _NOT_WORDS.sub(" ", html.unescape(plain))
+        words = set(_WORD.findall(plain.casefold()))
         missing = 0
         for word in words - self._words:
             # Some scripts have no spaces, so taking out a marker joins the runs of letters on either side.

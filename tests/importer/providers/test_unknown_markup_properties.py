@@ -1,13 +1,15 @@
 """Markup and widgets with invented names, put into answers: their words are found, and no markup is left."""
 
+import html
 import json
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.archives import Bench, warnings
-from support.export_records import chatgpt, claude, claude_turn, grok, grok_response, node
+from support.export_records import chatgpt, claude, claude_turn, gemini, grok, grok_response, node
 
 # Each form takes a name, a key and the words. The second group needs lines of its own.
 INLINE = (
@@ -26,10 +28,20 @@ ENCLOSING = (
     lambda name, key, words: f":::{name}\n{words}\n:::",
     lambda name, key, words: f"<{name} gap={{2}}>\n<{key}>{words}</{key}>\n</{name}>",
 )
+
+
+def as_html(text):
+    """Takeout has an answer as HTML, in which markup that it does not know is text."""
+    prose, _, code = html.escape(text).partition("\n\n```\n")
+    paragraphs = "".join(f"<p>{paragraph}</p>" for paragraph in prose.split("\n\n"))
+    return paragraphs + (code and f"<pre><code>{code.removesuffix('```')}</code></pre>")
+
+
 RECORDS = (
-    lambda text: chatgpt("c", "q", node("a", "assistant", text)),
-    lambda text: claude("c", "q", claude_turn("a", "assistant", text)),
-    lambda text: grok("c", grok_response("q", "human", "q"), grok_response("a", "assistant", text)),
+    lambda chat, text: gemini("q", as_html(text), second=len(chat), chat=chat),
+    lambda chat, text: chatgpt(chat, "q", node("a", "assistant", text)),
+    lambda chat, text: claude(chat, "q", claude_turn("a", "assistant", text)),
+    lambda chat, text: grok(chat, grok_response("q", "human", "q"), grok_response("a", "assistant", text)),
 )
 MARKUP = re.compile("[\ue200-\ue206【】<>{}]|::|turn0|index=")
 
@@ -51,14 +63,15 @@ def pieces(draw):
     return f"{gap}{text}{gap}{' '.join(after)}", said + after
 
 
-@settings(max_examples=60)
-@given(st.sampled_from(RECORDS), st.lists(pieces(), min_size=1, max_size=4))
+@pytest.mark.parametrize("record", RECORDS, ids=["gemini", "chatgpt", "claude", "grok"])
+@settings(max_examples=25)
+@given(parts=st.lists(pieces(), min_size=1, max_size=4))
 def test_words_in_unknown_markup_are_shown_and_found_and_only_code_keeps_the_markup(tmp_path_factory, record, parts):
     prose = "Start" + "".join(text for text, _ in parts)
     code = f"\n\n```\n{prose}\n```"
     said = [word for _, words_of_part in parts for word in words_of_part]
     with Bench(tmp_path_factory.mktemp("markup") / "home") as archive:
-        report = archive.take(record(prose), json.loads(json.dumps(record(prose + code)).replace('"c"', '"code"')))
+        report = archive.take(record("c", prose), record("code", prose + code))
         shown = archive.texts("c")[-1]
         assert [word for word in re.findall(r"\w+", shown) if word in said] == said
         assert not MARKUP.search(shown)
