@@ -23,13 +23,13 @@ from moorage.importer.providers.markup_syntax import (
 )
 from moorage.importer.providers.widgets import readable
 
-__all__ = ["Mark", "clean", "holds_markup", "outside_code", "readable_text", "unknown_notice"]
+__all__ = ["WEB_ELEMENTS", "Mark", "clean", "holds_markup", "outside_code", "readable_text", "unknown_notice"]
 
 # Returns the Markdown for a piece of markup, or None if the provider does not know it.
 Known = Callable[[Mark], str | None]
 
 # Outside a layout, these are the subject of the answer: HTML, SVG and MathML.
-_WEB_ELEMENTS = frozenset(
+WEB_ELEMENTS = frozenset(
     """
     a abbr address area article aside audio b base bdi bdo blockquote body br button canvas caption center cite code
     col colgroup data datalist dd del details dfn dialog div dl dt em embed fieldset figcaption figure font footer
@@ -184,6 +184,9 @@ class _Cleaner:
         if token.kind == "code":
             if self._scanner.in_layout:
                 self._write_code(token)
+        elif token.kind == "comment" and len(self._open) == 1:
+            # Outside a component, it is JSX that the answer talks about.
+            self._scanner.at = token.start + 1
         elif mark is None:
             self._write_prose(token.start)
             self._done = token.end
@@ -217,7 +220,7 @@ class _Cleaner:
         if self._open[-1].is_layout or tag.name in self._rules.own_tags or (is_first and "={" in tag.source):
             return True
         is_capitalised = tag.name[0].isupper() and not tag.name.isupper()
-        if (tag.name.lower() in _WEB_ELEMENTS and not is_capitalised) or any(
+        if (tag.name.lower() in WEB_ELEMENTS and not is_capitalised) or any(
             ":" in key or key == "xmlns" for key in tag.attributes
         ):
             return False

@@ -32,7 +32,7 @@ class Mark(NamedTuple):
 
 
 class Token(NamedTuple):
-    kind: Literal["code", "whole", "open", "close"]
+    kind: Literal["code", "comment", "whole", "open", "close"]
     start: int
     end: int
     mark: Mark | None = None
@@ -77,6 +77,8 @@ _BRACE_END = re.compile(r"\s*+\}(?:\u200b|&#8203;)?")
 _ATTRIBUTE = re.compile(
     r"""[\s,]*+([A-Za-z_][\w:.-]*+)(?:=(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|(?=(\{))|((?:[^\s"'<>{}/]|/(?!>))++)))?"""
 )
+# Its asterisks are escaped where the Markdown was made from HTML.
+COMMENT = re.compile(r"\{/\\?\*[^{}]*+(?<=\*/)\}")
 _STATEMENT = re.compile(r"\{([@#:/][a-z]++)(?=[\s}])")
 _STRING = r""""(?:[^"\\\n]|\\.)*+"?|(?<!\w)'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?"""
 _STRINGS = re.compile(_STRING)
@@ -227,6 +229,8 @@ class Scanner:
         return Token("whole" if end[1] else "open", start, end.end(), mark)
 
     def _script(self, start: int) -> Token | None:
+        if comment := COMMENT.match(self._text, start):
+            return Token("comment", start, comment.end())
         statement = _STATEMENT.match(self._text, start)
         name = statement[1] if statement else ""
         # `{@link Name}` and its kin are documentation comments, which an answer may talk about.

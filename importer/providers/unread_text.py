@@ -19,10 +19,10 @@ FieldPath = tuple[tuple[str, JsonObject] | None, ...]
 _TEXT_KEYS = frozenset({"answer", "body", "content", "message", "parts", "prompt", "text"})
 _READS_AS_TEXT = re.compile(r"[^\W\d_]\S{0,3}\s+\S{0,3}[^\W\d_]|[^\W\x00-\x7f]")
 _WORD = re.compile(r"\b[^\W\d_]{2,}\b")
-# Tags, addresses, JSON keys, directives, and markers other than those that hold a JSON object, such as a widget.
+# Tags, addresses, JSON keys, directives, comments, and markers that hold no JSON object, as a widget does.
 _NOT_WORDS = re.compile(
     r'<[^<>]*+>|\b[a-z-]{3,20}+://[^\s"]*+|"[\w-]++":|\\[nt]|【[^【】]*+】|^:::.*'
-    r"|:[\w-]++(?:\[[^][\n]*+\])?\{[\w-]++=[^{}\n]*+\}"
+    r"|:[\w-]++(?:\[[^][\n]*+\])?\{[\w-]++=[^{}\n]*+\}|\{/\*[^{}]*+\}"
     r"|\ue200\w*+(?:\ue202(?!\{)[^\ue200\ue201]*+)?",
     re.MULTILINE,
 )

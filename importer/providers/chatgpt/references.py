@@ -62,7 +62,7 @@ class References:
         return {} if marker == CITATION_POINT else self._by_text.get(marker, {})
 
     def by_position(self, text: str) -> dict[int, JsonObject]:
-        """The references that their marker's text does not identify, by the position of their marker in the message's text."""
+        """The references that no marker's text identifies, by the position of their marker in the message's text."""
         found = self._old_citations(text) if self._metadata.get("citations") else {}
         if points := [one for one in self.listed if one.get("matched_text") == CITATION_POINT]:
             starts = [point.start() for point in re.finditer(CITATION_POINT, text)]

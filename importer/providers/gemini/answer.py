@@ -9,6 +9,9 @@ from markdownify import MarkdownConverter
 
 from moorage.archive.model import Notice
 from moorage.importer.providers import markdown, markup
+from moorage.importer.providers.fields import paragraphs
+from moorage.importer.providers.markup_syntax import COMMENT
+from moorage.importer.providers.widgets import readable
 
 # The site shows a picture from the web in its place, and Takeout has no file for it.
 _PLACEHOLDER = re.compile(r"image_\w*tag_|https?://googleusercontent\.com/\w+_content/")
@@ -27,11 +30,27 @@ def read_answer(html: str, notices: list[Notice]) -> tuple[str, list[str]]:
     """The Markdown, and the names of the export's files that the answer shows."""
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         page = BeautifulSoup(html, "html.parser")
-    converter = _Converter()
+    converter = _Converter(_components_as_articles(page, notices))
     text = page.get_text("\n") if _is_too_deep(page) else converter.convert_soup(page)
     if _MARKER.search(text):
         text = markup.outside_code(text, lambda prose: re.sub(r"\n{3,}", "\n\n", _MARKER.sub("", prose)))
     return markup.clean(text, notices).strip(), converter.pictures
+
+
+def _components_as_articles(page: Tag, notices: list[Notice]) -> dict[int, str]:
+    """Gemini's components, such as <Step title="…">, have words in their attributes, which the converter would drop.
+
+    Returns those words by each element's id().
+    """
+    components = {}
+    names = set()
+    for tag in page.find_all(True):
+        if (tag.name == "image" or tag.name not in markup.WEB_ELEMENTS) and (words := readable(tag.attrs)):
+            components[id(tag)] = words
+            names.add(tag.name)
+            tag.name = "article"
+    notices += (Notice("unknown-markup", f"<{name}>") for name in sorted(names))
+    return components
 
 
 def _is_too_deep(page: Tag) -> bool:
@@ -42,11 +61,17 @@ def _is_too_deep(page: Tag) -> bool:
 
 
 class _Converter(MarkdownConverter):
-    def __init__(self) -> None:
+    def __init__(self, components: dict[int, str]) -> None:
         super().__init__(heading_style="ATX")
         self.pictures: list[str] = []
+        self._components = components
         # For each numbered list, by its id(), the number of its next item.
         self._numbers: dict[int, int] = {}
+
+    def convert_article(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        if words := self._components.get(id(el)):
+            text = paragraphs(words, markup.outside_code(text, lambda prose: COMMENT.sub("", prose)).strip())
+        return f"\n\n{text.strip()}\n\n" if text.strip() else ""
 
     def escape(self, text: str, parent_tags: set[str]) -> str:
         """Formulas are still LaTeX in the HTML, and a backslash would change their meaning."""

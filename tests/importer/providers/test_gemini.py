@@ -1,6 +1,7 @@
 import hashlib
 import itertools
 import json
+from html import escape
 
 import pytest
 
@@ -367,3 +368,17 @@ def test_a_page_with_other_line_ends_and_no_break_before_the_answer(archive):
 @pytest.mark.parametrize(("depth", "expected"), [(99, "**deep**"), (100, "deep")])
 def test_html_that_is_nested_past_a_fixed_depth_is_read_as_plain_text(depth, expected):
     assert read_answer("<div>" * depth + "<b>deep</b>", []) == (expected, [])
+
+
+@pytest.mark.parametrize("written", [str, escape], ids=["as elements", "as text"])
+def test_components_show_their_words_and_not_their_comments(archive, written):
+    components = (
+        '<Steps message="Make tea">\n{/* Reason: the order matters. */}\n'
+        '<Step title="Boil water">Use a kettle.</Step>\n<Image alt="A steaming pot" src="image_agent_tag_1"/>\n</Steps>'
+    )
+    report = archive.take(gemini("Tea?", f"<p>Write {{/* this */}} in JSX.</p>{written(components)}", chat=FIG))
+    assert (
+        archive.texts(FIG)[1]
+        == "Write {/\\* this \\*/} in JSX.\n\nMake tea\n\n**Boil water**\n\nUse a kettle.\n\nA steaming pot"
+    )
+    assert warnings(report).keys() == {"unknown-markup"}
