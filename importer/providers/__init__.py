@@ -89,8 +89,9 @@ def _is_empty(conversation: Conversation) -> bool:
 
 
 def parse(raw: bytes, format_name: str | None) -> Conversation:
+    """A stored name has no digest. If damage has garbled it, the format is detected again."""
     value = value_of(raw)
-    return read(_FORMATS.get(format_name) if format_name else format_of(value), value, raw)
+    return read(_FORMATS.get(format_name or "") or format_of(value), value, raw)
 
 
 @cache

@@ -77,6 +77,14 @@ def test_verify_finds_damaged_originals_and_its_advice_repairs_them(filled, tmp_
     assert (filled.problems(), filled.state()) == ([], before)
 
 
+def test_a_garbled_format_name_does_not_make_a_record_unreadable(filled):
+    whole = filled.state()
+    filled.sql("UPDATE records SET format = 'chatgpt-convers'")
+    filled.sql("DELETE FROM messages")
+    filled.reindex()
+    assert (filled.state(), filled.problems()) == (whole, [])
+
+
 def test_verify_finds_a_corrupt_index_and_reindex_repairs_it(filled):
     filled.sql("UPDATE search_data SET block = zeroblob(40) WHERE id > 10")
     # Newer versions of SQLite notice it themselves.
