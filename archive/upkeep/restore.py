@@ -49,7 +49,8 @@ def _merge(store: Store, backup: Backup, progress: Progress) -> Restored:
         for row in saved.execute("SELECT DISTINCT provider, conversation_id FROM asset_links"):
             if records.has_versions(db, Key(*row)):
                 deriver.schedule(Key(*row))
-        deriver.derive_scheduled()
+        # This stores the files that come from records, which would otherwise be restored a second time.
+        deriver.finish()
         _merge_labels(db, saved)
         files = _merge_files(store, backup, progress)
         _merge_tombstones(db, saved)
