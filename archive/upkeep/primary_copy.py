@@ -13,6 +13,8 @@ from moorage.archive.migrations import MIRRORED_TABLES, PRIMARY_TABLES
 from moorage.archive.store import Store
 from moorage.core.private_files import draft
 
+_TABLES_WITH_BODIES = ("records", "spare_bodies")
+
 
 @contextmanager
 def primary_copy(store: Store, folder: Path) -> Iterator[Store]:
@@ -22,6 +24,8 @@ def primary_copy(store: Store, folder: Path) -> Iterator[Store]:
             for table in PRIMARY_TABLES:
                 if table in MIRRORED_TABLES:
                     _copy_both(store.db, copy, table)
+                elif table in _TABLES_WITH_BODIES:
+                    _copy_bodies(store.db, copy, table)
                 else:
                     _copy(store.db, copy, table, "NOT INDEXED")
             record_bodies.repair_from_spares(copy)
@@ -40,11 +44,31 @@ def _copy_both(db: Database, copy: Database, table: str) -> None:
                 raise
 
 
-def _copy(db: Database, copy: Database, table: str, access: str) -> None:
+def _copy_bodies(db: Database, copy: Database, table: str) -> None:
+    """A long body fills pages of its own. If one is damaged, the row is copied with an empty body, as a damaged one."""
+    try:
+        _copy(db, copy, table, "NOT INDEXED")
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        names = [name for (name,) in copy.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+        # The columns after the body lie beyond the damage.
+        before, after = names[: names.index("body")], names[names.index("body") + 1 :]
+        without_body = ", ".join([*before, "x''", *["NULL"] * len(after)])
+        for (row_id,) in db.execute(f"SELECT rowid FROM {table} NOT INDEXED ORDER BY rowid").fetchall():
+            try:
+                _copy(db, copy, table, f"WHERE rowid = {row_id}")
+            except sqlite3.DatabaseError as row_error:
+                if not is_damage(row_error):
+                    raise
+                _copy(db, copy, table, f"WHERE rowid = {row_id}", without_body)
+
+
+def _copy(db: Database, copy: Database, table: str, access: str, columns: str = "*") -> None:
     # One flipped bit can make a text invalid, which must cost a letter and not the whole copy.
     db.text_factory = partial(str, errors="replace")
     try:
-        rows = db.execute(f"SELECT * FROM {table} {access}")
+        rows = db.execute(f"SELECT {columns} FROM {table} {access}")
         copy.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
     finally:
         db.text_factory = str

@@ -1,5 +1,6 @@
 """`backup` and `restore`."""
 
+import random
 import shutil
 import zipfile
 
@@ -8,7 +9,7 @@ import pytest
 from moorage import MoorageError
 from support.archives import SMALL_EXPORT, Bench, damage_raw, fates, stored_file
 from support.export_files import zipped
-from support.export_records import FILE_A, FILE_B, PNG, chatgpt, claude, gemini, image, multimodal, node
+from support.export_records import FILE_A, FILE_B, PNG, chatgpt, claude, claude_turn, gemini, image, multimodal, node
 
 
 @pytest.fixture
@@ -202,3 +203,30 @@ def test_starting_again_leaves_a_database_that_is_not_lost_alone(filled, moorage
     start_serve(0, "--start-again")
     assert moorage.json("list") == before
     assert before["total"] > 0
+
+
+def test_a_restore_stores_a_pasted_text_once(archive, other_archive, target):
+    pasted = {"file_name": "paste.txt", "extracted_content": "walrus"}
+    archive.take(claude("a", claude_turn("q", "human", "see", attachments=[pasted])))
+    archive.backup(target)
+    other_archive.restore(target)
+    assert (other_archive.state(), other_archive.verify()["warnings"]) == (archive.state(), [])
+
+
+@pytest.mark.parametrize("copy", [0, -1])
+def test_a_zeroed_page_in_one_copy_of_a_long_record_stops_neither_backup_nor_reindex(archive, target, copy):
+    turns = [random.Random(turn).randbytes(30_000).hex() for turn in range(3)]
+    archive.take(*(chatgpt("a", *turns[:length]) for length in (1, 2, 3)))
+    whole, [(body,)] = archive.state(), archive.sql("SELECT body FROM spare_bodies WHERE base IS NULL")
+    archive.reindex()
+    archive.close()
+    path = archive.home / "archive.sqlite3"
+    content = bytearray(path.read_bytes())
+    start = (content.index, content.rindex)[copy](body[40_000:40_032]) // 16384 * 16384
+    content[start : start + 16384] = bytes(16384)
+    path.write_bytes(content)
+    with Bench(archive.home) as damaged:
+        assert damaged.problems() == ["database-damaged"]
+        assert damaged.backup(target)["ok"]
+        damaged.reindex()
+        assert (damaged.state(), damaged.problems()) == (whole, [])
