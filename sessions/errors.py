@@ -45,6 +45,13 @@ class SessionError(MoorageError):
         # The prompt may have reached the site, so sending it again could send it twice.
         self.may_have_sent = False
 
+    def add_that_prompt_may_be_sent(self, session_id: str) -> None:
+        """For an error after Send was pressed, whose own advice to try again would get the prompt sent twice."""
+        self.may_have_sent = True
+        self.evidence["sessionId"] = session_id
+        self.message += f" Send was already pressed, so resume session {session_id} instead of sending again."
+        self.args = (self.message,)
+
     def details(self) -> dict[str, object]:
         tried = self.evidence.get("selectorsTried", [])
         return {

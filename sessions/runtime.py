@@ -73,7 +73,9 @@ class Runtime:
                 "Resume the session, or use a new --request-id."
             )
             if session.status != "unknown" or session.last_error is None:
-                raise SessionError("provider.commit-not-verified", message, sessionId=session.id)
+                interrupted = SessionError("provider.commit-not-verified", message, sessionId=session.id)
+                interrupted.may_have_sent = True
+                raise interrupted
             return agbrowse.resumable_result(session, "unknown", session.last_error.message)
         if request.work:
             with self.store.editing(session.id) as session:
@@ -82,7 +84,12 @@ class Runtime:
 
     def poll_after(self, sent: Result, until: float | None, *, navigate: bool) -> Result:
         """Wait for the answer to a send, and pass on those of its warnings that still apply."""
-        result = self.poll(self.store.get(sent["sessionId"] or ""), until, navigate=navigate)
+        session_id = sent["sessionId"] or ""
+        try:
+            result = self.poll(self.store.get(session_id), until, navigate=navigate)
+        except SessionError as error:
+            error.add_that_prompt_may_be_sent(session_id)
+            raise
         result["warnings"] += [warning for warning in sent["warnings"] if warning != agbrowse.URL_NOT_SEEN_YET]
         return result
 

@@ -64,6 +64,9 @@ def _send(browser: Browser, store: SessionStore, request: Request, tell: Callabl
     except SessionError as error:
         error.may_have_sent = session.turns_before is not None
         error.evidence["sessionId"] = session.id
+        if error.may_have_sent and not isinstance(error, NotSentError):
+            error.add_that_prompt_may_be_sent(session.id)
+            raise
         store.fail(session.id, error.code, error.message)
         opened_tab = not (request.follows or request.reuse_tab)
         with suppress(SessionError):
@@ -163,6 +166,10 @@ def _prepare(page: Page, store: SessionStore, vendor: Vendor, request: Request, 
     prompts = sum(turn.role == "user" for turn in view.turns)
     ids = [turn.id for turn in view.turns if turn.id][-_IDS_KEPT:]
     with store.editing(session.id) as session:
+        # A poll gives up on a very slow sender and tells the user to send again, so this one must not send after all.
+        if session.status == "failed":
+            message = "The send was so slow that another command gave it up, so nothing was sent. Try again."
+            raise SessionError("provider.commit-not-verified", message)
         session.conversation_url = view.url
         session.answers_before = len(view.turns) - prompts
         session.reads = reads
@@ -211,7 +218,7 @@ def _submit(page: Page, store: SessionStore, vendor: Vendor, request: Request, s
         receipt = composing.submit(page, vendor, anchor, with_files=bool(request.files))
     except NotSentError as error:
         if request.work and error.code == "provider.commit-not-verified":
-            raise SessionError("provider.work-submit-unverified", error.message) from error
+            raise NotSentError("provider.work-submit-unverified", error.message) from error
         raise
     except (NoResponseError, SessionError):
         receipt, problem = None, "the tab was closed or stopped responding"

@@ -203,7 +203,7 @@ def test_a_stream_that_is_handed_off_and_a_record_that_lags_are_waited_out(chatg
     assert (sessions.poll(session)["answerText"], chatgpt.record_reads) == ("You said: hello", [200, 200])
 
 
-def test_an_answer_that_is_cut_off_or_dies_is_not_complete(chatgpt, sessions, monkeypatch):
+def test_an_answer_that_is_cut_off_or_dies_is_not_complete(chatgpt, sessions, store, monkeypatch):
     monkeypatch.setattr(ending, "_SHORT_PAUSES", (0, 0))
     chatgpt.routes.answer_ends_with, chatgpt.routes.page_aborts_stream = "max_tokens", True
     first = sessions.query("hello")
@@ -211,6 +211,8 @@ def test_an_answer_that_is_cut_off_or_dies_is_not_complete(chatgpt, sessions, mo
     chatgpt.routes.answer_ends_with = "never"
     error = failure(sessions.query, "again", session=first["sessionId"])
     assert (error.code, len(chatgpt.record_reads)) == ("provider.answer-failed", 1 + 3)
+    session = store.all()[-1].id
+    assert (error.may_have_sent, f"resume session {session}" in error.message) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from contextlib import suppress
 import pytest
 
 from moorage.fixtures.answer_scripts import Frame, Stepped, held
-from moorage.sessions import composing
+from moorage.sessions import composing, sending
 from moorage.sessions.browser.cdp import Browser
+from moorage.sessions.errors import SessionError
 from support.commands import wait_until
 from support.web_ai import add_session, close_tab, failure, go_to, in_tab, only_thread, site_tabs, wait_for_text
 
@@ -168,9 +169,8 @@ def test_10_clicks_that_are_ignored_for_ever_leave_no_record_that_looks_sent(
     monkeypatch.setattr(composing, "SECONDS_TO_COMMIT_FILES", 0.3)
     error = failure(sessions.send, "hello", files=[tmp_path / "a.txt"], request_id="once")
     assert (error.code, error.to_json()["error"]["mutationAllowed"]) == ("provider.commit-not-verified", True)
-    assert (
-        "may have been sent" in failure(sessions.send, "hello", files=[tmp_path / "a.txt"], request_id="once").message
-    )
+    retry = failure(sessions.send, "hello", files=[tmp_path / "a.txt"], request_id="once")
+    assert ("may have been sent" in retry.message, retry.may_have_sent) == (True, True)
     assert failure(sessions.resume, error.evidence["sessionId"]).code == "provider.commit-not-verified"
     assert ([record.status for record in store.all()], chatgpt.sent) == (["failed"], [])
 
@@ -209,3 +209,23 @@ def test_a_sender_that_is_killed_before_its_click_does_not_stay_sent(sites, sess
     close_tab(tab.id)
     failure(sessions.resume, record.id, navigate=True)
     assert (store.get(record.id).status, site_tabs()) == ("failed", {})
+
+
+def test_a_slow_sender_that_was_given_up_does_not_send_and_an_error_after_the_click_is_not_failed(
+    chatgpt, sessions, store, monkeypatch
+):
+    def give_up(*_):
+        store.fail(store.all()[-1].id, "provider.commit-not-verified", "Send it again.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sending, "_choose_model", give_up)
+        assert (failure(sessions.send, "hello").may_have_sent, chatgpt.sent) == (False, [])
+
+    def locked(*_):
+        raise SessionError("session.store-locked", "Try again.")
+
+    monkeypatch.setattr(sending, "confirm_sent", locked)
+    error = failure(sessions.send, "hello", reuse_tab=True)
+    session = store.all()[-1]
+    assert (session.status, f"resume session {session.id}" in error.message) == ("sent", True)
+    assert (sessions.resume(session.id)["answerText"], len(chatgpt.sent)) == ("You said: hello", 1)
