@@ -26,7 +26,7 @@ Decision = Literal[
     "blocked",
     # The site has stopped writing, and the answer is not finished.
     "failed",
-    # Neither source shows the turn.
+    # Neither source shows the turn, or its end.
     "unknown",
     "timeout",
 ]
@@ -45,6 +45,8 @@ _SECONDS_STALLED = 600
 _SECONDS_OF_GRACE = 3
 # How long the page may take to show the prompt, and how long it must have had before a timeout counts as "unknown".
 _SECONDS_FOR_HISTORY, _MIN_SECONDS_FOR_HISTORY = 20, 1
+# How long a page with neither an end marker nor a sign of work must be silent before a timeout counts as "unknown".
+_SECONDS_SILENT = 60
 # How long to wait before the first read, if the page has no end marker, without and with a stop button.
 _SECONDS_IDLE, _SECONDS_IDLE_WITH_STOP_BUTTON = 1, 10
 # How long the page must show the end before the record is read although the backend still reports streaming.
@@ -64,6 +66,8 @@ class Rules:
     just_stopped: bool = False
     # The answer is a deep research. Its report is in another origin's frame, so only the record can give it.
     awaits_report: bool = False
+    # The deadline ends only one round of a longer wait, so it is no reason to give up.
+    has_more_rounds: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ class State:
     # When the site was last seen writing, and when the page last showed the prompt. Both start as the current time.
     writing_at: float
     prompt_seen_at: float
+    # When either source last showed work on this turn. Unlike `writing_at`, it is 0 until one does.
+    worked_at: float = 0
     shown: object = None
     length: int | None = None
     has_slept: bool = False
@@ -163,6 +169,8 @@ def _observe(state: State, seen: Observation, rules: Rules) -> State:
         state = replace(state, shown=shown, changed_at=now)
     if (length := len(view.answer.text.strip()) if view.answer else 0) != state.length:
         state = replace(state, length=length, grew_at=now)
+    if view.has_own_stop_button or _is_writing(seen, view, rules):
+        state = replace(state, worked_at=now)
     if view.prompt or not view.loaded:
         state = replace(state, prompt_seen_at=now)
     if _is_writing(seen, view, rules):
@@ -218,6 +226,9 @@ class _Moment:
             return "wait"
         if self.is_broken and self.unchanged_for > _SECONDS_TO_SETTLE_IN_DOUBT:
             return "failed"
+        # Silence alone can be a pause in the answer, but not once the backend has said that the answer is over.
+        if self.seen.streaming is False and self._is_silent():
+            return "unknown"
         return "unknown" if self.prompt_missing_for > _SECONDS_FOR_HISTORY and not self.is_writing else "wait"
 
     def _research_decision(self) -> Decision:
@@ -238,10 +249,17 @@ class _Moment:
         is_nearly_done = (self.shows_end or is_first_read_near) and not self.is_writing
         if is_nearly_done and self.seen.now < self.state.deadline + _SECONDS_OF_GRACE:
             return "wait"
-        is_in_record = self.state.last_read in (None, "unfinished", "researching")
-        record_tells = self.seen.can_read and is_in_record and not self.reads_are_blocked
-        page_tells = self.prompt_missing_for < _MIN_SECONDS_FOR_HISTORY
-        return "timeout" if record_tells or page_tells or self.is_writing else "unknown"
+        record_tells = self.can_read_now and self.state.last_read in (None, "unfinished", "researching")
+        page_tells = self.prompt_missing_for < _MIN_SECONDS_FOR_HISTORY and not self._is_silent()
+        return "timeout" if record_tells or page_tells or self.is_writing or self.rules.has_more_rounds else "unknown"
+
+    def _is_silent(self) -> bool:
+        """The page has long shown neither the end nor any sign of work, as it does if the end marker has changed."""
+        answer = self.view.answer
+        is_working = answer is not None and (answer.busy or self.rules.is_holding_text(answer.text.strip()))
+        if is_working or self.view.has_own_stop_button or self.shows_end:
+            return False
+        return self.seen.now - max(self.state.grew_at, self.state.worked_at) >= _SECONDS_SILENT
 
     def _is_read_due(self) -> bool:
         now, state = self.seen.now, self.state

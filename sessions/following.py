@@ -245,7 +245,9 @@ class Follower:
         if self.rules.awaits_report:
             why = f"cannot be read ({self._read_problem})" if self._read_problem else "does not have it yet"
             return f"Only the chat's record can give the report of a deep research, and it {why}. Resume later."
-        if view.turns:
+        if view.prompt:
+            page = f"{title} seems to have changed its site: the page shows neither work on the answer nor its end"
+        elif view.turns:
             page = f"{title}'s page does not show this session's prompt"
         else:
             page = f"{title} seems to have changed its site: moorage finds no messages in the page"

@@ -108,6 +108,7 @@ class Runtime:
                     session.status = "polling"
                     session.deadline = max(until, session.deadline or 0)
             follower = Follower(page, self.store, session, self._load_archive, self._tell)
+            follower.rules = replace(follower.rules, has_more_rounds=not marks_timeout)
             outcome = follower.follow(until, self._cancel)
         if outcome:
             return self._outcome_result(follower, outcome)

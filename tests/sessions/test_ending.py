@@ -3,6 +3,7 @@
 Most cases are bugs that have been reported against other tools.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
@@ -96,6 +97,31 @@ def test_a_real_answer_that_looks_like_a_placeholder_is_accepted_later():
 
 def test_silence_ends_in_a_timeout_and_so_does_a_page_that_does_not_respond():
     assert follow(Phase(30, page("Half")))[:2] == follow(Phase(30, None))[:2] == ("timeout", 30)
+
+
+def test_an_end_marker_that_has_changed_is_unknown_unless_the_record_can_tell():
+    unmarked = page("The answer.")
+    assert follow(Phase(600, unmarked))[:2] == ("unknown", 600)
+    assert follow(Phase(600, unmarked, False, "unavailable"))[:2] == ("unknown", 60)
+    assert follow(Phase(100, unmarked, None, "unfinished")).decision == "timeout"
+
+
+@pytest.mark.parametrize(
+    "working", [page("Half", stop=True), page("Half", busy=True), page("Generating your response…")]
+)
+def test_a_page_that_shows_work_at_the_deadline_is_a_timeout(working):
+    assert follow(Phase(300, working), rules=GEMINI).decision == "timeout"
+
+
+def test_the_end_of_a_round_is_no_reason_to_give_up():
+    in_rounds = replace(CHATGPT, has_more_rounds=True)
+    for phase in (Phase(5, NO_TURNS), Phase(90, page("I will look into that."))):
+        assert (follow(phase).decision, follow(phase, rules=in_rounds).decision) == ("unknown", "timeout")
+
+
+def test_a_short_poll_with_no_reads_left_does_not_count_on_the_record():
+    state = replace(ending.begin(0, 5), reads=ending.MAX_READS)
+    assert ending.decide(state, ending.Observation(5, NO_TURNS, False, can_read=True), CHATGPT)[1] == "unknown"
 
 
 def test_an_answer_that_is_settling_at_the_deadline_is_still_taken():

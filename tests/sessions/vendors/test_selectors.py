@@ -1,7 +1,10 @@
+import time
+
 import pytest
 
+from moorage.core.times import iso_time
 from moorage.sessions.vendors.selectors import load_selectors
-from support.web_ai import failure, only_thread, wait_for_text
+from support.web_ai import edit, failure, only_thread, wait_for_text
 
 
 @pytest.fixture
@@ -40,6 +43,9 @@ def test_doctor_names_a_stale_selector_and_the_user_repairs_it(sites, sessions, 
     sites["gemini"].traps.renamed = ("response-footer", "answer-foot")
     session = sessions.send("A zyxwv secret", vendor="gemini")["sessionId"]
     wait_for_text(store, session, "You said: A zyxwv secret")
+    edit(store, session, lastResponseCharCount=len("You said: A zyxwv secret"), lastGrewAt=iso_time(time.time() - 90))
+    result = sessions.poll(session, timeout=0)
+    assert (result["status"], "changed its site" in result["error"]) == ("unknown", True)
     report = moorage.run("doctor", status=1).stdout
     assert all(part in report for part in (".response-footer.complete", str(overrides), "div.answer-foot.complete"))
     assert ("zyxwv" in report, only_thread(sites["gemini"]).id in report) == (False, False)
