@@ -38,6 +38,15 @@ class Unknown(NamedTuple):
     message: str
 
 
+def grant_read(store: SessionStore, session: Session) -> Session:
+    """The user has asked to resume the session. If its last wait was given up, it may read once more."""
+    if session.may_read_again:
+        with store.editing(session.id) as session:
+            session.reads, session.read_at = min(session.reads, ending.MAX_READS - 1), None
+            session.may_read_again = False
+    return session
+
+
 class Follower:
     def __init__(
         self,
@@ -216,11 +225,13 @@ class Follower:
         return True
 
     def _allow_one_more_read(self) -> None:
-        """The user will resume the session after retrying the answer or waiting, and that must not be in vain."""
+        """The user will resume the session after retrying the answer or waiting, and that must not be in vain.
+
+        Only that command gets the read, from `grant_read`. A process that is already following the turn does not.
+        """
         if self._backend:
-            self._state = replace(self._state, read_at=None)
             with self._store.editing(self.session.id) as self.session:
-                self.session.reads, self.session.read_at = min(self.session.reads, ending.MAX_READS - 1), None
+                self.session.may_read_again = True
 
     def _take_from_page(self, view: PageView) -> Answer | None:
         anchor = anchor_of(self.session)

@@ -263,6 +263,8 @@ class Session(_View):
     reads = _Field("recordReads", _count)
     read_at = _time("recordReadAt")
     reads_blocked_until = _time("recordReadsBlockedUntil")
+    # The wait was given up, and the next command that resumes it may read once, even past the limit.
+    may_read_again = _Field("recordMayBeReadAgain", bool)
     # Warnings about the send, and one that applies only if the answer has to be taken from the page.
     send_warnings = _Field("sendWarnings", _texts)
     page_only_warning = _Field("pageOnlyWarning", _text)

@@ -17,7 +17,7 @@ from moorage.sessions.browser.page import Page, wait_for
 from moorage.sessions.browser.view import PageView, anchor_of
 from moorage.sessions.choosing import choose_session
 from moorage.sessions.errors import SessionError
-from moorage.sessions.following import Follower, Unknown
+from moorage.sessions.following import Follower, Unknown, grant_read
 from moorage.sessions.record import Failure, Session
 from moorage.sessions.recovery import find_tab
 from moorage.sessions.request import Request
@@ -86,12 +86,16 @@ class Runtime:
         """Wait for the answer to a send, and pass on those of its warnings that still apply."""
         session_id = sent["sessionId"] or ""
         try:
-            result = self.poll(self.store.get(session_id), until, navigate=navigate)
+            result = self.resume(self.store.get(session_id), until, navigate=navigate)
         except SessionError as error:
             error.add_that_prompt_may_be_sent(session_id)
             raise
         result["warnings"] += [warning for warning in sent["warnings"] if warning != agbrowse.URL_NOT_SEEN_YET]
         return result
+
+    def resume(self, session: Session, until: float | None, *, navigate: bool) -> Result:
+        """A poll that the user has asked for."""
+        return self.poll(grant_read(self.store, session), until, navigate=navigate)
 
     def poll(self, session: Session, until: float | None, *, navigate: bool, marks_timeout: bool = True) -> Result:
         return self._finish(
@@ -125,7 +129,7 @@ class Runtime:
     def stop(self, session: Session, until: float | None, *, navigate: bool) -> Result:
         if session.is_finished:
             return self._answer_result(session) | {"ok": True, "interrupt": False}
-        with self._page(session, navigate=navigate) as (page, session):
+        with self._page(grant_read(self.store, session), navigate=navigate) as (page, session):
             follower = Follower(page, self.store, session, self._load_archive, self._tell)
             pressed = self._press_stop(page, follower, until)
             follower.rules = replace(follower.rules, just_stopped=pressed)

@@ -17,6 +17,7 @@ from moorage.core.times import iso_time
 from moorage.sessions import desktop
 from moorage.sessions.agbrowse import Result, WatcherSummary
 from moorage.sessions.errors import SessionError
+from moorage.sessions.following import grant_read
 from moorage.sessions.record import Notification, Session, Watcher, new_ulid
 from moorage.sessions.runtime import Runtime, default_deadline
 from moorage.sessions.store.sessions import SessionStore
@@ -86,6 +87,7 @@ def watch_in_rounds(
 ) -> WatchResult:
     """Poll in rounds, and report each round to `on_event`."""
     until = until or default_deadline(session)
+    grant_read(runtime.store, session)
 
     def report(kind: str, status: str, **details: object) -> None:
         event = {"capturedAt": iso_time(time.time()), "sessionId": session.id, "type": f"watch.{kind}"}
@@ -127,7 +129,7 @@ def add_watcher(
     if not session.is_watched_by(home):
         message = f"That session already has a watcher in the home {session.watcher.home}. Use that home."
         raise SessionError("watcher.already-running", message)
-    return watcher_summary(session)
+    return watcher_summary(grant_read(store, session))
 
 
 def follow_to_end(runtime: Runtime, session_id: str, cancel: threading.Event) -> Ending | None:

@@ -297,7 +297,7 @@ class Sessions:
                         images.checked_path(Path(output_image), chosen.vendor),
                         [],
                     )
-        result = runtime.poll(chosen, until, navigate=navigate)
+        result = runtime.resume(chosen, until, navigate=navigate)
         if candidates:
             result["warnings"].append(
                 f"{len(candidates)} sessions are active, and this is the latest. Name one with --session."

@@ -213,6 +213,9 @@ def test_an_answer_that_is_cut_off_or_dies_is_not_complete(chatgpt, sessions, st
     assert (error.code, len(chatgpt.record_reads)) == ("provider.answer-failed", 1 + 3)
     session = store.all()[-1].id
     assert (error.may_have_sent, f"resume session {session}" in error.message) == (True, True)
+    # The stored count is all that holds back another process that is following the same turn.
+    assert store.get(session).reads == 3
+    assert (failure(sessions.resume, session).code, len(chatgpt.record_reads)) == ("provider.answer-failed", 1 + 3 + 1)
 
 
 @pytest.mark.parametrize(
