@@ -16,6 +16,9 @@ from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import VENDORS
 
 MARKUPS = {"chatgpt": CHATGPT_REBUILT, "gemini": GEMINI_CURRENT, "grok": GROK}
+# A tab costs mostly the start of its process and the drawing of the tab strip. Hidden tabs are still throttled, and
+# test_across_processes.py also runs Chromium without these flags.
+CHEAP_TABS = ["--renderer-process-limit=1", "--disable-site-isolation-trials", "--kiosk"]
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +33,7 @@ def web():
 
 @pytest.fixture(scope="session")
 def chromium(web, tmp_path_factory):
-    started = PlainChromium(find_chromium(), tmp_path_factory.mktemp("profile"), web[0])
+    started = PlainChromium(find_chromium(), tmp_path_factory.mktemp("profile"), web[0], flags=CHEAP_TABS)
     yield started
     started.kill()
 

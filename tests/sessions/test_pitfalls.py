@@ -128,7 +128,7 @@ def test_07_a_dropped_cdp_socket_is_reconnected(chatgpt, chromium, sessions, sto
     assert (list(site_tabs()), len(chatgpt.sent)) == ([tab], 1)
 
 
-def test_08_a_blocked_page_cannot_make_a_poll_outlive_its_timeout(chatgpt, sessions, store, release):
+def test_08_a_blocked_page_cannot_make_a_poll_outlive_its_timeout(chatgpt, chromium, sessions, store, release):
     chatgpt.script = held(release)
     session = sessions.send("hello")["sessionId"]
     # It blocks for good, so the poll can end only by its own limit.
@@ -136,7 +136,11 @@ def test_08_a_blocked_page_cannot_make_a_poll_outlive_its_timeout(chatgpt, sessi
         store.get(session).target_id,
         "const c = new MessageChannel(); c.port1.onmessage = () => { for (;;); }; c.port2.postMessage(0)",
     )
-    result = sessions.poll(session, timeout=0.5)
+    try:
+        result = sessions.poll(session, timeout=0.5)
+    finally:
+        # All tabs share the blocked process. The fixture starts the browser again.
+        chromium.kill()
     assert (result["status"], result["recoverable"]) == ("timeout", True)
     assert not store.file.path.with_suffix(".json.lock").exists()
 

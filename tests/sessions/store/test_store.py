@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from moorage.cli.main import cli
 from moorage.core.times import iso_time, parse_time
 from moorage.sessions.prompt import Prompt
 from moorage.sessions.store import lock as store_lock
@@ -21,14 +22,20 @@ AGBROWSE = SHARED_SAMPLES / "agbrowse"
 needs_samples = pytest.mark.skipif(not AGBROWSE.is_dir(), reason="agbrowse's sample files are not here")
 GOOD = "https://chatgpt.com/c/abc-123"
 DAY = 86_400
-WRITER = """
-import sys
+WRITERS = """
+import multiprocessing, sys
 from moorage.sessions.store.file import agent_home
 from moorage.sessions.store.sessions import SessionStore
-sys.stdin.read()
-for number in range(20):
-    with SessionStore(agent_home()).editing(sys.argv[1]) as session:
-        session.stored[f"{sys.argv[2]}-{number}"] = number
+import moorage.sessions.store.lock
+def write(writer):
+    start.wait()
+    for number in range(20):
+        with SessionStore(agent_home()).editing(sys.argv[1]) as session:
+            session.stored[f"w{writer}-{number}"] = number
+forking = multiprocessing.get_context("fork")
+start = forking.Barrier(25)
+with forking.Pool(25) as pool:
+    pool.map(write, range(25), chunksize=1)
 """
 HOLDER = """
 import sys
@@ -91,12 +98,7 @@ def test_the_file_has_agbrowses_form_and_is_private(store):
 
 def test_25_processes_with_20_updates_each_lose_none(store):
     session = make(store)
-    writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER, session, f"w{n}"], stdin=subprocess.PIPE) for n in range(25)
-    ]
-    for writer in writers:
-        writer.stdin.close()
-    assert [writer.wait() for writer in writers] == [0] * 25
+    subprocess.run([sys.executable, "-c", WRITERS, session], check=True)
     assert sum(bool(re.fullmatch(r"w\d+-\d+", key)) for key in store.get(session).stored) == 500
 
 
@@ -145,10 +147,10 @@ def test_a_damaged_store_gives_up_its_whole_records_and_is_kept_aside(store, tol
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b"\x00\x00\x00\x00", b'{"sessions": 3}'])
-def test_a_store_with_nothing_readable_is_never_taken_for_empty(store, moorage, content):
+def test_a_store_with_nothing_readable_is_never_taken_for_empty(store, sessions, content):
     make(store)
     store.file.path.write_bytes(content)
-    assert moorage.error("web-ai", "sessions", "list")["errorCode"] == "session.store-damaged"
+    assert failure(sessions.list).code == "session.store-damaged"
 
 
 def test_a_finished_answer_is_not_taken_back(store):
@@ -252,8 +254,8 @@ def test_render_gives_a_bare_prompt_as_typed_and_else_the_envelope(sessions, tmp
     ],
     ids=lambda value: " ".join(value)[:40] if isinstance(value, list) else "",
 )
-def test_bad_input_gives_a_typed_error_and_stores_nothing(moorage, store, arguments, code):
-    assert moorage.error("web-ai", *arguments)["errorCode"] == code
+def test_bad_input_gives_a_typed_error_and_stores_nothing(home, store, arguments, code):
+    assert failure(cli.main, ["--home", str(home), "web-ai", *arguments], standalone_mode=False).code == code
     assert not store.file.path.exists()
 
 
