@@ -49,7 +49,6 @@ _request_id = click.option(
     "--request-id", type=text, metavar="KEY", help="A retry with the same key does not send the prompt again."
 )
 _notify = click.option("--notify", is_flag=True, help="Have `moorage serve` collect the answer, and notify you.")
-# These flags of agbrowse ask for what moorage always does, so they are accepted and ignored.
 _follow_up = click.option(
     "--follow-up", "follow_ups", type=text, multiple=True, metavar="TEXT", help="Then send this too. May be repeated."
 )
@@ -57,6 +56,7 @@ _after_the_answer = option_group(
     click.option("--output-image", metavar="PATH", help="Save the image that ChatGPT creates to this file."),
     click.option("--close-tab", is_flag=True, help="Close the tab once the answer is stored."),
 )
+# These flags of agbrowse ask for what moorage always does, so they are accepted and ignored.
 _accepted = option_group(
     click.option("--inline-only", "--allow-copy-markdown-fallback", is_flag=True, hidden=True, expose_value=False),
     click.option("--archive", type=click.Choice(["never"]), hidden=True, expose_value=False),
