@@ -12,11 +12,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from moorage.sessions.browser.view import PageView
+from moorage.sessions.record import ReadOutcome
 
 MAX_READS = 3
 
-# What a read of the record showed, if it did not give the answer. "refused" is temporary, and "unavailable" is not.
-ReadOutcome = Literal["unfinished", "researching", "absent", "unclear", "refused", "unavailable"]
 Decision = Literal[
     "wait",
     "read-record",
@@ -227,7 +226,7 @@ class _Moment:
         if self.is_broken and self.unchanged_for > _SECONDS_TO_SETTLE_IN_DOUBT:
             return "failed"
         # Silence alone can be a pause in the answer, but not once the backend has said that the answer is over.
-        if self.seen.streaming is False and self._is_silent():
+        if self.seen.streaming is False and self._is_silent() and self.unchanged_for > _SECONDS_FOR_HISTORY:
             return "unknown"
         return "unknown" if self.prompt_missing_for > _SECONDS_FOR_HISTORY and not self.is_writing else "wait"
 
@@ -257,7 +256,7 @@ class _Moment:
         """The page has long shown neither the end nor any sign of work, as it does if the end marker has changed."""
         answer = self.view.answer
         is_working = answer is not None and (answer.busy or self.rules.is_holding_text(answer.text.strip()))
-        if is_working or self.view.has_own_stop_button or self.shows_end:
+        if self.view.prompt is None or is_working or self.view.has_own_stop_button or self.shows_end:
             return False
         return self.seen.now - max(self.state.grew_at, self.state.worked_at) >= _SECONDS_SILENT
 

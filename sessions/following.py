@@ -16,12 +16,12 @@ from moorage.sessions.browser.page import Page
 from moorage.sessions.browser.view import PageView, anchor_of
 from moorage.sessions.composing import Receipt
 from moorage.sessions.errors import SessionError
-from moorage.sessions.record import Session
+from moorage.sessions.record import ReadOutcome, Session
 from moorage.sessions.recovery import SECONDS_FOR_A_SEND
 from moorage.sessions.sending import confirm_sent
 from moorage.sessions.store.sessions import SessionStore
 from moorage.sessions.vendors import vendor_named
-from moorage.sessions.vendors.chatgpt_backend import Backend
+from moorage.sessions.vendors.chatgpt_backend import SECONDS_FOR_RECORD, Backend
 from moorage.sessions.vendors.chatgpt_record import find_turn
 
 _TICK_SECONDS = 0.2
@@ -107,7 +107,10 @@ class Follower:
                 if seen.view and (outcome := self._carry_out(decision, seen.view)):
                     return outcome
             # The step could not be carried out, and must not be retried for ever.
-            if decision in ("unknown", "take-page") and seen.now > self._state.deadline + _SECONDS_OVERTIME:
+            if (
+                decision in ("unknown", "take-page", "read-record")
+                and seen.now > self._state.deadline + _SECONDS_OVERTIME
+            ):
                 break
             self._report()
             self._load_modules()
@@ -181,9 +184,7 @@ class Follower:
             self._read_problem = f"HTTP status {response.status}" if response.status else "no response"
             self._tell(f"the chat's record cannot be read ({self._read_problem}); only the page can give the answer")
             wait = response.seconds_to_wait
-            self._state = ending.after_read(self._state, time.time(), "refused" if wait else "unavailable", wait or 0)
-            with self._store.editing(self.session.id) as self.session:
-                self.session.reads_blocked_until = self._state.reads_blocked_until
+            self._note_read("refused" if wait else "unavailable", wait or 0)
             return None
 
         turn = find_turn(response.body, self.session)
@@ -193,7 +194,7 @@ class Follower:
         if turn.prompt_id and (self.session.prompt_id != turn.prompt_id or not self.session.conversation_id):
             receipt = Receipt(view, turn.prompt_id, conversation_id)
             self.session = confirm_sent(self._store, self._vendor, self.session, receipt)
-        outcome: ending.ReadOutcome = "unclear"
+        outcome: ReadOutcome = "unclear"
         if turn.progress == "complete" or turn.progress == "incomplete":
             with suppress(MoorageError):
                 return self._load_archive().read_answer(ChatRecord(response.body.encode(), turn))
@@ -206,8 +207,13 @@ class Follower:
                 self.session.research_mode = "deep"
         problems = {"absent": "it does not have the prompt", "unclear": "it has an unknown form"}
         self._read_problem = problems.get(outcome, "")
-        self._state = ending.after_read(self._state, time.time(), outcome)
+        self._note_read(outcome)
         return None
+
+    def _note_read(self, outcome: ReadOutcome, seconds_to_wait: float = 0) -> None:
+        self._state = ending.after_read(self._state, time.time(), outcome, seconds_to_wait)
+        with self._store.editing(self.session.id) as self.session:
+            self.session.last_read, self.session.reads_blocked_until = outcome, self._state.reads_blocked_until
 
     def _claim_read(self) -> bool:
         """Count a read in the store first, so that all the processes that follow one turn share its three reads."""
@@ -216,13 +222,23 @@ class Follower:
             if session.is_finished:
                 return False
             if session.reads != self._state.reads:
-                blocked_until = session.reads_blocked_until or 0
-                self._state = replace(
-                    self._state, reads=session.reads, read_at=time.time(), reads_blocked_until=blocked_until
-                )
+                self._take_over_reads(session)
                 return False
-            session.reads, session.read_at = session.reads + 1, time.time()
+            session.reads, session.read_at, session.last_read = session.reads + 1, time.time(), None
         return True
+
+    def _take_over_reads(self, session: Session) -> None:
+        """Another process has read the record. Without its finding, the page could pass off an answer that died."""
+        is_under_way = session.last_read is None and time.time() - (session.read_at or 0) < SECONDS_FOR_RECORD
+        is_outdated = self._state.worked_at > (session.read_at or 0)
+        if not is_under_way:
+            self._state = replace(
+                self._state,
+                reads=session.reads,
+                read_at=None if is_outdated else session.read_at,
+                reads_blocked_until=session.reads_blocked_until or 0,
+                last_read=None if is_outdated else session.last_read,
+            )
 
     def _allow_one_more_read(self) -> None:
         """The user will resume the session after retrying the answer or waiting, and that must not be in vain.

@@ -19,6 +19,8 @@ Stored = dict[str, object]
 # The statuses that moorage writes. agbrowse has a few more, which are passed on as they are. "failed" means that the
 # site did not get or accept the prompt, and "unknown" that moorage cannot tell what became of it.
 Status = Literal["sent", "polling", "timeout", "complete", "aborted", "failed", "unknown"]
+# What a read of the record showed, if it did not give the answer. "refused" is temporary, and "unavailable" is not.
+ReadOutcome = Literal["unfinished", "researching", "absent", "unclear", "refused", "unavailable"]
 Value = TypeVar("Value")
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -263,6 +265,8 @@ class Session(_View):
     reads = _Field("recordReads", _count)
     read_at = _time("recordReadAt")
     reads_blocked_until = _time("recordReadsBlockedUntil")
+    # None while a read is under way.
+    last_read = _Field("recordLastRead", lambda value: cast("ReadOutcome | None", _text(value)))
     # The wait was given up, and the next command that resumes it may read once, even past the limit.
     may_read_again = _Field("recordMayBeReadAgain", bool)
     # Warnings about the send, and one that applies only if the answer has to be taken from the page.

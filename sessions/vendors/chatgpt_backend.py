@@ -12,7 +12,7 @@ from moorage.sessions.browser.cdp import NoResponseError
 from moorage.sessions.browser.page import Page
 
 _SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-_SECONDS_FOR_STATUS, _SECONDS_FOR_RECORD, _SECONDS_FOR_FILE = 5, 60, 120
+_SECONDS_FOR_STATUS, SECONDS_FOR_RECORD, _SECONDS_FOR_FILE = 5, 60, 120
 # The longest Retry-After that the read limit has been seen to give.
 _SECONDS_IF_LIMITED = 60
 _SECONDS_AFTER_A_FAULT = 5
@@ -68,7 +68,7 @@ class Backend:
         return False
 
     def link_to_file(self, file_id: str, conversation_id: str) -> str | None:
-        response = self._get("file", conversation_id, _SECONDS_FOR_RECORD, renew=False, file_id=file_id)
+        response = self._get("file", conversation_id, SECONDS_FOR_RECORD, renew=False, file_id=file_id)
         with suppress(ValueError, LookupError, TypeError):
             return str(json.loads(response.body)["download_url"])
         return None
@@ -81,7 +81,7 @@ class Backend:
     def read_record(self, conversation_id: str) -> Response:
         """Fetch the whole chat. This counts against a limit that the user's own ChatGPT needs to open chats."""
         # With an expired token the response would be a 404, and the read would be wasted.
-        return self._get("record", conversation_id, _SECONDS_FOR_RECORD, renew=True)
+        return self._get("record", conversation_id, SECONDS_FOR_RECORD, renew=True)
 
     def _get(
         self,

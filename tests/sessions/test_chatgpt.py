@@ -11,6 +11,7 @@ from moorage.core.home import Home
 from moorage.fixtures.answer_scripts import held
 from moorage.fixtures.chatgpt_records import Chat
 from moorage.sessions import composing, ending
+from moorage.sessions.following import Follower
 from support.commands import wait_until
 from support.web_ai import MARKDOWN, close_tab, failure, only_thread, site_tabs, transcript, wait_for_text
 
@@ -213,9 +214,21 @@ def test_an_answer_that_is_cut_off_or_dies_is_not_complete(chatgpt, sessions, st
     assert (error.code, len(chatgpt.record_reads)) == ("provider.answer-failed", 1 + 3)
     session = store.all()[-1].id
     assert (error.may_have_sent, f"resume session {session}" in error.message) == (True, True)
-    # The stored count is all that holds back another process that is following the same turn.
-    assert store.get(session).reads == 3
     assert (failure(sessions.resume, session).code, len(chatgpt.record_reads)) == ("provider.answer-failed", 1 + 3 + 1)
+
+
+def test_a_second_poller_shares_the_reads_and_what_they_found(chatgpt, sessions, monkeypatch):
+    monkeypatch.setattr(ending, "_SHORT_PAUSES", (0, 0))
+    chatgpt.routes.answer_ends_with = "never"
+    session, claim = sessions.send("hello")["sessionId"], Follower._claim_read
+
+    def claim_after_another_poll(follower):
+        monkeypatch.setattr(Follower, "_claim_read", claim)
+        failure(sessions.poll, session)
+        return claim(follower)
+
+    monkeypatch.setattr(Follower, "_claim_read", claim_after_another_poll)
+    assert (failure(sessions.poll, session).code, len(chatgpt.record_reads)) == ("provider.answer-failed", 3)
 
 
 @pytest.mark.parametrize(
