@@ -184,3 +184,10 @@ def test_verify_is_honest_and_no_command_loses_a_last_copy(tmp_path, seed):
             assert {one for one in before if one[0] not in machine.forgotten} <= after
             before = after
         machine.check_verify()
+    # Chance seldom brings the worst order: the database is lost, a new one is begun, and the nightly backup runs.
+    in_backup = {one for one in machine.from_backup() if one[0] not in machine.forgotten}
+    (machine.home / "archive.sqlite3").unlink(missing_ok=True)
+    machine.do_start_again()
+    with suppress(MoorageError):
+        machine.do_backup()
+    assert in_backup <= machine.from_backup()
