@@ -1,6 +1,6 @@
 """The shapes that the archive answers in. They are the JSON that users script against: add keys, never change them."""
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from moorage.core.run_report import AttachmentCounts as AttachmentCounts
 from moorage.core.run_report import ConversationCounts as ConversationCounts
@@ -79,6 +79,21 @@ class SearchResult(Summary):
 class SearchResults(TypedDict):
     total: int
     results: list[SearchResult]
+
+
+class FoundConversation(SearchResult):
+    # How many of its messages have any of the words.
+    matchingMessages: int
+
+
+class FoundConversations(TypedDict):
+    # Whether a sentence model helped. There is none yet, so only words count.
+    meaning: Literal["off"]
+    results: list[FoundConversation]
+    # The words that the archive has in no form.
+    unknownWords: list[str]
+    # Each word that was taken for a misspelling, with what was searched for instead.
+    corrections: dict[str, str]
 
 
 class Stats(TypedDict):

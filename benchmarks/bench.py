@@ -1,6 +1,7 @@
 """Measures moorage against its targets, checks each result against the true counts, and prints a Markdown table.
 
     ./dev bench [peer] [scale] [transfer] [sessions] [--rounds 3] [--work FOLDER]
+    ./dev bench recall [--recall-sets FOLDER]
 
 All parts take about a quarter of an hour and 5 GB of disk. The exit status is 1 if a target is missed.
 """
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import archive_speed
 import panel_speed
+import recall
 import session_speed
 import transfer_speed
 from contenders import Moorage
@@ -25,12 +27,15 @@ from measuring import Row
 from moorage.core.sites import SITES
 
 _TRANSFER_MEGABYTES = 300
+# Their licences keep the sets out of this repository.
+_RECALL_SETS = Path(__file__).resolve().parents[2] / "shared" / "samples" / "recall"
 
 
 def scale(folder: Path, _: int) -> Iterator[Row]:
     large, ours = Corpus(folder, 1000), Moorage(folder / "large")
     yield from archive_speed.at_scale(folder, large, ours)
     yield from panel_speed.searching(large, ours)
+    yield from panel_speed.finding(ours)
     yield from panel_speed.opening(folder)
 
 
@@ -66,12 +71,14 @@ PARTS: dict[str, Callable[[Path, int], Iterator[Row]]] = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all but recall")
     parser.add_argument("--rounds", type=int, default=3, help="how often the slow measurements are repeated")
     parser.add_argument("--work", type=Path, help="keep the generated exports here, for the next run")
+    parser.add_argument("--recall-sets", type=Path, default=_RECALL_SETS, help="see benchmarks/recall.py")
     options = parser.parse_args()
-    if unknown := set(options.parts) - PARTS.keys():
-        parser.error(f"{min(unknown)} is no part. Choose from {', '.join(PARTS)}.")
+    parts = PARTS | {"recall": lambda folder, _: recall.measure(options.recall_sets, folder)}
+    if unknown := set(options.parts) - parts.keys():
+        parser.error(f"There is no part named {min(unknown)}. Choose from {', '.join(parts)}.")
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, ", end="")
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n")
     print("| Work | Measured | Result | Target |\n|---|---|---|---|", flush=True)
@@ -80,7 +87,7 @@ def main() -> int:
         folder = (options.work or Path(scratch)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
         for part in options.parts or PARTS:
-            for row in PARTS[part](folder, options.rounds):
+            for row in parts[part](folder, options.rounds):
                 print(row, flush=True)
                 all_met &= row.is_met
     return 0 if all_met else 1

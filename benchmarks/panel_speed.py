@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from http.client import HTTPConnection
+from itertools import islice
 from pathlib import Path
 from statistics import median, quantiles
 from urllib.parse import urlencode, urlsplit
@@ -16,6 +17,7 @@ from measuring import Row, check
 from playwright.sync_api import sync_playwright
 from transfer_rig import serve
 
+from moorage import Archive
 from moorage.fixtures.browser import launch
 
 _SEARCHES = 100
@@ -54,6 +56,27 @@ def searching(corpus: Corpus, ours: Moorage) -> Iterator[Row]:
                 times = [milliseconds(words[number % len(words)]) for number in range(_SEARCHES)]
                 measured, p95 = f"median {median(times):.0f} ms", quantiles(times, n=20)[-1]
                 yield Row(f"Search in the panel, 1 GB: {work}", measured, p95, " ms p95", at_most=target)
+
+
+def finding(ours: Moorage) -> Iterator[Row]:
+    """Each question is ten words from a prompt in the archive, and every third one has a typo."""
+    with Archive.open(ours.environment["MOORAGE_HOME"]) as archive:
+        prompts = (message["text"].split() for view in archive for message in view["messages"][:1])
+        questions = list(islice((words[:10] for words in prompts if len(words) >= 10), _SEARCHES))
+    for words in questions[::3]:
+        longest = max(words, key=len)
+        words[words.index(longest)] = f"{longest[:2]}q{longest[3:]}"
+    with serve(Path(ours.environment["MOORAGE_HOME"])) as running:
+        address, times = urlsplit(running.ready["panelUrl"]), []
+        headers = {"Authorization": "Bearer " + address.query.removeprefix("token=")}
+        with closing(HTTPConnection(address.netloc)) as connection:
+            for words in questions:
+                began = time.perf_counter()
+                connection.request("GET", "/api/find?" + urlencode({"q": " ".join(words)}), headers=headers)
+                check(f"whether {words} is found", bool(json.load(connection.getresponse())["results"]), True)
+                times.append(1000 * (time.perf_counter() - began))
+    work, p95 = "`find` over HTTP, 1 GB: ten words", quantiles(times, n=20)[-1]
+    yield Row(work, f"median {median(times):.0f} ms", p95, " ms p95", at_most=300)
 
 
 def opening(folder: Path) -> Iterator[Row]:

@@ -20,7 +20,15 @@ from moorage.archive.overview import Activity, FilterValues
 from moorage.archive.search import ranking
 from moorage.archive.search.ranking import Sort
 from moorage.archive.store import Store
-from moorage.archive.views import ConversationView, Listing, RunReport, SearchResults, Stats, Summary
+from moorage.archive.views import (
+    ConversationView,
+    FoundConversations,
+    Listing,
+    RunReport,
+    SearchResults,
+    Stats,
+    Summary,
+)
 from moorage.core.account_label import account_label
 from moorage.core.errors import InputError, NotFoundError
 from moorage.core.home import Home
@@ -133,6 +141,22 @@ class Archive:
                 limit=limit,
                 offset=offset,
             )
+
+    def find(
+        self, query: str, *, limit: int = 10, conversation: str | None = None, **filters: Unpack[FilterArguments]
+    ) -> FoundConversations:
+        """The closest matches for words from memory, or a question. Unlike with `search`, not every word must be there.
+
+        With `conversation`, only that one is searched, and `limit` is the number of its hits.
+        """
+        from moorage.archive.search.finding import find
+
+        _check_paging(limit, 0)
+        with self._store.reading():
+            within = None if conversation is None else lookup.resolve(self._store.db, _text(conversation))
+            if within is not None:
+                filters.setdefault("kind", None)
+            return find(self._store.db, _text(query), Filters(**filters), limit=limit, within=within)
 
     def get(self, conversation: str, *, everything: bool = False) -> ConversationView:
         """The transcript, by id, id prefix or URL. `everything` gives all branches and hidden messages."""

@@ -1,6 +1,5 @@
-"""`list`, `show`, `documents`, `search` and `stats`."""
+"""`list`, `show`, `documents` and `stats`."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.archive.model import ROLES
-from moorage.archive.search.ranking import SORTS
 from moorage.cli.completion import complete_conversation
 from moorage.cli.console import Command, colour_choice, emit, home, open_archive, tell, text, wants_json
 from moorage.cli.filter_options import filter_options, given
@@ -21,16 +18,16 @@ from moorage.rendering.transcript import conversation_pieces, plain_lines
 if TYPE_CHECKING:
     from moorage.api.archive import Archive
     from moorage.archive.document_history import VersionSummary
-    from moorage.archive.views import SearchResults, Stats, Summary
+    from moorage.archive.views import Stats, Summary
 
-_COUNT = click.IntRange(min=0)
+COUNT = click.IntRange(min=0)
 _LINES_PER_WRITE = 200
 
 
 @click.command("list", cls=Command)
 @filter_options
-@click.option("--limit", type=_COUNT, metavar="N", help="Show at most this many results. Default: all.")
-@click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip this many results.")
+@click.option("--limit", type=COUNT, metavar="N", help="Show at most this many results. Default: all.")
+@click.option("--offset", type=COUNT, metavar="N", default=0, help="Skip this many results.")
 def list_(**options: Any) -> None:
     """List conversations, newest first."""
     with open_archive() as archive:
@@ -40,7 +37,7 @@ def list_(**options: Any) -> None:
         while batch := list(islice(lines, _LINES_PER_WRITE)):
             click.echo("\n".join(batch), color=colour_choice())
         if not total:
-            _point_out_if_empty(archive)
+            point_out_if_empty(archive)
 
 
 @click.command(cls=Command)
@@ -87,49 +84,6 @@ def documents(conversation: str, number: int | None) -> None:
             emit(archive.document(conversation, number), lambda version: [sanitise(version["content"])])
 
 
-class _SearchCommand(Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`-wheat` is a word to leave out, not the options w, h, e, a and t."""
-        end = args.index("--") if "--" in args else len(args)
-        taking_values = {name for one in self.params if not getattr(one, "is_flag", True) for name in one.opts}
-        kept: list[str] = []
-        excluded: list[str] = []
-        for before, argument in zip(["", *args], args[:end], strict=False):
-            is_word = re.match("-[^-]", argument) and argument != "-h" and before not in taking_values
-            (excluded if is_word else kept).append(argument)
-        words = [*args[end + 1 :], *excluded]
-        return super().parse_args(ctx, [*kept, "--", *words] if words else args)
-
-
-@click.command(cls=_SearchCommand)
-@click.argument("query", nargs=-1, required=True, type=text)
-@filter_options
-@click.option("--role", type=click.Choice(ROLES), help="Search only the messages of this role.")
-@click.option("--all", "everything", is_flag=True, help="Also search custom instructions, memory and projects.")
-@click.option(
-    "--sort",
-    type=click.Choice(SORTS),
-    default="relevance",
-    help="Best matches first, or newest first.",
-)
-@click.option(
-    "--limit", type=_COUNT, metavar="N", default=20, show_default=True, help="Show at most this many results."
-)
-@click.option("--offset", type=_COUNT, metavar="N", default=0, help="Skip this many results.")
-def search(query: tuple[str, ...], **options: Any) -> None:
-    """Find conversations that contain all the words.
-
-    \b
-    moorage search sourdough starter
-    moorage search '"exact phrase" prefix* this OR that -without'
-    """
-    with open_archive() as archive:
-        found = archive.search(" ".join(query), **given(options))
-        emit(found, search_lines)
-        if not found["total"]:
-            _point_out_if_empty(archive)
-
-
 @click.command(cls=Command)
 def stats() -> None:
     """Show how much the archive holds."""
@@ -139,35 +93,24 @@ def stats() -> None:
 
 def summary_line(summary: "Summary", matches: Sequence[tuple[int, int]] = ()) -> str:
     title = summary["title"] or "(untitled)"
-    title = " ".join(_marked(title, matches, bold=True).split()) if matches else click.style(one_line(title), bold=True)
+    title = " ".join(marked(title, matches, bold=True).split()) if matches else click.style(one_line(title), bold=True)
     day = (summary["updatedAt"] or "")[:10]
     conversation_id = click.style(one_line(summary["conversationId"]), dim=True)
     return f"{conversation_id}  {day:<10}  {one_line(summary['provider']):<7}  {title}"
 
 
-def search_lines(found: "SearchResults") -> Iterator[str]:
-    for result in found["results"]:
-        yield summary_line(result, result["titleMatches"])
-        for hit in result["hits"]:
-            branch = "" if hit["onCurrentBranch"] else ", on another branch"
-            speaker = click.style(f"{one_line(hit['role'])}{branch}:", dim=True)
-            yield f"    {speaker} {_marked(hit['snippet'], hit['matches'])}"
-        yield ""
-    yield _count_line(len(found["results"]), found["total"])
-
-
-def _point_out_if_empty(archive: "Archive") -> None:
+def point_out_if_empty(archive: "Archive") -> None:
     if not wants_json() and not archive.conversations(limit=0, kind=None)["total"]:
         tell(f"The archive in {home().root} is empty. Start with `moorage import EXPORT.zip`.")
 
 
-def _count_line(shown: int, total: int) -> str:
+def count_line(shown: int, total: int) -> str:
     if shown < total:
         return f"{shown:,} of {counted(total, 'conversation')}. Use --limit or --offset for more."
     return f"{counted(total, 'conversation')}." if total else "No conversations."
 
 
-def _marked(text: str, matches: Sequence[tuple[int, int]], *, bold: bool | None = None) -> str:
+def marked(text: str, matches: Sequence[tuple[int, int]], *, bold: bool | None = None) -> str:
     """Matches are coloured on a terminal, and put between « and » in a pipe."""
     at, pieces = 0, []
     for start, end in matches:
@@ -183,7 +126,7 @@ def _listing_lines(summaries: Iterator["Summary"], total: int) -> Iterator[str]:
     for summary in summaries:
         shown += 1
         yield summary_line(summary)
-    yield _count_line(shown, total)
+    yield count_line(shown, total)
 
 
 def _listing_json(summaries: Iterator["Summary"], total: int) -> Iterator[str]:
@@ -219,4 +162,4 @@ def _stats_lines(stats: "Stats") -> Iterator[str]:
     return (f"{name:<15}{value}" for name, value in rows.items() if value)
 
 
-COMMANDS = [list_, show, documents, search, stats]
+COMMANDS = [list_, show, documents, stats]

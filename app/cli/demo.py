@@ -13,9 +13,9 @@ from playwright.sync_api import sync_playwright
 from moorage.api.archive import Archive
 from moorage.archive.views import RunReport, SearchResults
 from moorage.bridge.extension_files import copy_extension, extension_id
-from moorage.cli.browsing import search_lines
 from moorage.cli.console import emit, tell
 from moorage.cli.importing import report_lines
+from moorage.cli.searching import search_lines
 from moorage.cli.serve_loop import stop_signal
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home

@@ -19,6 +19,7 @@ from moorage.core.version import VERSION
 _INTERRUPTED = 130
 _MODULES = (
     "importing",
+    "searching",
     "browsing",
     "exporting",
     "upkeep",
@@ -31,7 +32,8 @@ _MODULES = (
 )
 # These are run often, and take less time than loading all the modules would.
 _MODULE_OF = {
-    **dict.fromkeys(("search", "list", "show", "stats"), "browsing"),
+    **dict.fromkeys(("search", "find"), "searching"),
+    **dict.fromkeys(("list", "show", "stats"), "browsing"),
     "import": "importing",
     "web-ai": "web_ai",
 }

@@ -14,6 +14,7 @@ from pydantic import Field
 from moorage.api.archive import Archive
 from moorage.api.paged_conversation import paged_conversation
 from moorage.archive.filters import FILTERS, FilterArguments
+from moorage.archive.views import SearchResult
 from moorage.core.errors import MoorageError
 from moorage.core.home import Home
 from moorage.core.sanitising import one_line
@@ -43,6 +44,7 @@ def mcp_server(home: Home, *, allow_send: bool) -> MCPServer:
     server = StrictServer("moorage", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
     reading, sending = _ReadingTools(home), SendingTools(home)
     tools: list[tuple[Callable[..., Any], str, ToolAnnotations]] = [
+        (_with_filters(reading.find_conversations), "Find chats from memory", _READS),
         (_with_filters(reading.search_conversations), "Search chat history", _READS),
         (_with_filters(reading.list_conversations), "List conversations", _READS),
         (reading.read_conversation, "Read a conversation", _READS),
@@ -97,6 +99,26 @@ class _ReadingTools:
     def __init__(self, home: Home) -> None:
         self._home = home
 
+    def find_conversations(
+        self,
+        query: Annotated[str, Field(description='A question or a few words. "Quotes" must match, -words must not.')],
+        conversation: Annotated[
+            str | None, Field(description="Search only this conversation. `limit` is then the number of passages.")
+        ] = None,
+        limit: Limit = 5,
+        **filters: Unpack[FilterArguments],
+    ) -> Json:
+        """Find the user's past AI chats that come closest to a question, with their best passages. Start here.
+
+        Not every word has to match, and other endings and typos are forgiven, but synonyms are not. A chat may have
+        changed its mind: if `matchingMessages` exceeds the hits, call again with its `conversation` to see more. To
+        read on, give a hit's messageId to read_conversation.
+        """
+        with Archive.open(self._home.root) as archive:
+            found = archive.find(query, conversation=conversation or None, limit=limit, **filters)
+        results = [_with_hits(result) | {"matchingMessages": result["matchingMessages"]} for result in found["results"]]
+        return {**found, "results": results}
+
     def search_conversations(
         self,
         query: Annotated[str, Field(description='Words, "an exact phrase", prefix*, this OR that, -without.')],
@@ -116,10 +138,7 @@ class _ReadingTools:
         """
         with Archive.open(self._home.root) as archive:
             found = archive.search(query, role=role, sort=sort, limit=limit, offset=offset, **filters)
-        results = [
-            _brief(result) | {"hits": [{k: v for k, v in hit.items() if k != "matches"} for hit in result["hits"]]}
-            for result in found["results"]
-        ]
+        results = [_with_hits(result) for result in found["results"]]
         return {"total": found["total"], "results": results, "next": _next_offset(offset + limit, found["total"])}
 
     def list_conversations(
@@ -195,6 +214,10 @@ def _brief(summary: Mapping[str, Any]) -> Json:
     """A title can be a whole pasted prompt. One that is cut ends in an ellipsis."""
     names = {key: summary[key] and one_line(summary[key]) for key in ("title", "project")}
     return {key: summary[key] for key in _SUMMARY_KEYS} | names
+
+
+def _with_hits(result: SearchResult) -> Json:
+    return _brief(result) | {"hits": [{k: v for k, v in hit.items() if k != "matches"} for hit in result["hits"]]}
 
 
 def _next_offset(offset: int, total: int) -> Json | None:

@@ -5,13 +5,14 @@ returns is therefore part of the archive's format: change it only with a migrati
 """
 
 import sqlite3
+from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Literal, Self
 
 from moorage.archive.database import Database, transaction
 from moorage.archive.filters import NEWEST_FIRST, Filters
 from moorage.archive.model import ROLES, Conversation, Message
-from moorage.archive.search.query import Query, expression
+from moorage.archive.search.query import Query, Term, any_of, expression
 from moorage.archive.search.tokens import BETWEEN_MESSAGES, tokenizable
 from moorage.core.errors import StorageError
 
@@ -19,6 +20,7 @@ _COLUMNS = "title, user, assistant, tool, system"
 # The weights of those columns. BM25 discounts a match by the length of the whole conversation, so the title needs
 # this much weight to count in a long one.
 _RELEVANCE = "bm25(search, 500.0, 2.0, 1.0, 0.3, 0.3)"
+_LOOSE_RELEVANCE = "bm25(search, 4.0, 1.0, 1.0, 0.1, 0.0)"
 _SIGNS_OF_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_MISMATCH")
 # FTS5 drops the detail from an I/O error.
 _FAILED_WRITES = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_IOERR_WRITE", "SQLITE_CANTOPEN")
@@ -69,6 +71,30 @@ def matching_rows(
     ranking = f"{_RELEVANCE}," if by_relevance and query.groups else ""
     statement = f"SELECT c.id FROM {rows} WHERE {where} ORDER BY {ranking} {NEWEST_FIRST}"
     return [row_id for (row_id,) in db.execute(statement, values)]
+
+
+def count_rows(db: sqlite3.Connection, terms: list[Term], at_most: int) -> int:
+    """How many conversations have any of the terms."""
+    query = "SELECT count(*) FROM (SELECT 1 FROM search(?) LIMIT ?)"
+    return int(db.execute(query, (any_of(terms), at_most)).fetchone()[0])
+
+
+def densities(db: sqlite3.Connection, term: Term) -> Iterator[tuple[int, float]]:
+    """Each row id that has the term, with its frequency there in relation to the row's length.
+
+    That is `tf / (k1 * (1 - b + b * length / average))` in BM25's terms. Unlike scores, these can be added up over the
+    forms of a word. FTS5 gives only the score, which is `limit * density / (1 + density)`, and reaches its limit when
+    every column has an enormous weight.
+    """
+    limit = None
+    for row_id, score in db.execute(
+        f"SELECT rowid, {_LOOSE_RELEVANCE} FROM search(?)", (term.expression(),)
+    ).fetchall():
+        if limit is None:
+            query = f"SELECT bm25(search{', 1e12' * 5}) FROM search(?) LIMIT 1"
+            limit = db.execute(query, (term.expression(),)).fetchone()[0]
+        if score:
+            yield row_id, score / (limit - score)
 
 
 class IndexWriter:

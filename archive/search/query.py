@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from moorage.archive.search.tokens import GAP, kind_of, tokenizable
+from moorage.core.errors import InputError
 
+MAX_QUERY_CHARACTERS = 2000
 # A leading hyphen excludes, except in --force and ->.
 _TERM = re.compile(r'(-(?![->]))?(?:["“”„]([^"“”„]*)["“”„]?(\*?)|([^\s"“”„]+))')
 _TOKEN = re.compile("[^\x00-/:-`{-\x7f]+")
@@ -41,6 +43,12 @@ class Query(NamedTuple):
     excluded: list[Term]
 
 
+def check_length(typed: str) -> None:
+    if len(typed) > MAX_QUERY_CHARACTERS:
+        message = f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters. Search for a part of it."
+        raise InputError("search.query-too-long", message)
+
+
 def parse_query(typed: str) -> Query:
     query = Query([], [])
     follows_wanted = either = False
@@ -59,11 +67,40 @@ def parse_query(typed: str) -> Query:
     return query
 
 
+def parse_loose_query(typed: str) -> tuple[list[Term], Query]:
+    """For `find`: the words, any of which may match, and what must hold.
+
+    Quoted phrases and the two sides of AND must be there. What follows NOT or a hyphen must not.
+    """
+    words: list[Term] = []
+    binding = Query([], [])
+    previous: Term | None = None
+    operator = ""
+    for minus, phrase, star, word in _TERM.findall(typed):
+        term = Term(phrase or word, bool(star) or (phrase or word).endswith("*"))
+        if not minus and (word == "NOT" or (word in ("AND", "OR") and previous)):
+            operator = word
+        elif term.tokens():
+            is_bound = bool(binding.groups) and previous in binding.groups[-1]
+            if minus or operator == "NOT":
+                binding.excluded.append(term)
+            elif operator == "OR" and previous and (is_bound or phrase):
+                binding.groups.append([*(binding.groups.pop() if is_bound else [previous]), term])
+            elif operator == "AND" and previous:
+                binding.groups.extend([[term]] if is_bound else [[previous], [term]])
+            elif phrase:
+                binding.groups.append([term])
+            if term not in binding.excluded:
+                words.append(previous := term)
+            operator = ""
+    return words, binding
+
+
 def expression(groups: Iterable[list[Term]], excluded: list[Term], columns: tuple[str, ...]) -> str:
-    wanted = " AND ".join(dict.fromkeys(f"({_any_of(group)})" for group in groups))
-    unwanted = f" NOT ({_any_of(excluded)})" if excluded else ""
+    wanted = " AND ".join(dict.fromkeys(f"({any_of(group)})" for group in groups))
+    unwanted = f" NOT ({any_of(excluded)})" if excluded else ""
     return f"{{{' '.join(columns)}}} : (({wanted}){unwanted})"
 
 
-def _any_of(terms: list[Term]) -> str:
+def any_of(terms: list[Term]) -> str:
     return " OR ".join(dict.fromkeys(term.expression() for term in terms))

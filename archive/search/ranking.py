@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, get_args
 
 from moorage.archive import conversation_rows, summaries
@@ -9,15 +10,13 @@ from moorage.archive.filters import Filters
 from moorage.archive.model import Message
 from moorage.archive.search import index
 from moorage.archive.search.index import column_of, searchable_text
-from moorage.archive.search.query import Query, parse_query
+from moorage.archive.search.passages import HITS_PER_CONVERSATION, best_hits, passages
+from moorage.archive.search.query import Query, check_length, parse_query
 from moorage.archive.search.snippets import Highlighter
-from moorage.archive.views import Hit, SearchResult, SearchResults
-from moorage.core.errors import InputError
+from moorage.archive.views import SearchResult, SearchResults
 
 Sort = Literal["relevance", "date"]
 SORTS = get_args(Sort)
-MAX_QUERY_CHARACTERS = 2000
-_HITS_PER_CONVERSATION = 3
 # Reading this many conversations is faster than asking a large index for every word with a short prefix.
 _FEW_ENOUGH_TO_READ = 700
 
@@ -34,9 +33,7 @@ def search(
     offset: int,
 ) -> SearchResults:
     """`everything` adds custom instructions and injected memory, which would otherwise match in every chat."""
-    if len(typed) > MAX_QUERY_CHARACTERS:
-        message = f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters. Search for a part of it."
-        raise InputError("search.query-too-long", message)
+    check_length(typed)
     query = parse_query(typed)
     columns = (role,) if role else ("title", "user", "assistant", "tool", *(("system",) if everything else ()))
     row_ids = _matching_rows(db, query, columns, filters, sort)
@@ -45,7 +42,9 @@ def search(
     for row_id in row_ids[offset:][:limit]:
         summary = summaries.summary(db, row_id)
         in_title = [] if role else highlighter.spans(summary["title"] or "")
-        hits = _hits(_messages(db, row_id, columns), highlighter) if query.groups else []
+        found = passages(_messages(db, row_id, columns) if query.groups else (), highlighter)
+        # With one word, no passage is better than the first ones, so the rest need not be read.
+        hits = best_hits(islice(found, HITS_PER_CONVERSATION) if len(query.groups) == 1 else found)
         results.append(SearchResult(**summary, titleMatches=in_title, hits=hits))
     return {"total": len(row_ids), "results": results}
 
@@ -75,24 +74,3 @@ def _texts(db: sqlite3.Connection, row_id: int, columns: tuple[str, ...]) -> Ite
     yield from map(searchable_text, _messages(db, row_id, columns))
     if "title" in columns:
         yield summaries.summary(db, row_id)["title"] or ""
-
-
-def _hits(messages: Iterator[Message], highlighter: Highlighter) -> list[Hit]:
-    """The first matching messages, transcript first. Prefer those that match a term no earlier hit shows."""
-    matching: list[tuple[Message, bool]] = []
-    seen: set[int] = set()
-    for message in messages:
-        if found := highlighter.groups_in(searchable_text(message)):
-            matching.append((message, found <= seen))
-            seen |= found
-            if len(matching) >= _HITS_PER_CONVERSATION and seen == highlighter.all_groups:
-                break
-    chosen = sorted(range(len(matching)), key=lambda number: matching[number][1])[:_HITS_PER_CONVERSATION]
-    return [_hit(matching[number][0], highlighter) for number in sorted(chosen)]
-
-
-def _hit(message: Message, highlighter: Highlighter) -> Hit:
-    snippet, matches = highlighter.snippet(searchable_text(message))
-    return Hit(
-        messageId=message.id, role=message.role, snippet=snippet, matches=matches, onCurrentBranch=message.on_path
-    )

@@ -3,16 +3,25 @@
 import heapq
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, groupby, takewhile
+from itertools import accumulate, dropwhile, groupby, islice, takewhile
 
 from moorage.archive.search.folding import fold, origins
 from moorage.archive.search.query import Query, Term, parse_query
 from moorage.archive.search.tokens import kind_of, with_signs_marked
 
 Span = tuple[int, int]
-_BEFORE, _LENGTH = 60, 200
+_BEFORE, _LENGTH, _AFTER = 60, 200, 30
 _SEPARATOR = "[\x00-/:-`{-\x7f]"
 _SPACES = re.compile(r"\s+")
+# A message with more matches of one word than this is data, and its first ones rank it well enough.
+_MOST_OCCURRENCES = 500
+_FENCE = re.compile(r"^ *```", re.MULTILINE)
+# Inline code comes first, so that nothing in it counts. In each alternative, the groups are the syntax.
+_MARKDOWN = re.compile(
+    r"""(`)[^`\n]+(`) | (\*\*|~~) | (!?\[)[^][\n]*(\]\([^)\s]*\)) | (?<![\w*])(\*)[^\s*][^*\n]*(\*)(?![\w*])
+      | ^[ ]*(\#{1,6}|>|[-*+](?=[ ])|[-|:][-|: ]{2,}$|```.*)(?:[ ]|$) | (?<!\S)(\|)(?!\S)""",
+    re.VERBOSE | re.MULTILINE,
+)
 
 
 def match_spans(typed: str) -> Callable[[str], list[tuple[int, int]]]:
@@ -32,30 +41,43 @@ class Highlighter:
         """Which of the query's groups the text satisfies."""
         return {group for group, spans in self._search(text) if next(spans, None)}
 
+    def occurrences(self, text: str) -> list[tuple[int, int]]:
+        """The offset in the folded text and the group of each match, in order."""
+        found = self._search(text)
+        return sorted({(start, group) for group, spans in found for start, _ in islice(spans, _MOST_OCCURRENCES)})
+
     def spans(self, text: str) -> list[Span]:
         return list(self._spans(text))
 
-    def snippet(self, text: str) -> tuple[str, list[Span]]:
-        """The passage around the first match, which `text` must have, with the span of each match in it."""
-        spans = self._spans(text)
+    def snippet(
+        self, text: str, offset: int = 0, length: int = 0, *, is_markdown: bool = False
+    ) -> tuple[str, list[Span]]:
+        """The text around the matches from `offset` to `offset + length` of the folded text, with their spans."""
+        offset = origins(text)(offset, offset + 1)[0]
+        spans = dropwhile(lambda span: span[1] <= offset, self._spans(text))
         first = next(spans)
         # A prefix can match a whole block of encoded data.
         first = first[0], min(first[1], first[0] + _LENGTH)
         start = max(0, first[0] - _BEFORE)
-        end = max(first[1], start + _LENGTH)
+        end = min(len(text), max(first[1], start + _LENGTH, first[0] + length + _AFTER))
         shown = [first, *takewhile(lambda span: span[1] <= end, spans)]
         if start > 0:
             start = max(start, text.find(" ", start, first[0]) + 1)
         if end < len(text) and (space := text.rfind(" ", shown[-1][1], end)) > 0:
             end = space
 
+        syntax = _markdown_syntax(text, start, end, shown) if is_markdown else set()
+
+        def between(first: int, last: int) -> str:
+            return _SPACES.sub(" ", "".join(text[at] for at in range(first, last) if at not in syntax))
+
         passage, matches, at = "…" if start > 0 else "", [], start
         for match_start, match_end in shown:
-            passage = (passage + _SPACES.sub(" ", text[at:match_start])).lstrip()
+            passage = (passage + between(at, match_start)).lstrip()
             matched = _SPACES.sub(" ", text[match_start:match_end])
             matches.append((len(passage), len(passage) + len(matched)))
             passage, at = passage + matched, match_end
-        return passage + _SPACES.sub(" ", text[at:end]).rstrip() + (" …" if end < len(text) else ""), matches
+        return passage + between(at, end).rstrip() + (" …" if end < len(text) else ""), matches
 
     def _spans(self, text: str) -> Iterator[Span]:
         if found := [spans for _, spans in self._search(text)]:
@@ -103,6 +125,18 @@ class _Finder:
                 end += 1
             if not _is_inside_a_token(marked, end):
                 yield start, end
+
+
+def _markdown_syntax(text: str, start: int, end: int, matches: list[Span]) -> set[int]:
+    """The offsets between `start` and `end` that a reader would not see. Code stays, and so does what was matched."""
+    if len(_FENCE.findall(text, 0, matches[0][0])) % 2:
+        return set()
+    offsets: set[int] = set()
+    for found in _MARKDOWN.finditer(text, max(0, start - _LENGTH), end + _LENGTH):
+        marks = [found.span(group) for group in range(1, _MARKDOWN.groups + 1) if found[group]]
+        if not any(first < stop and begin < last for first, last in marks for begin, stop in matches):
+            offsets.update(*(range(*mark) for mark in marks))
+    return offsets
 
 
 def _is_inside_a_token(marked: str, offset: int) -> bool:

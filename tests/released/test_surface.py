@@ -73,6 +73,7 @@ def test_json_keys(stored, moorage, serve, tmp_path):
         "list": [],
         "show": ["bread-1", "--all"],
         "search": ["sourdough"],
+        "find": ["sourdough"],
         "stats": [],
         "export": ["--format", "markdown", "--out", tmp_path / "notes"],
         "labels list": [],

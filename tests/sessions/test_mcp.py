@@ -72,7 +72,13 @@ async def test_an_agent_searches_lists_and_reads_in_bounded_pages(moorage, archi
 
     async with connected(moorage) as agent:
         tools = await agent.tools()
-        assert list(tools) == ["search_conversations", "list_conversations", "read_conversation", "check_coverage"]
+        assert list(tools) == [
+            "find_conversations",
+            "search_conversations",
+            "list_conversations",
+            "read_conversation",
+            "check_coverage",
+        ]
         for tool in tools.values():
             assert (tool.annotations.read_only_hint, tool.annotations.open_world_hint) == (True, False)
             assert all(field["description"] for field in tool.input_schema["properties"].values())

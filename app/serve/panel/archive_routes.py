@@ -14,7 +14,7 @@ from moorage.core.errors import NotFoundError
 from moorage.core.home import Home
 from moorage.exports.downloads import download
 from moorage.rendering.templating import PLAYABLE_TYPES
-from moorage.serve.panel.queries import Downloaded, Filtered, Listed, Read, Searched
+from moorage.serve.panel.queries import Downloaded, Filtered, Found, Listed, Read, Searched
 from moorage.serve.panel.requests import read_query
 from moorage.serve.panel.responses import JSONResponse
 
@@ -36,6 +36,7 @@ def archive_routes(home: Home) -> list[BaseRoute]:
         "/api/conversations": _list,
         "/api/conversations/{conversation:path}": _read,
         "/api/search": _search,
+        "/api/find": _find,
         "/api/export": _export,
         "/api/activity": _activity,
         "/api/coverage": lambda archive, _: JSONResponse(archive.coverage()),
@@ -62,6 +63,11 @@ def _read(archive: Archive, request: Request) -> Response:
 
 def _search(archive: Archive, request: Request) -> Response:
     return JSONResponse(read_query(request, Searched).results(archive))
+
+
+def _find(archive: Archive, request: Request) -> Response:
+    asked = read_query(request, Found)
+    return JSONResponse(archive.find(asked.q, limit=asked.limit, conversation=asked.conversation, **asked.filters()))
 
 
 def _export(archive: Archive, request: Request) -> Response:

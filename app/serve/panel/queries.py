@@ -45,6 +45,12 @@ class Listed(Filtered):
     offset: int = Field(0, ge=0, lt=2**31)
 
 
+class Found(Filtered):
+    q: str = ""
+    conversation: str | None = Field(None, alias="in")
+    limit: int = Field(10, ge=0, le=_MAX_PER_PAGE)
+
+
 class Searched(Listed):
     all: bool = False
     q: str = ""

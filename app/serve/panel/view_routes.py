@@ -14,7 +14,7 @@ from moorage.api.archive import Archive
 from moorage.api.paged_conversation import paged_conversation
 from moorage.api.sessions import Sessions
 from moorage.archive.database import change_stamp
-from moorage.archive.search.ranking import MAX_QUERY_CHARACTERS
+from moorage.archive.search.query import MAX_QUERY_CHARACTERS
 from moorage.archive.search.snippets import match_spans
 from moorage.archive.views import RunReport, Summary
 from moorage.core.home import Home

@@ -133,7 +133,8 @@ def test_text_from_an_export_cannot_control_the_terminal(moorage, tmp_path):
     for arguments in (*commands, ["show", f"x{evil}"], ["import", f"{path}x"], ["list", evil], ["forget", "c"]):
         output = on_a_terminal(moorage.command(*arguments))
         assert "walrus" in output, arguments
-        assert not re.search("\x1b\\]|\x1b\\[2J|[\x07\x9b\u202e]|\r(?!\n)", output), arguments
+        # On a slow machine, our own progress bar appears, and it returns to the start of its line to clear it.
+        assert not re.search("\x1b\\]|\x1b\\[2J|[\x07\x9b\u202e]|\r(?!\n|\x1b\\[2K|\x1b\\[1A)", output), arguments
 
 
 @posix_only

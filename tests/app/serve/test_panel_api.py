@@ -146,5 +146,7 @@ def test_kind_filters_lists_and_searches(ask):
     project = {"uuid": "p", "name": "Walrus studies", "prompt_template": "Mind the walrus.", "docs": []}
     ask("import?name=both.json", json.dumps([chatgpt("c", "walrus"), project]).encode())
     assert ask("search?q=walrus&all=1")["total"] == 2
+    for route in ("find?q=walruses&kind=project", "find?q=walruses&in=p"):
+        assert [one["conversationId"] for one in ask(route)["results"]] == ["p"]
     for route, key in (("search?q=walrus&all=1&", "results"), ("conversations?", "conversations")):
         assert [one["conversationId"] for one in ask(f"{route}kind=project")[key]] == ["p"]

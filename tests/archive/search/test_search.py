@@ -104,7 +104,7 @@ def test_passage_stays_short_when_the_matching_word_is_huge(archive):
 def test_passages_cover_words_that_lie_in_different_messages(archive):
     archive.take(chatgpt("c", *["a walrus"] * 5, "a narwhal"))
     [result] = archive.search("walrus narwhal")["results"]
-    assert [hit["messageId"] for hit in result["hits"]] == ["m0", "m1", "m5"]
+    assert [hit["messageId"] for hit in result["hits"]] == ["m0", "m5", "m1"]
 
 
 def test_match_in_the_title_alone_is_marked_there(archive):

@@ -1,0 +1,36 @@
+"""How often `find` puts the right chat first, or among the first five.
+
+A set is an export `NAME.json` and a file `NAME.queries.jsonl`, in which each line has a `query` and the ids of the
+`chats` that answer it. Queries without an export of their own use the export that has their chats.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import Row
+
+from moorage import Archive
+
+# The targets for hit@1 and hit@5.
+_TARGETS = {"locomo": (0.67, 0.90), "mtrag": (0.79, 0.94)}
+
+
+def measure(sets: Path, folder: Path) -> Iterator[Row]:
+    homes = {}
+    for export in sorted(sets.glob("*.json")):
+        with Archive.open(home := folder / f"recall-{export.stem}") as archive:
+            archive.import_paths(export)
+            homes |= {summary["conversationId"]: home for summary in archive.summaries()}
+    if not homes:
+        raise SystemExit(f"{sets} has no recall sets. Pass their folder to --recall-sets.")
+    for path in sorted(sets.glob("*.queries.jsonl")):
+        name = path.name.partition(".")[0]
+        queries = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+        with Archive.open(homes[queries[0]["chats"][0]]) as archive:
+            found = [[one["conversationId"] for one in archive.find(q["query"], limit=5)["results"]] for q in queries]
+        for rank, target in zip((1, 5), _TARGETS.get(name, (None, None)), strict=True):
+            hits = [not set(ids[:rank]).isdisjoint(query["chats"]) for ids, query in zip(found, queries, strict=True)]
+            # The constants of the ranking were chosen on the first, third, fifth... query.
+            measured = f"{len(hits)} queries; {sum(hits[1::2]) / len(hits[1::2]):.2f} on the half not used for tuning"
+            yield Row(f"`find` on `{name}`, hit@{rank}", measured, sum(hits) / len(hits), "", at_least=target)

@@ -1,0 +1,167 @@
+"""`find`, and the passages that it shares with `search`."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from moorage.core.home import Home
+from moorage.mcp.server import mcp_server
+from support.archives import Bench
+from support.export_records import chatgpt, claude, node
+
+FILLER = "Nothing of note is said in this sentence. " * 12
+CHATS = {
+    "bread": ["How do I feed a sourdough starter?", "Twice a day, with rye flour."],
+    "schema": ["Our SQL migrations keep failing", "Run them inside a transaction."],
+    "career": ["Should I take the post-doc in Lyon?", "Only if it is funded."],
+    "server": ["Node.js runs out of memory", "Raise the heap limit."],
+    "shop": ["I bought a bicycle with a dynamo", "Enjoy it."],
+    "laptop": ["The notebook needs a hotfix for gpt-4", "Restart it."],
+    "index": ["怎样给数据库建索引？", "先看查询计划。"],
+    "soup": ["Как приготовить окрошку", "С квасом."],
+    "loaf": ["A wheat starter smells odd", "Discard half."],
+}
+
+
+@pytest.fixture(scope="module")
+def chats(tmp_path_factory):
+    with Bench(tmp_path_factory.mktemp("find") / "home") as archive:
+        archive.take(*(chatgpt(name, *turns, title=None) for name, turns in CHATS.items()))
+        archive.take(claude("boats", "A rye whisky for the sailors", "Cheers."))
+        yield archive
+
+
+def found(archive, query, **options):
+    return [result["conversationId"] for result in archive.find(query, **options)["results"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "best"),
+    [
+        ("What was it that I should be feeding my starter with?", "bread"),
+        ("sql migration", "schema"),
+        ("postdoc", "career"),
+        ("nodejs", "server"),
+        ("node js", "server"),
+        ("hot fix", "laptop"),
+        ("gpt4", "laptop"),
+        ("sourdogh", "bread"),
+        ("sourdoguh", "bread"),
+        ("what did I buy", "shop"),
+        ("dyna*", "shop"),
+        ("数据库的索引怎么建", "index"),
+        ("окрощку", "soup"),
+        ("only if", "career"),
+    ],
+)
+def test_words_from_memory_find_the_chat(chats, query, best):
+    assert found(chats, query)[0] == best
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("rye starter", {"bread", "loaf", "boats"}),
+        ('"rye flour" starter', {"bread"}),
+        ('"flour rye" starter', set()),
+        ('"rye flour" OR "wheat starter"', {"bread", "loaf"}),
+        ("rye starter -wheat", {"bread", "boats"}),
+        ("rye starter NOT wheat", {"bread", "boats"}),
+        ("NOT wheat starter", {"bread"}),
+        ("rye AND starter", {"bread"}),
+        ("-wheat", set()),
+    ],
+)
+def test_quotes_and_operators_are_binding(chats, query, expected):
+    assert set(found(chats, query)) == expected
+
+
+def test_filters_and_the_limit_apply(chats):
+    assert found(chats, "rye starter", provider="claude") == ["boats"]
+    assert found(chats, "rye starter", limit=1) == ["bread"]
+
+
+def test_a_poor_match_is_left_out_and_the_result_says_why(chats):
+    result = chats.find("quarterly xylophone taxation zeppelin volcano orchestra penguin rye")
+    assert (result["results"], result["unknownWords"][:2]) == ([], ["quarterly", "xylophone"])
+    assert chats.find("sourdogh")["corrections"] == {"sourdogh": "sourdough"}
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.sampled_from([*'"*-()._:+ 数据é\x00', "rye", "AND", " OR ", " NOT ", "js", "sourdogh", "4"]), max_size=8
+    )
+)
+def test_any_text_is_a_valid_query(chats, pieces):
+    for result in chats.find("".join(pieces))["results"]:
+        assert all(hit["snippet"][start:end] for hit in result["hits"] for start, end in hit["matches"])
+
+
+def test_words_that_stand_together_outrank_the_same_words_apart(archive):
+    archive.take(chatgpt("apart", f"loaded {FILLER} car {FILLER}"), chatgpt("near", f"{FILLER} loaded car {FILLER}"))
+    assert found(archive, "loaded cars") == ["near", "apart"]
+
+
+def test_what_the_person_saw_outranks_hidden_output_and_memory_is_not_searched(archive):
+    memory = node("s", "user", {"content_type": "user_editable_context", "user_profile": "walrus tusks"})
+    archive.take(
+        chatgpt("tool", "hi", node("t", "tool", "walrus tusks " * 50)),
+        chatgpt("seen", f"walrus {FILLER}", "tusks"),
+        chatgpt("memory", memory, "hi"),
+    )
+    assert found(archive, "walrus tusks")[0] == "seen"
+    assert "memory" not in found(archive, "walrus tusks")
+
+
+@pytest.mark.parametrize("method", ["search", "find"])
+def test_the_hit_with_the_most_and_closest_words_comes_first(archive, method):
+    turns = ["carrying", f"fully {FILLER} loaded car", f"car {FILLER} a fully new, loaded car", "a fully loaded car"]
+    archive.take(chatgpt("c", *turns))
+    hits = getattr(archive, method)("fully loaded car*")["results"][0]["hits"]
+    assert [hit["messageId"] for hit in hits] == ["m3", "m2", "m1"]
+    assert [hits[1]["snippet"][start:end] for start, end in hits[1]["matches"]] == ["fully", "loaded", "car"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "snippet"),
+    [
+        ("## Plan\n- a **big** [walrus](https://a.example/b) in `f(*a*)`", "Plan a big walrus in f(*a*)"),
+        ("| a | walrus |\n|---|---|\n| *b* | 2 * 3 |", "a walrus b 2 * 3"),
+        ("[seal](https://a.example/walrus)", "[seal](https://a.example/walrus)"),
+        ("```\nwalrus = a ** b\n```", "``` walrus = a ** b ```"),
+    ],
+)
+def test_a_snippet_of_an_answer_is_prose_but_keeps_code_and_matches(archive, answer, snippet):
+    archive.take(chatgpt("c", "hi", answer))
+    assert archive.search("walrus")["results"][0]["hits"][0]["snippet"] == snippet
+
+
+def test_find_within_one_chat_gives_more_of_its_passages(archive, moorage):
+    archive.take(chatgpt("long", *(f"timeout of {n} seconds" for n in range(8))), chatgpt("other", "timeout"))
+    [result] = moorage.json("find", "timeouts", "--in", "long", "--limit", "5")["results"]
+    assert (result["conversationId"], len(result["hits"]), result["matchingMessages"]) == ("long", 5, 8)
+
+
+async def test_an_agent_reaches_a_late_decision_in_two_small_calls(archive):
+    turns = [f"We could set the timeout to 30 seconds. {FILLER * 2}" if n % 9 == 0 else FILLER * 2 for n in range(240)]
+    turns[175] = f"{FILLER} So we decided on a timeout of 45 seconds. {FILLER}"
+    archive.take(chatgpt("long", *turns))
+    server = mcp_server(Home(archive.home), allow_send=False)
+    first = (
+        await server.call_tool("find_conversations", {"query": "What timeout did we decide on?"})
+    ).structured_content
+    where = {"conversation": "long", "start_message": first["results"][0]["hits"][0]["messageId"]}
+    second = (await server.call_tool("read_conversation", where | {"max_characters": 3000})).structured_content
+    assert "45 seconds" in second["messages"][0]["text"]
+    assert len(json.dumps([first, second])) < 10_000
+
+
+def test_a_search_without_results_names_the_word_and_shows_the_closest(archive, moorage):
+    archive.take(chatgpt("bread", *CHATS["bread"]))
+    done = moorage.run("search", "rye", "sourdogh")
+    assert done.stdout == "No conversations.\n"
+    assert done.stderr.startswith('Nothing matches "sourdogh".\nThe closest')
+    assert "«sourdough»" in done.stderr
