@@ -42,7 +42,7 @@ def reindex() -> None:
     if result["recovered"] or result["unreadableRecords"]:
         recovered, unreadable = result["recovered"], result["unreadableRecords"]
         line += f" Of the unreadable records, {recovered:,} can now be read and {unreadable:,} cannot."
-    emit(result, lambda _: [line])
+    emit(result, lambda _: [*(f"Note: {warning['message']}" for warning in result["warnings"]), line])
 
 
 @click.command(cls=Command)

@@ -61,7 +61,11 @@ def find(db: sqlite3.Connection, typed: str, filters: Filters, *, limit: int, wi
         messages = (m for m in conversation_rows.messages_by_prominence(db, row_id) if index.column_of(m) in _COLUMNS)
         found = list(passages(messages, highlighter, weights))
         in_title = highlighter.groups_in(summaries.summary(db, row_id)["title"] or "")
-        if _matches_well(in_title.union(*(one.groups for one in found)), weights) or binding.groups or within is not None:
+        if (
+            _matches_well(in_title.union(*(one.groups for one in found)), weights)
+            or binding.groups
+            or within is not None
+        ):
             was_seen = in_title or any(not one.message.hidden for one in found)
             closest = max(sum(weights[group] for group in in_title), best_score(found, weights))
             candidates.append(

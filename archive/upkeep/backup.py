@@ -41,18 +41,21 @@ class BackedUp(TypedDict):
 
 def back_up(store: Store, target: Path, progress: Progress, *, replace: bool = False) -> BackedUp:
     """With `replace`, an earlier backup is replaced even if it holds something that the archive does not."""
-    has_earlier, started_at = _holds_a_backup(target) and not replace, time.time()
+    has_earlier, started_at = _holds_a_backup(target), time.time()
     folder, problems, warnings = _work_folder(store, target), list[Problem](), []
     with store.keeping_files(), storage_errors(store.home, folder), ExitStack() as stack:
-        copy = stack.enter_context(primary_copy(store, folder)).db
+        copy = stack.enter_context(primary_copy(store, folder, problems)).db
         output, earlier, is_damaged = stack.enter_context(output_file(target)), None, False
         # The earlier backup must be closed before it is replaced.
         with ExitStack() as reading:
             try:
                 earlier = reading.enter_context(backup_file.open_backup(target, folder)) if has_earlier else None
             except BadBackupError:
-                is_damaged = True
-            if earlier:
+                is_damaged = not replace
+            except StorageError:
+                if not replace:
+                    raise
+            if earlier and not replace:
                 _refuse_to_lose_anything(store, copy, earlier)
             with transaction(copy):
                 problems += _repair_or_drop_records(copy, earlier)

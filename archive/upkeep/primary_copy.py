@@ -11,14 +11,23 @@ from moorage.archive.database import Database, is_damage, transaction
 from moorage.archive.database_file import temporary_database
 from moorage.archive.migrations import MIRRORED_TABLES, PRIMARY_TABLES
 from moorage.archive.store import Store
+from moorage.archive.upkeep.verify import Problem
 from moorage.core.private_files import draft
 
 _TABLES_WITH_BODIES = ("records", "spare_bodies")
+# Damage to these must not stand in the way of saving the chats. Each group is copied whole or not at all, since half
+# of a site's list would make `coverage` look better than it is.
+_DISPENSABLE = {
+    "The log of imports": ("runs",),
+    "The list of warnings from past imports": ("run_warnings",),
+    "The record of what the sites listed": ("workspaces", "listed_chats"),
+    "The record of past backups": ("backups",),
+}
 
 
 @contextmanager
-def primary_copy(store: Store, folder: Path) -> Iterator[Store]:
-    """Whatever is stored twice is repaired in the copy, if one of the two is intact."""
+def primary_copy(store: Store, folder: Path, problems: list[Problem]) -> Iterator[Store]:
+    """Whatever is stored twice is repaired in the copy, if one of the two is intact. Losses go to `problems`."""
     with draft(folder) as (_, path), closing(temporary_database(path)) as copy:
         with transaction(copy), store.reading(writing_to=folder):
             for table in PRIMARY_TABLES:
@@ -26,10 +35,26 @@ def primary_copy(store: Store, folder: Path) -> Iterator[Store]:
                     _copy_both(store.db, copy, table)
                 elif table in _TABLES_WITH_BODIES:
                     _copy_bodies(store.db, copy, table)
-                else:
+                elif not any(table in tables for tables in _DISPENSABLE.values()):
                     _copy(store.db, copy, table, "NOT INDEXED")
+            problems += _copy_dispensable(store.db, copy)
             record_bodies.repair_from_spares(copy)
         yield store.on(copy)
+
+
+def _copy_dispensable(db: Database, copy: Database) -> Iterator[Problem]:
+    for what, tables in _DISPENSABLE.items():
+        try:
+            for table in tables:
+                _copy(db, copy, table, "NOT INDEXED")
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            for table in tables:
+                copy.execute(f"DELETE FROM {table}")
+            yield Problem(
+                code="database-damaged", message=f"{what} is damaged, and was left out. No chat depends on it."
+            )
 
 
 def _copy_both(db: Database, copy: Database, table: str) -> None:

@@ -10,6 +10,7 @@ from moorage.archive.model import Conversation, Key
 from moorage.archive.renewal import current_stamps
 from moorage.archive.store import Store
 from moorage.archive.upkeep.primary_copy import primary_copy
+from moorage.archive.upkeep.verify import Problem
 from moorage.core.errors import StorageError
 from moorage.core.progress import Progress
 
@@ -21,6 +22,7 @@ class Reindexed(TypedDict):
     conversations: int
     recovered: int
     unreadableRecords: int
+    warnings: list[Problem]
 
 
 def reindex(store: Store, progress: Progress) -> Reindexed:
@@ -34,7 +36,8 @@ def reindex(store: Store, progress: Progress) -> Reindexed:
             return conversation_rows.load_by_key(store.db, key)
         return None
 
-    with store.writing(exclusive=True), primary_copy(store, store.home.scratch) as copy:
+    warnings: list[Problem] = []
+    with store.writing(exclusive=True), primary_copy(store, store.home.scratch, warnings) as copy:
         with deriving(copy, earlier) as deriver:
             recovered = sum(map(deriver.retry, records.other_than_versions(copy.db)))
             keys = records.conversation_keys(copy.db)
@@ -46,7 +49,13 @@ def reindex(store: Store, progress: Progress) -> Reindexed:
         with store.db.turn():
             copy.db.backup(store.db)
         unreadable = store.db.execute("SELECT count(*) FROM records WHERE status = 'unreadable'").fetchone()[0]
-    return {"ok": True, "conversations": len(deriver.derived), "recovered": recovered, "unreadableRecords": unreadable}
+    return {
+        "ok": True,
+        "conversations": len(deriver.derived),
+        "recovered": recovered,
+        "unreadableRecords": unreadable,
+        "warnings": warnings,
+    }
 
 
 def _refuse_to_drop_a_last_copy(store: Store, with_records: set[Key]) -> None:

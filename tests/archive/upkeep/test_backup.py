@@ -98,13 +98,14 @@ def test_a_damaged_archive_is_backed_up_in_part(filled, other_archive, moorage, 
     assert (other_archive.texts("b"), other_archive.problems()) == (["narwhal", "horn"], [])
 
 
+@pytest.mark.parametrize("replace", [False, True])
 @pytest.mark.parametrize(("damage", "named"), DAMAGE)
-def test_the_last_good_copy_is_carried_over_from_the_earlier_backup(filled, target, damage, named):
+def test_the_last_good_copy_is_carried_over_from_the_earlier_backup(filled, target, damage, named, replace):
     filled.backup(target)
     filled.take(chatgpt("c", "newer"))
     whole = filled.state()
     damage(filled)
-    result = filled.backup(target)
+    result = filled.backup(target, replace=replace)
     [problem] = result["problems"]
     assert (result["ok"], result["conversations"], named in problem["message"]) == (False, 3, True)
     filled.restore(target)

@@ -119,9 +119,9 @@ def test_verify_finds_a_flipped_bit_in_the_tree_of_the_index(archive):
     assert archive.problems() == []
 
 
-def test_a_zeroed_page_of_anything_that_is_derived_or_stored_twice_is_found_and_rebuilt(filled, tmp_path):
+def test_a_zeroed_page_of_anything_but_the_originals_is_found_and_rebuilt(filled, tmp_path):
     whole = filled.state()
-    only_copies = set(PRIMARY_TABLES) - set(MIRRORED_TABLES)
+    only_copies = {"records", "spare_bodies", "files"}
     roots = filled.sql("SELECT name, rootpage FROM sqlite_master WHERE rootpage")
     filled.close()
     for name, page in roots:
@@ -133,7 +133,9 @@ def test_a_zeroed_page_of_anything_that_is_derived_or_stored_twice_is_found_and_
             with Bench(home) as archive:
                 with suppress(MoorageError):
                     assert archive.problems(), name
-                archive.reindex()
+                assert archive.backup(home / "backup")["conversations"] == 2
+                is_lost = name in set(PRIMARY_TABLES) - set(MIRRORED_TABLES)
+                assert len(archive.reindex()["warnings"]) == is_lost, name
                 assert (archive.state(), archive.problems(), archive.found("walrus")) == (whole, [], ["a"]), name
 
 
@@ -170,7 +172,7 @@ def test_reindex_recovers_records_that_an_earlier_release_could_not_read(archive
     with monkeypatch.context() as earlier:
         earlier.delitem(providers._FORMATS, "claude-conversation")
         assert fates(archive.take(A, B, 7)) == {"new": 1, "failed": 2}
-    assert archive.reindex() == {"ok": True, "conversations": 2, "recovered": 1, "unreadableRecords": 1}
+    assert archive.reindex() == {"ok": True, "conversations": 2, "recovered": 1, "unreadableRecords": 1, "warnings": []}
     assert (archive.found("narwhal"), archive.problems()) == (["b"], [])
 
 
