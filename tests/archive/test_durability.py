@@ -50,7 +50,7 @@ from moorage.archive import file_store
 from moorage.cli.main import main
 def interrupt(*_):
     raise KeyboardInterrupt
-file_store.register = interrupt
+file_store.store = interrupt
 main()
 """
 

@@ -94,8 +94,10 @@ def test_a_ninth_connection_is_refused_until_one_is_free(start_receiver, beside_
         assert (busy.status, busy.headers["Access-Control-Allow-Origin"]) == (503, CHROME)
         with pytest.raises(InvalidStatus, match="503"):
             SocketLine(receiver.port)
-        for _ in range(200):
-            stack.enter_context(raw(receiver.port))
+        flood = [stack.enter_context(raw(receiver.port)) for _ in range(200)]
+        # Once the last one is turned away, none is left in the queue to take the place that is freed below.
+        with suppress(ConnectionError):
+            flood[-1].recv(1)
         honest.send(until=200)
         assert receiver.panel.view(honest)["committedOffset"] == 200
 
