@@ -17,7 +17,7 @@ WAIT_FOR_LOCK_SECONDS = 30
 # Ctrl-C cannot interrupt a wait inside SQLite, so a long wait is made of short ones.
 _ATTEMPT_SECONDS = 0.1
 _SECONDS_BEFORE_A_NOTICE = 2
-_GARBLED_SCHEMA = re.compile(
+_GARBLED_SCHEMA = (
     "no such (table|column|index|fts5|tokenizer)|has no column named|file format|vtable constructor failed"
 )
 
@@ -209,7 +209,7 @@ def is_garbled_text(error: Exception) -> bool:
 
 def _is_garbled_schema(error: Exception) -> bool:
     """SQLite has no error code for a changed letter in the schema, or for garbled settings of the index."""
-    return _GARBLED_SCHEMA.search(str(error)) is not None
+    return re.search(_GARBLED_SCHEMA, str(error)) is not None
 
 
 def damaged(what: str) -> StorageError:

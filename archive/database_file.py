@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -112,6 +111,8 @@ def _open_for_reading(home: Home) -> Database:
             return db
         db.close()
     # Replaying the log and migrating both need write access, so they are done in a copy.
+    # These imports would slow the start of every search.
+    import shutil
     from tempfile import TemporaryDirectory
 
     with ExitStack() as clean_up:

@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, dropwhile, groupby, islice, takewhile
+from itertools import accumulate, groupby, islice, takewhile
 
 from moorage.archive.search.folding import fold, origins
 from moorage.archive.search.query import Query, Term, parse_query
@@ -17,9 +17,11 @@ _SPACES = re.compile(r"\s+")
 _MOST_OCCURRENCES = 500
 _FENCE = re.compile(r"^ *```", re.MULTILINE)
 # Inline code comes first, so that nothing in it counts. In each alternative, the groups are the syntax.
+# The first line only saves trying them all at every letter.
 _MARKDOWN = re.compile(
-    r"""(`)[^`\n]+(`) | (\*\*|~~) | (!?\[)[^][\n]*(\]\([^)\s]*\)) | (?<![\w*])(\*)[^\s*][^*\n]*(\*)(?![\w*])
-      | ^[ ]*(\#{1,6}|>|[-*+](?=[ ])|[-|:][-|: ]{2,}$|```.*)(?:[ ]|$) | (?<!\S)(\|)(?!\S)""",
+    r"""(?:(?=[`*~![|])|^)
+      (?: (`)[^`\n]+(`) | (\*\*|~~) | (!?\[)[^][\n]*(\]\([^)\s]*\)) | (?<![\w*])(\*)[^\s*][^*\n]*(\*)(?![\w*])
+      | ^[ ]*(\#{1,6}|>|[-*+](?=[ ])|[-|:][-|: ]{2,}$|```.*)(?:[ ]|$) | (?<!\S)(\|)(?!\S) )""",
     re.VERBOSE | re.MULTILINE,
 )
 
@@ -53,8 +55,7 @@ class Highlighter:
         self, text: str, offset: int = 0, length: int = 0, *, is_markdown: bool = False
     ) -> tuple[str, list[Span]]:
         """The text around the matches from `offset` to `offset + length` of the folded text, with their spans."""
-        offset = origins(text)(offset, offset + 1)[0]
-        spans = dropwhile(lambda span: span[1] <= offset, self._spans(text))
+        spans = self._spans(text, offset)
         first = next(spans)
         # A prefix can match a whole block of encoded data.
         first = first[0], min(first[1], first[0] + _LENGTH)
@@ -66,10 +67,15 @@ class Highlighter:
         if end < len(text) and (space := text.rfind(" ", shown[-1][1], end)) > 0:
             end = space
 
-        syntax = _markdown_syntax(text, start, end, shown) if is_markdown else set()
+        syntax = _markdown_syntax(text, start, end, shown) if is_markdown else []
 
         def between(first: int, last: int) -> str:
-            return _SPACES.sub(" ", "".join(text[at] for at in range(first, last) if at not in syntax))
+            pieces = []
+            for mark_start, mark_end in syntax:
+                if mark_end > first and mark_start < last:
+                    pieces.append(text[first:mark_start])
+                    first = mark_end
+            return _SPACES.sub(" ", "".join(pieces) + text[first:last])
 
         passage, matches, at = "…" if start > 0 else "", [], start
         for match_start, match_end in shown:
@@ -79,10 +85,10 @@ class Highlighter:
             passage, at = passage + matched, match_end
         return passage + between(at, end).rstrip() + (" …" if end < len(text) else ""), matches
 
-    def _spans(self, text: str) -> Iterator[Span]:
+    def _spans(self, text: str, offset: int = 0) -> Iterator[Span]:
         if found := [spans for _, spans in self._search(text)]:
             origin = origins(text)
-            yield from _joined(origin(*span) for span in heapq.merge(*found))
+            yield from _joined(origin(*span) for span in heapq.merge(*found) if span[1] > offset)
 
     def _search(self, text: str) -> Iterator[tuple[int, Iterator[Span]]]:
         """For each term that may be there: its group, and its spans in the folded text."""
@@ -127,16 +133,16 @@ class _Finder:
                 yield start, end
 
 
-def _markdown_syntax(text: str, start: int, end: int, matches: list[Span]) -> set[int]:
-    """The offsets between `start` and `end` that a reader would not see. Code stays, and so does what was matched."""
+def _markdown_syntax(text: str, start: int, end: int, matches: list[Span]) -> list[Span]:
+    """The marks between `start` and `end` that a reader would not see. Code stays, and so does what was matched."""
     if len(_FENCE.findall(text, 0, matches[0][0])) % 2:
-        return set()
-    offsets: set[int] = set()
-    for found in _MARKDOWN.finditer(text, max(0, start - _LENGTH), end + _LENGTH):
+        return []
+    syntax: list[Span] = []
+    for found in _MARKDOWN.finditer(text, max(0, start - _LENGTH, text.rfind("\n", 0, start)), end + _LENGTH):
         marks = [found.span(group) for group in range(1, _MARKDOWN.groups + 1) if found[group]]
         if not any(first < stop and begin < last for first, last in marks for begin, stop in matches):
-            offsets.update(*(range(*mark) for mark in marks))
-    return offsets
+            syntax += marks
+    return syntax
 
 
 def _is_inside_a_token(marked: str, offset: int) -> bool:
