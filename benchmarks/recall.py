@@ -17,7 +17,7 @@ _TARGETS = {"locomo": (0.67, 0.90), "mtrag": (0.79, 0.94)}
 
 
 def measure(sets: Path, folder: Path) -> Iterator[Row]:
-    homes = {}
+    homes: dict[str, Path] = {}
     for export in sorted(sets.glob("*.json")):
         with Archive.open(home := folder / f"recall-{export.stem}") as archive:
             archive.import_paths(export)
