@@ -5,12 +5,12 @@ The index has no list of its words that is quick to read, so the likely forms ar
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from string import ascii_lowercase
 from typing import NamedTuple
 
-import Stemmer
+import snowballstemmer
 
 from moorage.archive.search import index
 from moorage.archive.search.folding import fold
@@ -63,16 +63,16 @@ def words_of(db: sqlite3.Connection, terms: list[Term]) -> list[Word]:
         if _is_plain(first) and _is_plain(second):
             for piece in {first, second} & joined.keys():
                 joined[piece].append(first.text + second.text)
-    stemmer, words, tries = Stemmer.Stemmer("english"), [], _MOST_MISSPELLINGS
+    stem_of, words, tries = snowballstemmer.stemmer("english").stemWord, [], _MOST_MISSPELLINGS
     for piece in list(joined)[:_MOST_WORDS]:
         forms = _known(db, _spacings(piece, joined[piece]), _OTHER_SPELLING)
         if _is_plain(piece):
-            forms |= _known(db, _inflections(stemmer, piece.text), _OTHER_ENDING)
+            forms |= _known(db, _inflections(stem_of, piece.text), _OTHER_ENDING)
         if index.count_rows(db, [piece], 1):
             forms[piece] = 1.0
         if not forms and tries and _is_plain(piece) and len(piece.text) >= _SHORTEST_MISSPELLING:
             tries -= 1
-            words.append(_corrected(db, stemmer, piece.text))
+            words.append(_corrected(db, stem_of, piece.text))
         else:
             words.append(Word(piece.text, forms))
     return words
@@ -104,13 +104,13 @@ def _known(db: sqlite3.Connection, texts: Iterable[str], weight: float) -> dict[
     return {term: weight for term in terms if index.count_rows(db, [term], 1)}
 
 
-def _inflections(stemmer: Stemmer.Stemmer, word: str) -> list[str]:
+def _inflections(stem_of: Callable[[str], str], word: str) -> list[str]:
     """The English words that could have the same stem."""
-    family = _FAMILIES.get(word) or _FAMILIES.get(stemmer.stemWord(word), [word])
-    stem = stemmer.stemWord(family[0])
+    family = _FAMILIES.get(word) or _FAMILIES.get(stem_of(word), [word])
+    stem = stem_of(family[0])
     roots = (stem, stem[:-1], stem + stem[-1], family[0])
     candidates = [root + ending for root in roots for ending in ("", *_ENDINGS)]
-    same = (one for one, its_stem in zip(candidates, stemmer.stemWords(candidates), strict=True) if its_stem == stem)
+    same = (one for one in candidates if stem_of(one) == stem)
     return [one for one in (*family, *same) if one not in _COMMON_WORDS]
 
 
@@ -132,7 +132,7 @@ def _spacings(term: Term, with_neighbours: list[str]) -> Iterator[str]:
             yield from (f"{start}{between}{end}" for between in " ._")
 
 
-def _corrected(db: sqlite3.Connection, stemmer: Stemmer.Stemmer, word: str) -> Word:
+def _corrected(db: sqlite3.Connection, stem_of: Callable[[str], str], word: str) -> Word:
     """The most frequent word that differs by one wrong, missing, extra or swapped letter.
 
     The first letter stays, since people rarely mistype it, and "dough" is not a misspelling of "rough".
@@ -147,5 +147,5 @@ def _corrected(db: sqlite3.Connection, stemmer: Stemmer.Stemmer, word: str) -> W
     if not known:
         return Word(word, {})
     best = max(known, key=lambda term: index.count_rows(db, [term], 100))
-    others = _known(db, _inflections(stemmer, best.text), _OTHER_SPELLING * _OTHER_ENDING)
+    others = _known(db, _inflections(stem_of, best.text), _OTHER_SPELLING * _OTHER_ENDING)
     return Word(word, others | {best: _OTHER_SPELLING}, best.text)
