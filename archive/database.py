@@ -30,7 +30,9 @@ class Database(sqlite3.Connection):
 
     def __init__(self, address: Path | str, home: Home | None = None) -> None:
         # An import lends the connection to a thread that commits.
-        super().__init__(address, WAIT_FOR_LOCK_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        super().__init__(
+            address, timeout=WAIT_FOR_LOCK_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        )
         self.address = address
         self.home = home
         self.on_wait: OnWait | None = None
